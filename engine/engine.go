@@ -1,0 +1,74 @@
+// Package engine defines what runs a session's turns. Each engine is a sub-package.
+//
+// An engine gets a prompt, a model, its own settings and a way to ask for permission. It never
+// hears of presets, rooms or inboxes, and keeps no queue: the node gives an agent one turn at a
+// time, and never opens two agents for one session.
+package engine
+
+import (
+	"context"
+
+	"dshnode/node/api"
+)
+
+// Engine starts agents of one kind.
+type Engine interface {
+	// ID is the engine's name in settings and in a session's record.
+	ID() string
+	// Open starts a session's agent, or resumes it if it has run before. It runs no turn. ctx bounds
+	// the opening alone.
+	Open(ctx context.Context, s Session) (Agent, error)
+}
+
+// Session is what an engine knows of the conversation that it runs.
+type Session struct {
+	ID           string
+	Workspace    string   // the folder to work in
+	StateDir     string   // a private folder for what the engine must remember; it may not exist yet
+	Model        string   // empty for the engine's default
+	Instructions string   // the system prompt, if there is one
+	Command      []string // for exec: what to run
+	Reply        bool     // for exec: its output is the reply
+	Env          []string // the whole environment for its programs, with the node's home and its token
+}
+
+// Agent is one open conversation.
+type Agent interface {
+	// Run takes one turn. When ctx ends it stops the turn and all that the turn started, and then
+	// returns. After an error the node closes the agent, and opens a new one for the next turn.
+	Run(ctx context.Context, t Turn) (Result, error)
+	// Close ends the agent's processes. The conversation can be opened again.
+	Close() error
+}
+
+// Turn is one message for an agent.
+type Turn struct {
+	// Wake is the message, with its raw text.
+	Wake api.Wake
+	// Record adds a line to the private transcript, and shows that the turn is alive. It is safe for
+	// concurrent use until Run returns.
+	Record func(kind api.EntryKind, name, text string)
+}
+
+// Result is what a turn that ended well leaves behind.
+type Result struct {
+	// Reply, if not empty, is sent back to where the message came from.
+	Reply string
+}
+
+// Failure is a turn's error with a reason that others may see. A room is told only Reason, which
+// holds no path, key or output; Err goes to the private transcript. Of any other error, a room
+// learns only that the engine failed.
+type Failure struct {
+	Reason string
+	Err    error
+}
+
+func (f *Failure) Error() string {
+	if f.Err == nil {
+		return f.Reason
+	}
+	return f.Reason + ": " + f.Err.Error()
+}
+
+func (f *Failure) Unwrap() error { return f.Err }

@@ -1,0 +1,41 @@
+package api
+
+import "time"
+
+// ApprovalKind says what an approval is about.
+type ApprovalKind string
+
+// The kinds of approval.
+const (
+	AskInvite     ApprovalKind = "invite"     // add one of our sessions to a room
+	AskSend       ApprovalKind = "send"       // a peer's direct message to one of our sessions
+	AskBudget     ApprovalKind = "budget"     // let agents go on waking each other
+	AskPermission ApprovalKind = "permission" // an engine's permission prompt
+)
+
+// ApprovalState says how an approval stands.
+type ApprovalState string
+
+// The states of an approval. Only ApprovalAllowed means yes.
+const (
+	ApprovalOpen      ApprovalState = "open"
+	ApprovalAllowed   ApprovalState = "allowed"
+	ApprovalDenied    ApprovalState = "denied"
+	ApprovalExpired   ApprovalState = "expired"
+	ApprovalCancelled ApprovalState = "cancelled" // what it asked about has gone
+)
+
+// Approval is a stored question that only a person may answer.
+type Approval struct {
+	ID         string        `json:"id"`
+	Kind       ApprovalKind  `json:"kind"`
+	Node       NodeRef       `json:"node"`       // the node that is affected
+	Requester  string        `json:"requester"`  // the name of who asks
+	Capability string        `json:"capability"` // what is asked for, in words that a room may see
+	Detail     string        `json:"detail"`     // for those who may decide, and nobody else
+	State      ApprovalState `json:"state"`
+	ExpiresAt  time.Time     `json:"expiresAt"`
+	Room       string        `json:"room,omitempty"`    // the room that sees it
+	Session    string        `json:"session,omitempty"` // the session that it concerns
+	DecidedBy  string        `json:"decidedBy,omitempty"`
+}

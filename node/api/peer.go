@@ -1,0 +1,92 @@
+package api
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// NodeRef names a node.
+type NodeRef struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+// Status describes a running node.
+type Status struct {
+	ID       string   `json:"id"`
+	Name     string   `json:"name"`
+	Version  string   `json:"version"`
+	PID      int      `json:"pid"`
+	Socket   string   `json:"socket"`
+	Addrs    []string `json:"addrs"`
+	Warnings []string `json:"warnings"`
+}
+
+// Grant is a right that this node gives a peer.
+type Grant string
+
+// The grants.
+const (
+	GrantWake    Grant = "wake"    // invite and message our sessions without asking
+	GrantApprove Grant = "approve" // its person may decide our approvals
+	GrantManage  Grant = "manage"  // its person may control our sessions and rooms
+)
+
+// Grants lists every grant.
+func Grants() []Grant { return []Grant{GrantWake, GrantApprove, GrantManage} }
+
+// Reach says whether a peer, or a room's owner, can be reached.
+type Reach string
+
+// The states of a peer and of a room. Only a peer is incompatible, and only a room revoked.
+const (
+	Online           Reach = "online"
+	Connecting       Reach = "connecting"
+	Offline          Reach = "offline"
+	PeerIncompatible Reach = "incompatible"
+	RoomRevoked      Reach = "revoked"
+)
+
+// Peer is a node that this one has paired with.
+type Peer struct {
+	ID        string     `json:"id"`
+	Name      string     `json:"name"`
+	Version   string     `json:"version"`
+	State     Reach      `json:"state"`
+	Grants    []Grant    `json:"grants"`
+	Via       string     `json:"via"` // quic, tcp or relay; empty unless connected
+	LastSeen  *time.Time `json:"lastSeen"`
+	LastError string     `json:"lastError"`
+}
+
+// Names implements Named.
+func (p Peer) Names() (id, name string) { return p.ID, p.Name }
+
+// Ref returns the peer's id and name.
+func (p Peer) Ref() NodeRef { return NodeRef{ID: p.ID, Name: p.Name} }
+
+// Has reports whether this node has given the peer a grant.
+func (p Peer) Has(g Grant) bool { return slices.Contains(p.Grants, g) }
+
+// Ticket is an open offer to pair. ID is not secret: it is for asking who redeemed the ticket.
+type Ticket struct {
+	ID        string    `json:"id"`
+	Ticket    string    `json:"ticket"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// Handler answers one call from a paired peer. Its context ends when the caller gives up, the
+// connection ends or the peer is unpaired.
+type Handler func(ctx context.Context, from Peer, decode func(request any) error) (any, error)
+
+// Serve makes a Handler of a typed function.
+func Serve[Req, Resp any](fn func(context.Context, Peer, Req) (Resp, error)) Handler {
+	return func(ctx context.Context, from Peer, decode func(any) error) (any, error) {
+		var req Req
+		if err := decode(&req); err != nil {
+			return nil, err
+		}
+		return fn(ctx, from, req)
+	}
+}

@@ -1,0 +1,167 @@
+package api
+
+import "time"
+
+// Role is a node's part in a room.
+type Role string
+
+// The roles.
+const (
+	Owner Role = "owner"
+	Link  Role = "link"
+)
+
+// Room is a room as one node sees it.
+type Room struct {
+	ID        string     `json:"id"`
+	Name      string     `json:"name"`
+	Owner     NodeRef    `json:"owner"`
+	Role      Role       `json:"role"`
+	State     Reach      `json:"state"`
+	Detail    string     `json:"detail,omitempty"` // why it is not online
+	Members   []Member   `json:"members"`
+	Approvals []Approval `json:"approvals,omitempty"` // the open ones, without their details
+	Cached    int        `json:"cached"`              // messages that a link holds
+	Queued    int        `json:"queued"`              // posts in a link's outbox
+}
+
+// MemberKind tells people from sessions.
+type MemberKind string
+
+// The kinds of member.
+const (
+	KindPerson  MemberKind = "person"
+	KindSession MemberKind = "session"
+)
+
+// MemberState says whether a member can be woken.
+type MemberState string
+
+// The states of a member.
+const (
+	MemberActive   MemberState = "active"
+	MemberHeld     MemberState = "held" // invited; its node's person has not answered
+	MemberArchived MemberState = "archived"
+)
+
+// Member is a session, or a node's person, in a room. A session's member id is its session id, and
+// a person's is the node's id.
+type Member struct {
+	ID    string      `json:"id"`
+	Alias string      `json:"alias"`
+	Kind  MemberKind  `json:"kind"`
+	Node  NodeRef     `json:"node"`
+	State MemberState `json:"state"`
+}
+
+// Names implements Named.
+func (m Member) Names() (id, name string) { return m.ID, m.Alias }
+
+// MessageState says how far a post has come.
+type MessageState string
+
+// The states of a message.
+const (
+	Committed MessageState = "committed" // the owner has synced it
+	Queued    MessageState = "queued"    // synced to this node's outbox; the owner has not answered
+	Refused   MessageState = "refused"   // it was queued, and the owner would not take it
+	Withdrawn MessageState = "withdrawn"
+)
+
+// Message is one post in a room.
+type Message struct {
+	ID         string       `json:"id"`
+	Seq        uint64       `json:"seq"` // 0 unless committed
+	State      MessageState `json:"state"`
+	Author     Member       `json:"author"`
+	Text       string       `json:"text"`
+	Mentions   []string     `json:"mentions"`
+	SentAt     time.Time    `json:"sentAt"`
+	ReplyTo    string       `json:"replyTo"`
+	Deliveries []Delivery   `json:"deliveries"`
+	Detail     string       `json:"detail,omitempty"`   // why it is queued or was refused
+	Warnings   []string     `json:"warnings,omitempty"` // for the sender, in the answer to a post
+}
+
+// DeliveryState is what has become of one message on its way to one session.
+type DeliveryState string
+
+// The states of a delivery.
+const (
+	Pending     DeliveryState = "pending"     // the recipient's node has not confirmed it
+	Held        DeliveryState = "held"        // waiting for a person's approval
+	Delivered   DeliveryState = "delivered"   // synced into the session's inbox
+	Running     DeliveryState = "running"     // its turn has started
+	Done        DeliveryState = "done"        // its turn ended well
+	Failed      DeliveryState = "failed"      // its turn ended badly
+	Handed      DeliveryState = "handed"      // an attached program took it, and can say no more
+	Interrupted DeliveryState = "interrupted" // its turn was cut short, and may have had effects
+	Rejected    DeliveryState = "rejected"    // the session could not take it, or approval was denied
+	Expired     DeliveryState = "expired"     // nobody took it in time
+	Dropped     DeliveryState = "dropped"     // it was called off before its turn
+)
+
+// Open reports whether more will happen to the delivery without anyone asking for a retry.
+func (s DeliveryState) Open() bool {
+	return s == Pending || s == Held || s == Delivered || s == Running
+}
+
+// Delivery is the state of a message for one of the sessions that it mentions.
+type Delivery struct {
+	To     string        `json:"to"`
+	Alias  string        `json:"alias"`
+	State  DeliveryState `json:"state"`
+	Since  time.Time     `json:"since"`
+	Detail string        `json:"detail"`
+}
+
+// Post asks to add a message to a room.
+type Post struct {
+	Text     string   `json:"text"`
+	Mentions []string `json:"mentions,omitempty"` // member ids, aliases or "all"
+	Key      string   `json:"key,omitempty"`      // makes it safe to send again
+	ReplyTo  string   `json:"replyTo,omitempty"`
+	As       string   `json:"as,omitempty"` // a session of this node, which the person speaks for
+}
+
+// Read selects a page of a room's messages. With neither After nor Before it is the newest page.
+type Read struct {
+	After  *uint64       // messages after this seq, from the oldest
+	Before uint64        // the newest messages before this seq
+	Limit  int           // 0 means 50; a page also ends at a size in bytes
+	Wait   time.Duration // with After: how long to wait if there is nothing yet
+}
+
+// Page is a run of a room's messages, oldest first. On the page that reaches the end of the
+// timeline, this node's queued and refused posts come last.
+type Page struct {
+	Messages []Message `json:"messages"`
+	Cursor   uint64    `json:"cursor"` // the next After
+	More     bool      `json:"more"`   // further messages lie in the direction that was read
+	Stale    bool      `json:"stale"`  // from a link's cache, because the owner did not answer
+}
+
+// Follow asks what has come of a message.
+type Follow struct {
+	After uint64        // leave out the replies up to this seq
+	Since uint64        // the Cursor of the previous answer
+	Wait  time.Duration // how long to wait for the room to move past Since
+}
+
+// Outcome is what has come of a message so far.
+type Outcome struct {
+	Message Message    `json:"message"`
+	Replies []Message  `json:"replies"` // what it caused, directly or not, oldest first
+	More    bool       `json:"more"`    // there are further replies
+	Waiting []Delivery `json:"waiting"` // the deliveries of its replies that have not ended
+	Settled bool       `json:"settled"` // its deliveries, and those they caused, have all ended
+	OK      bool       `json:"ok"`      // each of its own deliveries is done or answered
+	Cursor  uint64     `json:"cursor"`
+}
+
+// Invitation asks to add a member to a room.
+type Invitation struct {
+	Session string `json:"session,omitempty"` // on Peer, or on this node; empty for Peer's person
+	Peer    string `json:"peer,omitempty"`
+	Alias   string `json:"alias,omitempty"`
+}

@@ -1,0 +1,137 @@
+package api
+
+import "time"
+
+// SessionKind says who runs a session.
+type SessionKind string
+
+// The kinds of session.
+const (
+	Managed  SessionKind = "managed"  // the node runs it on an engine
+	Attached SessionKind = "attached" // it lives in a program that the user started
+)
+
+// SessionState is what a session is doing.
+type SessionState string
+
+// The states of a session.
+const (
+	SessionIdle     SessionState = "idle"
+	SessionRunning  SessionState = "running"
+	SessionWaking   SessionState = "waking"
+	SessionOffline  SessionState = "offline" // cold: stored, and resumed by its next message
+	SessionClosed   SessionState = "closed"
+	SessionArchived SessionState = "archived"
+	SessionMissing  SessionState = "missing"
+)
+
+// Session is one agent conversation.
+type Session struct {
+	ID         string       `json:"id"`
+	Title      string       `json:"title"`
+	Kind       SessionKind  `json:"kind"`
+	Workspace  string       `json:"workspace"` // a peer sees only the folder's name
+	Preset     string       `json:"preset"`
+	Engine     string       `json:"engine"`
+	Model      string       `json:"model"`
+	Parent     string       `json:"parent,omitempty"`
+	LastActive time.Time    `json:"lastActive"`
+	State      SessionState `json:"state"`
+	Inbox      int          `json:"inbox"` // messages waiting for their turn
+}
+
+// Names implements Named.
+func (s Session) Names() (id, name string) { return s.ID, s.Title }
+
+// NewSession asks for a managed session. With a Command it runs on the exec engine.
+type NewSession struct {
+	Title     string   `json:"title"`
+	Workspace string   `json:"workspace"` // an absolute path
+	Preset    string   `json:"preset,omitempty"`
+	Model     string   `json:"model,omitempty"`
+	Parent    string   `json:"parent,omitempty"`
+	Command   []string `json:"command,omitempty"`
+	Reply     bool     `json:"reply,omitempty"` // send the command's output back
+}
+
+// Lookup says how a direct send finds its recipient.
+type Lookup string
+
+// The ways to look a session up. The default tries the id and then the title.
+const (
+	LookupAuto Lookup = "auto"
+	LookupID   Lookup = "id"
+	LookupName Lookup = "name"
+)
+
+// Send asks to put a message straight into a session's inbox.
+type Send struct {
+	To   string `json:"to"`
+	Text string `json:"text"`
+	Mode Lookup `json:"mode,omitempty"`
+	Peer string `json:"peer,omitempty"`
+	Key  string `json:"key,omitempty"`
+	As   string `json:"as,omitempty"` // a session of this node, which the person speaks for
+}
+
+// Sent is the answer to a Send. Delivered means that it reached the inbox.
+type Sent struct {
+	MessageID string        `json:"messageId"`
+	From      string        `json:"from"`
+	To        string        `json:"to"`
+	Delivered bool          `json:"delivered"`
+	State     DeliveryState `json:"state"`
+	Detail    string        `json:"detail,omitempty"`
+}
+
+// Transport says by which way a delivery came.
+type Transport string
+
+// The transports.
+const (
+	ViaLocal Transport = "local"
+	ViaPeer  Transport = "peer"
+	ViaRoom  Transport = "room"
+)
+
+// LoggedDelivery is one row of the node's log of recent deliveries. From and To are ids.
+type LoggedDelivery struct {
+	ID        string        `json:"id"`
+	From      string        `json:"from"`
+	FromName  string        `json:"fromName"`
+	To        string        `json:"to"`
+	ToName    string        `json:"toName"`
+	Text      string        `json:"text"`
+	CreatedAt time.Time     `json:"createdAt"`
+	Delivered bool          `json:"delivered"`
+	State     DeliveryState `json:"state"`
+	Detail    string        `json:"detail,omitempty"`
+	Transport Transport     `json:"transport"`
+}
+
+// EntryKind says what a line of a transcript records.
+type EntryKind string
+
+// The kinds of transcript entry.
+const (
+	EntryMessage EntryKind = "message" // what woke the session
+	EntryOutput  EntryKind = "output"  // what the agent said
+	EntryStderr  EntryKind = "stderr"  // what its program complained of
+	EntryEnd     EntryKind = "end"     // how the turn ended
+)
+
+// Entry is one line of a session's private transcript.
+type Entry struct {
+	Seq  uint64    `json:"seq"`
+	At   time.Time `json:"at"`
+	Kind EntryKind `json:"kind"`
+	Name string    `json:"name,omitempty"` // the sender, or the state that the turn ended in
+	Text string    `json:"text"`
+}
+
+// Transcript is a run of a session's entries, oldest first.
+type Transcript struct {
+	Entries []Entry `json:"entries"`
+	Cursor  uint64  `json:"cursor"`
+	More    bool    `json:"more"`
+}

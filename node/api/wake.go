@@ -1,0 +1,65 @@
+package api
+
+import "time"
+
+// Caller is who speaks: one of this node's sessions or, if Session is empty, its person.
+type Caller struct {
+	Session string
+}
+
+// IsAgent reports whether a session is speaking.
+func (c Caller) IsAgent() bool { return c.Session != "" }
+
+// Wake is one message on its way into one session's inbox, from a room or directly.
+type Wake struct {
+	MessageID string    `json:"messageId"`
+	Session   string    `json:"session"`
+	From      Member    `json:"from"` // for a direct send, Alias is a session's title or a node's name
+	Text      string    `json:"text"`
+	SentAt    time.Time `json:"sentAt"`
+	Room      *RoomRef  `json:"room,omitempty"`    // nil for a direct send
+	Seq       uint64    `json:"seq,omitempty"`     // the message's place in the room
+	ReplyTo   *Quote    `json:"replyTo,omitempty"` // what the message answers
+	Budget    string    `json:"budget,omitempty"`  // the wake budget of its conversation
+}
+
+// RoomRef names a room.
+type RoomRef struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+// Quote is the start of an earlier message.
+type Quote struct {
+	ID     string `json:"id"`
+	Author string `json:"author"`
+	Text   string `json:"text"`
+}
+
+// Receipt is what a session's node says of a room's delivery. Rev starts at 1 and rises with each
+// change, through retries too; the highest one wins.
+type Receipt struct {
+	Room    string        `json:"room"`
+	Seq     uint64        `json:"seq"`
+	Session string        `json:"session"`
+	State   DeliveryState `json:"state"`
+	Detail  string        `json:"detail,omitempty"`
+	Rev     uint64        `json:"rev"`
+}
+
+// Topic is a kind of thing that can change.
+type Topic string
+
+// The topics.
+const (
+	TopicPeer     Topic = "peer"
+	TopicRoom     Topic = "room"
+	TopicSession  Topic = "session"
+	TopicApproval Topic = "approval"
+)
+
+// Change says that something has changed, and not how: whoever cares reads it again.
+type Change struct {
+	Topic Topic  `json:"topic"`
+	ID    string `json:"id"`
+}

@@ -1,0 +1,43 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"dshnode/node/api"
+)
+
+// defaultMinFree leaves room for the memtables to be flushed and for a compaction.
+const defaultMinFree = 128 << 20
+
+// diskGuard refuses writes before the disk is full. Badger's files are memory-mapped, so running
+// out of space would be a SIGBUS and not an error.
+type diskGuard struct {
+	dir     string
+	minFree uint64
+}
+
+func newDiskGuard(dir string, minFree uint64) diskGuard {
+	return diskGuard{dir: dir, minFree: cmp.Or(minFree, defaultMinFree)}
+}
+
+func (g diskGuard) check() error { return g.require(g.minFree) }
+
+// checkOpen asks only for what recovery writes, so that a node on a nearly full disk still starts
+// and serves reads.
+func (g diskGuard) checkOpen() error { return g.require(min(g.minFree, 2*memTableSize)) }
+
+func (g diskGuard) require(need uint64) error {
+	var fs unix.Statfs_t
+	if err := unix.Statfs(g.dir, &fs); err != nil {
+		return fmt.Errorf("check the free space for the store: %w", err)
+	}
+	if free := fs.Bavail * uint64(fs.Bsize); free < need {
+		return api.Errorf(api.DiskFull,
+			"the node's disk has %d MiB free and needs %d MiB, so nothing was written; free some space and try again",
+			free>>20, need>>20)
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+// Package store is the node's durable state: Badger, behind one writer that commits in groups.
+//
+// It promises that Update returns nil only after its writes are synced, that updates run one after
+// another and each sees all before it, and that a failed update changes nothing. So a package needs
+// no lock of its own for stored state, and two packages can change theirs in one transaction.
+//
+// Each package owns the keys that start with its letter: a (approval), b (bridge), n (node),
+// r (room), s (store), w (weave).
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+	"github.com/rs/zerolog"
+
+	"dshnode/node/api"
+)
+
+const (
+	memTableSize = 16 << 20
+	// maxValue keeps every value out of the value log, where a failed sync is only logged.
+	maxValue = 1<<20 - 1
+	// openAttempts covers the empty files that a kill can leave: each fails one open.
+	openAttempts = 4
+)
+
+// Options says where and how to open a store.
+type Options struct {
+	Dir string
+	Log zerolog.Logger
+	// MinFree is the free space, in bytes, below which writes are refused. 0 means 128 MiB.
+	MinFree uint64
+}
+
+// Store is an open store. Only one process can have it open.
+type Store struct {
+	Changes
+
+	db    *badger.DB
+	disk  diskGuard
+	queue chan *update
+
+	closeOnce sync.Once
+	closing   chan struct{}
+	closed    chan struct{}
+	readers   sync.RWMutex // held for reading by each View, so that Close can wait for them
+}
+
+// Open opens or creates the store, and brings an older format up to date.
+func Open(o Options) (*Store, error) {
+	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create the store: %w", err)
+	}
+	s := &Store{
+		disk:    newDiskGuard(o.Dir, o.MinFree),
+		queue:   make(chan *update, maxGroup),
+		closing: make(chan struct{}),
+		closed:  make(chan struct{}),
+	}
+	err := s.disk.checkOpen()
+	if err != nil {
+		return nil, err
+	}
+	if s.db, err = openBadger(o); err != nil {
+		return nil, fmt.Errorf("open the store in %s: %w", o.Dir, err)
+	}
+	go s.write()
+	if err := s.migrate(migrations()); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func openBadger(o Options) (db *badger.DB, err error) {
+	opts := badger.DefaultOptions(o.Dir).
+		WithSyncWrites(true).
+		WithChecksumVerificationMode(options.OnBlockRead).
+		WithVerifyValueChecksum(true).
+		WithDetectConflicts(false). // there is one writer
+		WithMemTableSize(memTableSize).
+		WithNumMemtables(2).
+		WithValueThreshold(maxValue + 1).
+		WithValueLogFileSize(16 << 20).
+		WithCompression(options.None). // so that tables are read in place, with no cache
+		WithBlockCacheSize(0).
+		WithNumCompactors(2).
+		WithMetricsEnabled(false).
+		WithLogger(badgerLog{o.Log})
+	for range openAttempts {
+		if db, err = badger.Open(opts); err == nil || !strings.Contains(err.Error(), "Create a new file") {
+			break
+		}
+	}
+	return db, err
+}
+
+// Close finishes the update in hand, refuses the rest, and closes the files.
+func (s *Store) Close() (err error) {
+	s.closeOnce.Do(func() {
+		close(s.closing)
+		<-s.closed
+		s.readers.Lock()
+		defer s.readers.Unlock()
+		err = s.db.Close()
+	})
+	return err
+}
+
+// View runs fn on a snapshot of what is synced. fn must not write, or call View again.
+func (s *Store) View(fn func(*Tx) error) error {
+	s.readers.RLock()
+	defer s.readers.RUnlock()
+	if s.db.IsClosed() {
+		return errStopping()
+	}
+	txn := s.db.NewTransaction(false)
+	defer txn.Discard()
+	tx := &Tx{store: s, txn: txn}
+	return tx.finish(fn(tx))
+}
+
+// Read is View for a function that returns a value.
+func Read[T any](s *Store, fn func(*Tx) (T, error)) (T, error) { return returning(s.View, fn) }
+
+// Write is Update for a function that returns a value.
+func Write[T any](s *Store, fn func(*Tx) (T, error)) (T, error) { return returning(s.Update, fn) }
+
+func returning[T any](run func(func(*Tx) error) error, fn func(*Tx) (T, error)) (T, error) {
+	var v, none T
+	if err := run(func(tx *Tx) (err error) { v, err = fn(tx); return err }); err != nil {
+		return none, err
+	}
+	return v, nil
+}
+
+// Health returns why writes would be refused now, or nil.
+func (s *Store) Health() error { return s.disk.check() }
+
+func errStopping() error { return api.Errorf(api.Stopping, "the node is shutting down") }
+
+type badgerLog struct{ log zerolog.Logger }
+
+func (l badgerLog) Errorf(f string, a ...any)   { l.log.Error().Msgf(strings.TrimSpace(f), a...) }
+func (l badgerLog) Warningf(f string, a ...any) { l.log.Warn().Msgf(strings.TrimSpace(f), a...) }
+func (l badgerLog) Infof(f string, a ...any)    { l.log.Debug().Msgf(strings.TrimSpace(f), a...) }
+func (l badgerLog) Debugf(f string, a ...any)   { l.log.Trace().Msgf(strings.TrimSpace(f), a...) }

@@ -1,0 +1,156 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/fxamacker/cbor/v2"
+
+	"dshnode/node/api"
+)
+
+// Values are CBOR, keyed by field name, so that a field can be added without a migration.
+var encoding = func() cbor.EncMode {
+	mode, err := cbor.EncOptions{Time: cbor.TimeRFC3339NanoUTC}.EncMode()
+	if err != nil {
+		panic(err)
+	}
+	return mode
+}()
+
+// Tx is one View or Update. It is valid only until that function returns.
+//
+// Its methods return no errors. As with a bufio.Writer, the first failure sticks: later reads find
+// nothing, nothing is written, and the View or Update returns that failure whatever its function
+// returned.
+type Tx struct {
+	store *Store
+	txn   *badger.Txn
+	group *batch // earlier updates' writes that await the same sync; nil in a View
+	own   batch
+	hooks []func()
+	err   error
+}
+
+// Get decodes the row at k into v, and reports whether there is one. v may be nil.
+func (tx *Tx) Get(k Key, v any) bool {
+	if tx.err != nil {
+		return false
+	}
+	if raw, ok := tx.unsynced(k); ok {
+		return raw != nil && tx.decode(k, raw, v)
+	}
+	item, err := tx.txn.Get([]byte(k))
+	if err != nil {
+		if !errors.Is(err, badger.ErrKeyNotFound) {
+			tx.damaged(k, err)
+		}
+		return false
+	}
+	return tx.decodeItem(k, item, v)
+}
+
+// Has reports whether there is a row at k.
+func (tx *Tx) Has(k Key) bool { return tx.Get(k, nil) }
+
+// Get returns the row at k, or the zero value and false.
+func Get[T any](tx *Tx, k Key) (T, bool) {
+	var v T
+	ok := tx.Get(k, &v)
+	return v, ok
+}
+
+// Put stores v at k.
+func (tx *Tx) Put(k Key, v any) {
+	raw, err := encoding.Marshal(v)
+	switch {
+	case err != nil:
+		tx.Fail(fmt.Errorf("encode the row %q: %w", k, err))
+	case len(raw) > maxValue:
+		tx.Fail(api.Errorf(api.Limit, "a record of %d bytes is too large to store", len(raw)))
+	default:
+		tx.write(k, raw)
+	}
+}
+
+// Delete removes the row at k, if there is one.
+func (tx *Tx) Delete(k Key) { tx.write(k, nil) }
+
+// DeleteAll removes the rows under prefix until the transaction is Full, and reports whether it
+// removed the last.
+func (tx *Tx) DeleteAll(prefix Key) bool {
+	for rest := range Keys(tx, Range{Prefix: prefix}) {
+		if tx.Full() {
+			return false
+		}
+		tx.Delete(prefix + rest)
+	}
+	return true
+}
+
+// Full reports that a bulk change should stop here and go on in another update. There is still
+// room for one more step of up to a megabyte.
+func (tx *Tx) Full() bool { return tx.own.size > maxBatch/4 }
+
+// OnCommit runs fn once the update is synced, and before Update returns. Hooks run in the order of
+// their updates, on the writer's goroutine, and so must not block.
+func (tx *Tx) OnCommit(fn func()) { tx.hooks = append(tx.hooks, fn) }
+
+// Notify announces a change once the update is synced.
+func (tx *Tx) Notify(topic api.Topic, id string) {
+	tx.OnCommit(func() { tx.store.Notify(topic, id) })
+}
+
+// Fail makes the View or Update return err, unless it has failed already.
+func (tx *Tx) Fail(err error) {
+	if tx.err == nil {
+		tx.err = err
+	}
+}
+
+func (tx *Tx) finish(err error) error {
+	tx.Fail(err)
+	return tx.err
+}
+
+func (tx *Tx) write(k Key, raw []byte) {
+	if tx.group == nil {
+		tx.Fail(fmt.Errorf("a view tried to write the row %q", k))
+		return
+	}
+	tx.own.put(k, raw)
+}
+
+func (tx *Tx) unsynced(k Key) ([]byte, bool) {
+	if tx.group == nil {
+		return nil, false
+	}
+	raw, ok := tx.own.rows[k]
+	if !ok {
+		raw, ok = tx.group.rows[k]
+	}
+	return raw, ok
+}
+
+func (tx *Tx) decodeItem(k Key, item *badger.Item, v any) bool {
+	if v != nil {
+		if err := item.Value(func(raw []byte) error { return cbor.Unmarshal(raw, v) }); err != nil {
+			tx.damaged(k, err)
+		}
+	}
+	return tx.err == nil
+}
+
+func (tx *Tx) decode(k Key, raw []byte, v any) bool {
+	if v != nil {
+		if err := cbor.Unmarshal(raw, v); err != nil {
+			tx.damaged(k, err)
+		}
+	}
+	return tx.err == nil
+}
+
+func (tx *Tx) damaged(k Key, err error) {
+	tx.Fail(api.Errorf(api.Corrupt, "the store's row %q can't be read: %v", k, err))
+}
