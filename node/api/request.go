@@ -1,0 +1,28 @@
+package api
+
+// NewTicket asks for a ticket whose redeemer gets Grants here.
+type NewTicket struct {
+	Grants     []Grant `json:"grants,omitempty"`
+	TTLSeconds float64 `json:"ttlSeconds,omitzero"` // 0 means 15 minutes
+}
+
+// Redemption asks to pair with the node that made Ticket, and to give it Grants here.
+type Redemption struct {
+	Ticket string  `json:"ticket"`
+	Grants []Grant `json:"grants,omitempty"`
+}
+
+// GrantList names the grants to give or to take back.
+type GrantList struct {
+	Grants []Grant `json:"grants"`
+}
+
+// Naming gives a room, a peer or a session its name.
+type Naming struct {
+	Name string `json:"name"`
+}
+
+// ErrorBody is how an error is written in JSON.
+type ErrorBody struct {
+	Error *Error `json:"error"`
+}

@@ -1,0 +1,59 @@
+package client
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"iter"
+
+	"github.com/go-json-experiment/json"
+
+	"dshnode/node/api"
+)
+
+// Status describes the node.
+func (c *Client) Status(ctx context.Context) (api.Status, error) {
+	return call[api.Status](ctx, c, get("/v1/status"))
+}
+
+// Down stops the node, and returns once another could start in its home.
+func (c *Client) Down(ctx context.Context) error { return c.do(ctx, post("/v1/down")) }
+
+// Approvals lists the open approvals, oldest first.
+func (c *Client) Approvals(ctx context.Context) ([]api.Approval, error) {
+	return call[[]api.Approval](ctx, c, get("/v1/approvals"))
+}
+
+// Decide answers an approval.
+func (c *Client) Decide(ctx context.Context, id string, allow bool) (api.Approval, error) {
+	return call[api.Approval](ctx, c, post("/v1/approvals/{approval}/"+verdict(allow), id))
+}
+
+func verdict(allow bool) string {
+	if allow {
+		return "allow"
+	}
+	return "deny"
+}
+
+// Events yields the node's changes. It starts with one change for each topic, with no id: whoever
+// reads again on those misses nothing. Unless the loop is left first, it ends with an error.
+func (c *Client) Events(ctx context.Context) iter.Seq2[api.Change, error] {
+	return func(yield func(api.Change, error) bool) {
+		resp, err := c.open(ctx, get("/v1/events"))
+		if err != nil {
+			yield(api.Change{}, err)
+			return
+		}
+		defer resp.Body.Close()
+		lines := bufio.NewScanner(resp.Body)
+		for lines.Scan() {
+			var change api.Change
+			data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data: "))
+			if ok && json.Unmarshal(data, &change) == nil && !yield(change, nil) {
+				return
+			}
+		}
+		yield(api.Change{}, broken(ctx, api.Errorf(api.Stopping, "the node has stopped")))
+	}
+}

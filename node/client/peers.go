@@ -1,0 +1,44 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"dshnode/node/api"
+)
+
+// NewTicket makes a single-use ticket, whose redeemer gets grants here. A ttl of 0 means 15 minutes.
+func (c *Client) NewTicket(ctx context.Context, grants []api.Grant, ttl time.Duration) (api.Ticket, error) {
+	return call[api.Ticket](ctx, c, post("/v1/tickets").with(api.NewTicket{Grants: grants, TTLSeconds: ttl.Seconds()}))
+}
+
+// AwaitTicket waits until the ticket with this id is redeemed, and returns by whom. It fails once
+// the ticket expires.
+func (c *Client) AwaitTicket(ctx context.Context, id string) (api.Peer, error) {
+	return call[api.Peer](ctx, c, get("/v1/tickets/{ticket}/peer", id))
+}
+
+// Redeem pairs with the node that made the ticket, and gives it grants here.
+func (c *Client) Redeem(ctx context.Context, ticket string, grants []api.Grant) (api.Peer, error) {
+	return call[api.Peer](ctx, c, post("/v1/peers").with(api.Redemption{Ticket: ticket, Grants: grants}))
+}
+
+// Peers lists the paired nodes.
+func (c *Client) Peers(ctx context.Context) ([]api.Peer, error) {
+	return call[[]api.Peer](ctx, c, get("/v1/peers"))
+}
+
+// SetGrants gives a peer these grants, or takes them back. Its other grants stay as they are.
+func (c *Client) SetGrants(ctx context.Context, ref string, grants []api.Grant, allow bool) (api.Peer, error) {
+	return call[api.Peer](ctx, c, post("/v1/peers/{peer}/"+verdict(allow), ref).with(api.GrantList{Grants: grants}))
+}
+
+// RenamePeer changes the name by which this node knows a peer.
+func (c *Client) RenamePeer(ctx context.Context, ref, name string) (api.Peer, error) {
+	return call[api.Peer](ctx, c, post("/v1/peers/{peer}/rename", ref).with(api.Naming{Name: name}))
+}
+
+// RemovePeer unpairs a peer.
+func (c *Client) RemovePeer(ctx context.Context, ref string) (api.Peer, error) {
+	return call[api.Peer](ctx, c, remove("/v1/peers/{peer}", ref))
+}

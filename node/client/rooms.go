@@ -1,0 +1,71 @@
+package client
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+
+	"dshnode/node/api"
+)
+
+// CreateRoom creates a room that this node owns.
+func (c *Client) CreateRoom(ctx context.Context, name string) (api.Room, error) {
+	return call[api.Room](ctx, c, post("/v1/rooms").with(api.Naming{Name: name}))
+}
+
+// Rooms lists the rooms that the caller can see.
+func (c *Client) Rooms(ctx context.Context) ([]api.Room, error) {
+	return call[[]api.Room](ctx, c, get("/v1/rooms"))
+}
+
+// Room returns one room.
+func (c *Client) Room(ctx context.Context, ref string) (api.Room, error) {
+	return call[api.Room](ctx, c, get("/v1/rooms/{room}", ref))
+}
+
+// Invite adds a member to a room. While its state is held, it waits for an approval.
+func (c *Client) Invite(ctx context.Context, room string, i api.Invitation) (api.Member, error) {
+	return call[api.Member](ctx, c, post("/v1/rooms/{room}/members", room).with(i))
+}
+
+// RemoveMember takes a member out of a room.
+func (c *Client) RemoveMember(ctx context.Context, room, member string) (api.Member, error) {
+	return call[api.Member](ctx, c, remove("/v1/rooms/{room}/members/{member}", room, member))
+}
+
+// LeaveRoom takes all of this node's members out of a room that another node owns.
+func (c *Client) LeaveRoom(ctx context.Context, room string) error {
+	return c.do(ctx, post("/v1/rooms/{room}/leave", room))
+}
+
+// DeleteRoom deletes a room that this node owns, with its history.
+func (c *Client) DeleteRoom(ctx context.Context, room string) error {
+	return c.do(ctx, remove("/v1/rooms/{room}", room))
+}
+
+// Post adds a message to a room, or queues it if the owner is away. Without a key it gets a random
+// one.
+func (c *Client) Post(ctx context.Context, room string, p api.Post) (api.Message, error) {
+	return submit[api.Message](ctx, c, post("/v1/rooms/{room}/messages", room).with(&p), p.Text, &p.Key)
+}
+
+// Read returns a page of a room's messages.
+func (c *Client) Read(ctx context.Context, room string, q api.Read) (api.Page, error) {
+	query := url.Values{}
+	if q.After != nil {
+		query.Set("after", strconv.FormatUint(*q.After, 10))
+	}
+	setNumber(query, "before", q.Before)
+	setNumber(query, "limit", q.Limit)
+	setWait(query, q.Wait)
+	return call[api.Page](ctx, c, get("/v1/rooms/{room}/messages", room).where(query))
+}
+
+// Outcome returns what has come of a message so far.
+func (c *Client) Outcome(ctx context.Context, room, id string, f api.Follow) (api.Outcome, error) {
+	query := url.Values{}
+	setNumber(query, "after", f.After)
+	setNumber(query, "since", f.Since)
+	setWait(query, f.Wait)
+	return call[api.Outcome](ctx, c, get("/v1/rooms/{room}/messages/{message}/outcome", room, id).where(query))
+}

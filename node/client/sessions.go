@@ -1,0 +1,69 @@
+package client
+
+import (
+	"context"
+	"net/url"
+	"time"
+
+	"dshnode/node/api"
+)
+
+// NewSession creates a managed session.
+func (c *Client) NewSession(ctx context.Context, s api.NewSession) (api.Session, error) {
+	return call[api.Session](ctx, c, post("/v1/sessions").with(s))
+}
+
+// Sessions lists this node's sessions or, if peer is not empty, that peer's.
+func (c *Client) Sessions(ctx context.Context, peer string, archived bool) ([]api.Session, error) {
+	query := url.Values{}
+	if peer != "" {
+		query.Set("peer", peer)
+	}
+	if archived {
+		query.Set("archived", "true")
+	}
+	return call[[]api.Session](ctx, c, get("/v1/sessions").where(query))
+}
+
+// Send puts a message straight into a session's inbox. Without a key it gets a random one.
+func (c *Client) Send(ctx context.Context, s api.Send) (api.Sent, error) {
+	return submit[api.Sent](ctx, c, post("/v1/deliveries").with(&s), s.Text, &s.Key)
+}
+
+// Deliveries returns the node's most recent deliveries. A limit of 0 means the node's default.
+func (c *Client) Deliveries(ctx context.Context, limit int) ([]api.LoggedDelivery, error) {
+	query := url.Values{}
+	setNumber(query, "limit", limit)
+	return call[[]api.LoggedDelivery](ctx, c, get("/v1/deliveries").where(query))
+}
+
+// Transcript returns a session's entries after a cursor, waiting up to wait if there are none yet.
+func (c *Client) Transcript(ctx context.Context, ref string, after uint64, wait time.Duration) (api.Transcript, error) {
+	query := url.Values{}
+	setNumber(query, "after", after)
+	setWait(query, wait)
+	return call[api.Transcript](ctx, c, get("/v1/sessions/{session}/transcript", ref).where(query))
+}
+
+// CancelSession interrupts a session's running turn.
+func (c *Client) CancelSession(ctx context.Context, ref string) (api.Session, error) {
+	return call[api.Session](ctx, c, post("/v1/sessions/{session}/cancel", ref))
+}
+
+// RetrySession runs a session's last failed or interrupted turn again.
+func (c *Client) RetrySession(ctx context.Context, ref string) (api.Session, error) {
+	return call[api.Session](ctx, c, post("/v1/sessions/{session}/retry", ref))
+}
+
+// ArchiveSession archives a session, or brings it back.
+func (c *Client) ArchiveSession(ctx context.Context, ref string, archived bool) (api.Session, error) {
+	if archived {
+		return call[api.Session](ctx, c, post("/v1/sessions/{session}/archive", ref))
+	}
+	return call[api.Session](ctx, c, post("/v1/sessions/{session}/unarchive", ref))
+}
+
+// RenameSession changes a session's title.
+func (c *Client) RenameSession(ctx context.Context, ref, title string) (api.Session, error) {
+	return call[api.Session](ctx, c, post("/v1/sessions/{session}/rename", ref).with(api.Naming{Name: title}))
+}
