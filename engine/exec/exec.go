@@ -1,0 +1,112 @@
+// Package exec is the engine that runs a command once a turn.
+//
+// The command runs in the session's workspace with no shell. Its stdin is the message's text and
+// nothing else, its output goes to the transcript as it comes, and exit status 0 is success. A
+// reply is the whole of stdout, byte for byte, or the turn fails. Nothing that the command started
+// in its process group outlives the turn.
+package exec
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	osexec "os/exec"
+	"slices"
+	"strings"
+	"sync"
+
+	"dshnode/engine"
+	"dshnode/engine/proc"
+	"dshnode/node/api"
+)
+
+// ID is the engine's id.
+const ID = "exec"
+
+// New returns the engine.
+func New() engine.Engine { return execEngine{} }
+
+type execEngine struct{}
+
+func (execEngine) ID() string { return ID }
+
+func (execEngine) Open(_ context.Context, s engine.Session) (engine.Agent, error) {
+	if len(s.Command) == 0 {
+		return nil, &engine.Failure{Reason: "the session has no command to run"}
+	}
+	return agent{s}, nil
+}
+
+// agent has no process between turns.
+type agent struct{ session engine.Session }
+
+func (agent) Close() error { return nil }
+
+func (a agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
+	if err := ctx.Err(); err != nil {
+		return engine.Result{}, err
+	}
+	p, err := proc.Start(proc.Program{Command: a.session.Command, Dir: a.session.Workspace, Env: a.env(t.Wake)})
+	if err != nil {
+		return engine.Result{}, &engine.Failure{Reason: a.whyNotStarted(err), Err: err}
+	}
+	defer p.Close()
+	defer context.AfterFunc(ctx, p.Stop)()
+
+	stdout, answer := p.Stdout, &reply{tooLong: p.Stop}
+	if a.session.Reply {
+		stdout = io.TeeReader(stdout, answer)
+	}
+	var (
+		wg             sync.WaitGroup
+		outErr, errErr error
+	)
+	wg.Go(func() {
+		_, _ = io.WriteString(p.Stdin, t.Wake.Text) // a command need not read its input
+		p.Stdin.Close()
+	})
+	wg.Go(func() { outErr = record(t, api.EntryOutput, stdout) })
+	wg.Go(func() { errErr = record(t, api.EntryStderr, p.Stderr) })
+	wg.Wait()
+	err = p.Wait()
+
+	var exit *osexec.ExitError
+	switch {
+	case ctx.Err() != nil:
+		return engine.Result{}, ctx.Err()
+	case answer.overflowed:
+		return engine.Result{}, &engine.Failure{Reason: "the command's reply is longer than the limit of 256 KiB"}
+	case errors.As(err, &exit):
+		return engine.Result{}, &engine.Failure{Reason: "the command ended with " + exit.String()}
+	}
+	if err := errors.Join(err, outErr, errErr); err != nil {
+		return engine.Result{}, err
+	}
+	return answer.result()
+}
+
+// env adds the message's variables. The room is given by id, since names can be ambiguous.
+func (a agent) env(w api.Wake) []string {
+	const room = "DSHNODE_ROOM="
+	env := slices.DeleteFunc(slices.Clone(a.session.Env), func(v string) bool { return strings.HasPrefix(v, room) })
+	env = append(env, "DSHNODE_MESSAGE_ID="+w.MessageID, "DSHNODE_FROM="+w.From.Alias)
+	if w.Room != nil {
+		env = append(env, room+w.Room.ID)
+	}
+	return env
+}
+
+func (a agent) whyNotStarted(err error) string {
+	info, dirErr := os.Stat(a.session.Workspace)
+	switch {
+	case dirErr != nil || !info.IsDir():
+		return "the session's workspace is missing"
+	case errors.Is(err, osexec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
+		return "the command was not found"
+	case errors.Is(err, fs.ErrPermission):
+		return "the command is not executable"
+	}
+	return "the command could not be started"
+}

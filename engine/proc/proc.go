@@ -1,0 +1,165 @@
+// Package proc runs an agent's program so that it leaves nothing behind.
+//
+// The program starts in a process group of its own. The whole group is killed when the program
+// exits, when it is closed, and when the node dies, even by kill -9. Only a descendant that moves
+// itself to another group, as a daemon does, outlives that, and nothing waits for it.
+package proc
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+	"time"
+)
+
+const (
+	// grace is how long a program has to act on SIGTERM, for example by removing its lock files.
+	grace = time.Second
+	// linger is how long, after a program exits, a filter such as tee has to pass on its last output.
+	linger = 250 * time.Millisecond
+)
+
+// Program says what to run.
+type Program struct {
+	// Command is the program and its arguments. No shell reads it. A name with a slash is relative to
+	// Dir, and any other is looked for in Env's PATH.
+	Command []string
+	Dir     string   // an absolute path
+	Env     []string // the whole environment, to which only PWD is added; of two values the last wins
+}
+
+// Process is a started program. Read both of its outputs, or it may block, and always Close it.
+type Process struct {
+	// Stdin is the program's input. A write fails once the program has ended.
+	Stdin io.WriteCloser
+	// Stdout and Stderr give all that the program wrote, and then io.EOF, even if a stray process
+	// still holds the pipe.
+	Stdout, Stderr io.Reader
+
+	outputs [2]*output
+	stop    chan struct{}
+	done    chan struct{}
+	err     error // set before done is closed
+}
+
+// Start starts the program. The error is exec.ErrNotFound or fs.ErrNotExist if there is no such
+// program or folder.
+func Start(prog Program) (*Process, error) {
+	path, err := prog.find()
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs, err := pipes()
+	if err != nil {
+		return nil, err
+	}
+	defer closeAll(theirs)
+	g, err := newGroup()
+	if err != nil {
+		closeAll(ours)
+		return nil, err
+	}
+	cmd := &exec.Cmd{
+		Path: path, Args: prog.Command, Dir: prog.Dir,
+		Env:   append(slices.Clone(prog.Env), "PWD="+prog.Dir),
+		Stdin: theirs[0], Stdout: theirs[1], Stderr: theirs[2],
+	}
+	if err := g.start(cmd); err != nil {
+		g.kill()
+		closeAll(ours)
+		return nil, err
+	}
+	stdout, stderr := newOutput(ours[1]), newOutput(ours[2])
+	p := &Process{
+		Stdin: ours[0], Stdout: stdout, Stderr: stderr, outputs: [2]*output{stdout, stderr},
+		stop: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	go p.supervise(cmd, g)
+	return p, nil
+}
+
+// Wait blocks until the program has exited and its group has been killed. It returns nil for exit
+// status 0, and otherwise an *exec.ExitError. Output that is still unread stays readable.
+func (p *Process) Wait() error {
+	<-p.done
+	return p.err
+}
+
+// Stop begins to end the program: its group gets SIGTERM now, and SIGKILL within a second.
+func (p *Process) Stop() {
+	select {
+	case p.stop <- struct{}{}:
+	default:
+	}
+}
+
+// Close stops the program, waits for it, and discards its unread output.
+func (p *Process) Close() {
+	p.Stop()
+	<-p.done
+	for _, o := range p.outputs {
+		o.pipe.Close()
+	}
+}
+
+func (p *Process) supervise(cmd *exec.Cmd, g *group) {
+	defer close(p.done)
+	exited := make(chan struct{})
+	go func() {
+		p.err = cmd.Wait()
+		close(exited)
+	}()
+	select {
+	case <-exited:
+		p.awaitOutputs()
+	case <-p.stop:
+		g.signal(syscall.SIGTERM)
+		select {
+		case <-exited:
+		case <-time.After(grace):
+		}
+	}
+	g.kill()
+	<-exited
+	p.Stdin.Close()
+	for _, o := range p.outputs {
+		o.end()
+	}
+}
+
+func (p *Process) awaitOutputs() {
+	late := time.After(linger)
+	for _, o := range p.outputs {
+		select {
+		case <-o.drained:
+		case <-late:
+			return
+		}
+	}
+}
+
+// pipes returns both sides' ends of stdin, stdout and stderr.
+func pipes() (ours, theirs []*os.File, err error) {
+	for fd := range 3 {
+		r, w, err := os.Pipe()
+		if err != nil {
+			closeAll(ours)
+			closeAll(theirs)
+			return nil, nil, fmt.Errorf("make a pipe: %w", err)
+		}
+		if fd == 0 {
+			r, w = w, r
+		}
+		ours, theirs = append(ours, r), append(theirs, w)
+	}
+	return ours, theirs, nil
+}
+
+func closeAll(files []*os.File) {
+	for _, f := range files {
+		f.Close()
+	}
+}
