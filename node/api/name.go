@@ -12,7 +12,15 @@ import (
 // Fold returns the form in which names are compared: compatibility-normalised, case-folded and
 // without surrounding spaces.
 func Fold(name string) string {
-	return trim(norm.NFKC.String(cases.Fold().String(norm.NFKC.String(name))))
+	// cases.Fold swaps the two cases of Cherokee letters, so they are given to it in one.
+	return trim(norm.NFKC.String(cases.Fold().String(strings.Map(lowerCherokee, norm.NFKC.String(name)))))
+}
+
+func lowerCherokee(r rune) rune {
+	if unicode.Is(unicode.Cherokee, r) {
+		return unicode.ToLower(r)
+	}
+	return r
 }
 
 // trim also removes the invisible marks that copying and pasting leaves around a word.
@@ -74,5 +82,5 @@ func MatchName[T Named](items []T, ref, what, hint string) (T, error) {
 	case 1:
 		return found, nil
 	}
-	return none, Errorf(Ambiguous, "more than one %s is named %q; use one of these ids: %s", what, ref, strings.Join(ids, ", "))
+	return none, Errorf(Ambiguous, "more than one %s is named %q; use one of these ids: %s", what, trim(ref), strings.Join(ids, ", "))
 }

@@ -79,12 +79,14 @@ func (b *Book) Ask(tx *store.Tx, r Record, ttl time.Duration) (string, error) {
 	return r.ID, nil
 }
 
-// List returns the open approvals, oldest first.
+// List returns the approvals that can still be answered, oldest first.
 func (b *Book) List() ([]api.Approval, error) {
 	return store.Read(b.store, func(tx *store.Tx) ([]api.Approval, error) {
 		list := []api.Approval{}
 		for _, r := range b.Open(tx) {
-			list = append(list, r.Approval)
+			if time.Now().Before(r.ExpiresAt) {
+				list = append(list, r.Approval)
+			}
 		}
 		return list, nil
 	})
@@ -107,8 +109,7 @@ func (b *Book) Decide(id string, allow bool, by string) (api.Approval, error) {
 	return store.Write(b.store, func(tx *store.Tx) (api.Approval, error) {
 		var r Record
 		if !api.ApprovalID.Valid(id) || !tx.Get(records.Str(id), &r) {
-			return r.Approval, api.Errorf(api.NotFound,
-				"there is no approval %q; see `dshnode approval list`", api.Excerpt(id, api.MaxName))
+			return r.Approval, errUnknown(id)
 		}
 		if r.State == api.ApprovalOpen && !time.Now().Before(r.ExpiresAt) {
 			r.State = api.ApprovalExpired
@@ -149,8 +150,12 @@ func (b *Book) Wait(ctx context.Context, id string) (api.Approval, error) {
 	w := b.store.Watch(api.Change{Topic: api.TopicApproval, ID: id})
 	defer w.Close()
 	for {
-		var r Record
-		err := b.store.View(func(tx *store.Tx) error { tx.Get(records.Str(id), &r); return nil })
+		r, err := store.Read(b.store, func(tx *store.Tx) (r Record, err error) {
+			if !tx.Get(records.Str(id), &r) {
+				err = errUnknown(id)
+			}
+			return r, err
+		})
 		if err != nil || r.State != api.ApprovalOpen {
 			return r.Approval, err
 		}
@@ -178,7 +183,7 @@ func (b *Book) Run(ctx context.Context) {
 // expire ends the approvals that are due, and returns how long to wait for the next.
 func (b *Book) expire() time.Duration {
 	sleep := maxSleep
-	list, err := b.List()
+	list, err := store.Read(b.store, func(tx *store.Tx) ([]Record, error) { return b.Open(tx), nil })
 	for _, a := range list {
 		if left := time.Until(a.ExpiresAt); left > 0 {
 			sleep = min(sleep, left)
@@ -224,4 +229,8 @@ func (b *Book) save(tx *store.Tx, r Record) {
 	for _, observe := range b.observers {
 		observe(tx, r)
 	}
+}
+
+func errUnknown(id string) error {
+	return api.Errorf(api.NotFound, "there is no approval %q; see `dshnode approval list`", api.Excerpt(id, api.MaxName))
 }

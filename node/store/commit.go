@@ -74,7 +74,7 @@ func (s *Store) write() {
 			for n := 1; n < maxGroup && len(s.queue) > 0; n++ {
 				g.run(<-s.queue)
 			}
-			g.commit()
+			_ = g.commit() // each update is given the error
 		}
 	}
 }

@@ -8,6 +8,10 @@ import (
 	"github.com/dgraph-io/badger/v4"
 )
 
+// pastAll sorts after whatever follows a prefix in a key. Text has no 0xff byte, but a number may
+// have eight, so this allows for three of the largest numbers in a row.
+const pastAll = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff"
+
 // Range selects rows in the order of their keys.
 //
 // A scan steps over deleted rows and old versions until Badger compacts them away. So a queue
@@ -62,7 +66,7 @@ func (tx *Tx) scan(r Range) iter.Seq2[Key, *badger.Item] {
 		if r.Reverse {
 			order = -1
 			if r.From == "" {
-				start += "\xff"
+				start += pastAll
 			}
 		}
 		compare := func(a, b Key) int { return order * strings.Compare(string(a), string(b)) }

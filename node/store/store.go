@@ -26,6 +26,8 @@ const (
 	memTableSize = 16 << 20
 	// maxValue keeps every value out of the value log, where a failed sync is only logged.
 	maxValue = 1<<20 - 1
+	// maxKey is Badger's limit. A key past it must fail its own update, and not the whole group.
+	maxKey = 65_000
 	// openAttempts covers the empty files that a kill can leave: each fails one open.
 	openAttempts = 4
 )
@@ -67,7 +69,10 @@ func Open(o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.db, err = openBadger(o); err != nil {
+	if err := verify(o); err != nil {
+		return nil, err
+	}
+	if s.db, err = openBadger(o, options.OnBlockRead); err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", o.Dir, err)
 	}
 	go s.write()
@@ -77,10 +82,23 @@ func Open(o Options) (*Store, error) {
 	return s, nil
 }
 
-func openBadger(o Options) (db *badger.DB, err error) {
+// verify checks every table. Badger answers a read of a damaged block as if its rows had never been
+// written, so only here can damage be reported. Closing again unmaps all that the check has read.
+func verify(o Options) error {
+	db, err := openBadger(o, options.OnTableRead)
+	switch {
+	case err == nil:
+		return db.Close()
+	case strings.Contains(err.Error(), "checksum"):
+		return api.Errorf(api.Corrupt, "the store is damaged; restore %s from a backup: %v", o.Dir, err)
+	}
+	return fmt.Errorf("open the store in %s: %w", o.Dir, err)
+}
+
+func openBadger(o Options, checks options.ChecksumVerificationMode) (db *badger.DB, err error) {
 	opts := badger.DefaultOptions(o.Dir).
 		WithSyncWrites(true).
-		WithChecksumVerificationMode(options.OnBlockRead).
+		WithChecksumVerificationMode(checks).
 		WithVerifyValueChecksum(true).
 		WithDetectConflicts(false). // there is one writer
 		WithMemTableSize(memTableSize).

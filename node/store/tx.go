@@ -19,6 +19,15 @@ var encoding = func() cbor.EncMode {
 	return mode
 }()
 
+// Whatever Put accepts must decode again, or one odd value would make its row unreadable for good.
+var decoding = func() cbor.DecMode {
+	mode, err := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: maxValue, MaxMapPairs: maxValue}.DecMode()
+	if err != nil {
+		panic(err)
+	}
+	return mode
+}()
+
 // Tx is one View or Update. It is valid only until that function returns.
 //
 // Its methods return no errors. As with a bufio.Writer, the first failure sticks: later reads find
@@ -115,11 +124,14 @@ func (tx *Tx) finish(err error) error {
 }
 
 func (tx *Tx) write(k Key, raw []byte) {
-	if tx.group == nil {
+	switch {
+	case tx.group == nil:
 		tx.Fail(fmt.Errorf("a view tried to write the row %q", k))
-		return
+	case k == "" || len(k) > maxKey:
+		tx.Fail(api.Errorf(api.Limit, "a key of %d bytes can't be stored", len(k)))
+	default:
+		tx.own.put(k, raw)
 	}
-	tx.own.put(k, raw)
 }
 
 func (tx *Tx) unsynced(k Key) ([]byte, bool) {
@@ -135,7 +147,7 @@ func (tx *Tx) unsynced(k Key) ([]byte, bool) {
 
 func (tx *Tx) decodeItem(k Key, item *badger.Item, v any) bool {
 	if v != nil {
-		if err := item.Value(func(raw []byte) error { return cbor.Unmarshal(raw, v) }); err != nil {
+		if err := item.Value(func(raw []byte) error { return decoding.Unmarshal(raw, v) }); err != nil {
 			tx.damaged(k, err)
 		}
 	}
@@ -144,7 +156,7 @@ func (tx *Tx) decodeItem(k Key, item *badger.Item, v any) bool {
 
 func (tx *Tx) decode(k Key, raw []byte, v any) bool {
 	if v != nil {
-		if err := cbor.Unmarshal(raw, v); err != nil {
+		if err := decoding.Unmarshal(raw, v); err != nil {
 			tx.damaged(k, err)
 		}
 	}
