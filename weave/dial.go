@@ -1,0 +1,155 @@
+package weave
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/peerstore"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"dshnode/node/api"
+)
+
+const (
+	dialTimeout = 4 * time.Second
+	firstPause  = 200 * time.Millisecond
+	maxPause    = 5 * time.Second
+	// steadyAfter is how long a link must last for its loss to be redialled with no pause.
+	steadyAfter = time.Second
+	// noteSeenEvery bounds how stale a peer's lastSeen is after a crash.
+	noteSeenEvery = 10 * time.Minute
+)
+
+// startKeeping needs Weave.mu. Peers that are there before Run are started by Run.
+func (w *Weave) startKeeping(p *remote, firstDial time.Duration) {
+	if w.running && !w.stopping {
+		wait, cancel := context.WithCancel(p.ctx)
+		p.interrupt = cancel
+		w.tasks.Go(func() {
+			sleep(wait, firstDial)
+			cancel()
+			w.keep(p)
+		})
+	}
+}
+
+// keep dials p whenever it has no link. Both sides do so, since either may be the only one that
+// can. Whatever changes p's links interrupts the round, and the next one starts from the new facts.
+func (w *Weave) keep(p *remote) {
+	var pause time.Duration
+	for p.ctx.Err() == nil {
+		round, cancel := context.WithCancel(p.ctx)
+		w.mu.Lock()
+		p.interrupt = cancel
+		online := p.state == api.Online
+		w.mu.Unlock()
+
+		if online {
+			since := time.Now()
+			pause = 0
+			for sleep(round, noteSeenEvery) {
+				w.noteLastSeen(p)
+			}
+			// Without this, a peer that accepts links and drops them would make both nodes spin.
+			if time.Since(since) < steadyAfter {
+				sleep(p.ctx, jitter(firstPause))
+			}
+		} else if err := w.attempt(round, p); err != nil && round.Err() == nil {
+			w.failed(p, err)
+			pause = min(max(2*pause, firstPause), maxPause)
+			sleep(round, jitter(pause))
+		}
+		cancel()
+	}
+}
+
+// attempt tries again at once if the connection closed under its hello, as one does that the peer
+// was already dropping: that says nothing about whether the peer is there.
+func (w *Weave) attempt(round context.Context, p *remote) (err error) {
+	w.mu.RLock()
+	r := p.record
+	w.mu.RUnlock()
+	addrs := parseAddrs(append([]string{r.Reached}, r.Addrs...))
+	for range 2 {
+		var conn network.Conn
+		if conn, err = w.dial(round, p.id, addrs); err != nil || round.Err() != nil {
+			return err
+		}
+		// The hello outlives the round. Were it dropped for the peer's own link, two nodes that
+		// dial at once could each drop the link that the other had kept.
+		if err = w.openLink(p.ctx, p, conn); err != nil {
+			w.closeUnused(conn)
+		}
+		if !errors.Is(err, errLost) && !errors.Is(err, errRefused) {
+			break
+		}
+	}
+	return err
+}
+
+// dial returns a connection, which may be one that is already there, or an error in plain words.
+func (w *Weave) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
+	if w.blocked(id.String()) {
+		return nil, errBlocked
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	w.host.Peerstore().AddAddrs(id, addrs, peerstore.TempAddrTTL)
+	// The swarm's backoff grows to minutes, and would outlive the outage.
+	w.swarm().Backoff().Clear(id)
+	conn, err := w.swarm().DialPeer(ctx, id)
+	if err != nil {
+		w.cfg.Log.Debug().Err(err).Stringer("peer", id).Msg("dial failed")
+		return nil, explainDial(err, addrs)
+	}
+	return conn, nil
+}
+
+// closeUnused closes conn unless a link or a pairing is on it. The swarm hands out any connection
+// that it has, dead or alive, rather than dial a new one.
+func (w *Weave) closeUnused(conn network.Conn) {
+	w.mu.RLock()
+	stopping := w.stopping // then Close ends it, with a goodbye
+	w.mu.RUnlock()
+	if !stopping && !slices.ContainsFunc(conn.GetStreams(), func(s network.Stream) bool {
+		return s.Protocol() == linkProtocol || s.Protocol() == pairProtocol
+	}) {
+		_ = conn.Close()
+	}
+}
+
+// Reconnect drops any connection with a peer and dials it now.
+func (w *Weave) Reconnect(peerID string) {
+	p := w.remote(peerID)
+	if p == nil {
+		return
+	}
+	w.mu.RLock()
+	links := slices.Clone(p.links)
+	w.mu.RUnlock()
+	conns := w.swarm().ConnsToPeer(p.id)
+	for _, l := range links {
+		l.end(errLost)
+	}
+	for _, conn := range conns {
+		_ = conn.Close()
+	}
+	w.dialNow(p)
+}
+
+// sleep reports whether all of d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2) }

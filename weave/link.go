@@ -1,0 +1,225 @@
+package weave
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+)
+
+const (
+	beatEvery = 2 * time.Second
+	// beatPadding makes a beat's packet big enough for a restarted peer to answer with a QUIC reset.
+	beatPadding  = 64
+	silenceLimit = 7 * time.Second
+	// stallLimit is how long the peer may take to accept one buffer of what we write.
+	stallLimit = 20 * time.Second
+	bufferSize = 16 << 10
+
+	maxCalls   = 4096     // in flight with one peer, each way
+	maxBacklog = 32 << 20 // bytes waiting to be written to a link; also those of a peer's running requests
+	// maxQueued is more frames than a peer that reads can have waiting: a call or its cancellation
+	// for each of ours, and an answer for each of its own.
+	maxQueued = 4 * maxCalls
+)
+
+// link is one kept stream, which carries calls both ways. Its reader never waits for a handler or
+// for the writer, so a slow call delays no other and two busy nodes can't deadlock.
+type link struct {
+	w      *Weave
+	peer   *remote
+	stream network.Stream
+	boot   string
+	via    string
+
+	ctx     context.Context // its cause is why the link ended
+	cancel  context.CancelCauseFunc
+	endOnce sync.Once
+	wake    chan struct{} // tells the writer that the queue has frames
+
+	mu      sync.Mutex
+	queue   []*frame
+	backlog int // bytes queued or being written
+	lastID  uint64
+	waiting map[uint64]chan frame         // our calls
+	serving map[uint64]context.CancelFunc // the peer's calls
+}
+
+func newLink(w *Weave, p *remote, s network.Stream, boot string) *link {
+	l := &link{
+		w:       w,
+		peer:    p,
+		stream:  s,
+		boot:    boot,
+		via:     via(s.Conn().RemoteMultiaddr()),
+		wake:    make(chan struct{}, 1),
+		waiting: map[uint64]chan frame{},
+		serving: map[uint64]context.CancelFunc{},
+	}
+	l.ctx, l.cancel = context.WithCancelCause(context.Background())
+	return l
+}
+
+// end leaves the peer's links before it wakes the callers, so that none of them picks it again.
+func (l *link) end(why error) {
+	l.endOnce.Do(func() {
+		l.w.drop(l, why)
+		l.cancel(why)
+		_ = l.stream.Reset()
+	})
+}
+
+// run returns once the link has ended. Its handlers are cancelled by then, but may still be running.
+func (l *link) run() {
+	var writer sync.WaitGroup
+	writer.Go(func() { l.end(l.write()) })
+	l.end(l.read())
+	writer.Wait()
+
+	l.mu.Lock()
+	for _, cancel := range l.serving {
+		cancel()
+	}
+	l.mu.Unlock()
+	// Spare connections have probably died with this one. A young one may be the peer's redial.
+	for _, conn := range l.w.swarm().ConnsToPeer(l.peer.id) {
+		if conn == l.stream.Conn() || time.Since(conn.Stat().Opened) > helloTimeout {
+			l.w.closeUnused(conn)
+		}
+	}
+	l.w.noteLastSeen(l.peer)
+}
+
+func (l *link) read() error {
+	r := bufio.NewReaderSize(timedStream{l}, bufferSize)
+	for {
+		f, err := readFrame(r, maxBody)
+		if err != nil {
+			return explainStream(err)
+		}
+		if l.w.blocked(l.peer.key) {
+			return errBlocked
+		}
+		switch f.kind {
+		case kindBeat:
+		case kindCall:
+			if err := l.serve(f); err != nil {
+				return err
+			}
+		case kindCancel:
+			l.cancelServing(f.id)
+		case kindAnswer, kindError:
+			l.deliver(f)
+		case kindUnpair:
+			l.w.unpairedBy(l.peer)
+			return errUnpaired
+		case kindOpening:
+			return fmt.Errorf("%w: a second greeting", errGarbled)
+		}
+	}
+}
+
+// write sends whatever is queued in one go, so that concurrent calls share packets.
+func (l *link) write() error {
+	w := bufio.NewWriterSize(timedStream{l}, bufferSize)
+	beats := time.NewTicker(beatEvery)
+	defer beats.Stop()
+	for {
+		select {
+		case <-l.ctx.Done():
+			return context.Cause(l.ctx)
+		case <-beats.C:
+			l.push(&frame{kind: kindBeat, body: make([]byte, beatPadding)})
+			continue
+		case <-l.wake:
+		}
+		if l.w.blocked(l.peer.key) {
+			return errBlocked
+		}
+		l.mu.Lock()
+		batch := l.queue
+		l.queue = nil
+		l.mu.Unlock()
+
+		written := 0
+		for _, f := range batch {
+			_ = f.write(w) // an error sticks, and Flush returns it
+			written += f.size()
+		}
+		if err := w.Flush(); err != nil {
+			if err = explainStream(err); errors.Is(err, errSilent) {
+				return errNotReading
+			}
+			return err
+		}
+		l.mu.Lock()
+		l.backlog -= written
+		l.mu.Unlock()
+	}
+}
+
+// offer queues f unless that would pass the limit of the backlog.
+func (l *link) offer(f *frame) bool { return l.enqueue(f, true) }
+
+// push queues a small frame that must not be refused.
+func (l *link) push(f *frame) { l.enqueue(f, false) }
+
+func (l *link) enqueue(f *frame, refusable bool) bool {
+	l.mu.Lock()
+	if refusable && l.backlog+f.size() > maxBacklog {
+		l.mu.Unlock()
+		return false
+	}
+	l.queue = append(l.queue, f)
+	l.backlog += f.size()
+	flooded := len(l.queue) > maxQueued
+	l.mu.Unlock()
+	if flooded {
+		l.end(errNotReading)
+	}
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+	return true
+}
+
+// withdraw reports whether f was still queued, in which case it will never be sent.
+func (l *link) withdraw(f *frame) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := slices.Index(l.queue, f)
+	if i >= 0 {
+		l.queue = slices.Delete(l.queue, i, i+1)
+		l.backlog -= f.size()
+	}
+	return i >= 0
+}
+
+// timedStream times progress and not whole frames, so a large frame may take long on a slow path.
+type timedStream struct{ *link }
+
+func (t timedStream) Read(b []byte) (int, error) {
+	_ = t.stream.SetReadDeadline(time.Now().Add(silenceLimit)) // fails only where Read will
+	n, err := t.stream.Read(b)
+	if n > 0 {
+		t.peer.heard.Store(time.Now().UnixNano())
+	}
+	return n, err
+}
+
+func (t timedStream) Write(b []byte) (written int, err error) {
+	for chunk := range slices.Chunk(b, bufferSize) {
+		_ = t.stream.SetWriteDeadline(time.Now().Add(stallLimit)) // fails only where Write will
+		n, err := t.stream.Write(chunk)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}

@@ -1,0 +1,206 @@
+package weave
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+const (
+	defaultTTL     = 15 * time.Minute
+	maxTTL         = 30 * 24 * time.Hour
+	maxOpenTickets = 256
+	// offerMemory is how long an offer is kept past its expiry, to say what became of it.
+	offerMemory = 24 * time.Hour
+
+	askAgain = "run `dshnode pair` on the other node for a new one"
+)
+
+// offer is the issuer's record of a ticket.
+type offer struct {
+	ID        string
+	Digest    []byte // of the secret, which is not kept
+	Grants    []api.Grant
+	ExpiresAt time.Time
+	UsedBy    string
+}
+
+type pairRequest struct {
+	Hello  hello  `json:"hello"`
+	Secret []byte `json:"secret"`
+}
+
+// pairAnswer tells a stranger without a good secret nothing but the error.
+type pairAnswer struct {
+	Hello *hello     `json:"hello,omitempty"`
+	Error *wireError `json:"error,omitempty"`
+}
+
+// NewTicket opens an offer to pair. Whoever redeems it gets these grants here. A ttl of 0 is 15
+// minutes.
+func (w *Weave) NewTicket(grants []api.Grant, ttl time.Duration) (api.Ticket, error) {
+	grants, err := cleanGrants(grants)
+	switch {
+	case err != nil:
+		return api.Ticket{}, err
+	case ttl < 0:
+		return api.Ticket{}, api.Errorf(api.Invalid, "a ticket can't last %s; give a time such as 15m", ttl)
+	case ttl > maxTTL:
+		return api.Ticket{}, api.Errorf(api.Limit, "a ticket can't last longer than the limit of %.0fh", maxTTL.Hours())
+	}
+	t := ticket{issuer: w.host.ID(), expires: time.Now().Add(cmp.Or(ttl, defaultTTL)).UTC(), addrs: w.ownAddrs()}
+	_, _ = rand.Read(t.secret[:]) // never fails
+	digest := sha256.Sum256(t.secret[:])
+	o := offer{ID: ticketID(t.secret[:]), Digest: digest[:], Grants: grants, ExpiresAt: t.expires}
+
+	err = w.cfg.Store.Update(func(tx *store.Tx) error {
+		if w.sweepOffers(tx) >= maxOpenTickets {
+			return api.Errorf(api.Limit, "the limit of %d open tickets is reached; use one, or wait for one to expire", maxOpenTickets)
+		}
+		tx.Put(ticketRows.Str(o.ID), o)
+		tx.OnCommit(func() {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.open[o.ID] = o.ExpiresAt
+		})
+		return nil
+	})
+	if err != nil {
+		return api.Ticket{}, err
+	}
+	return api.Ticket{ID: o.ID, Ticket: t.encode(), ExpiresAt: o.ExpiresAt}, nil
+}
+
+// sweepOffers deletes the offers that are long over, and counts those that are open.
+func (w *Weave) sweepOffers(tx *store.Tx) (open int) {
+	for _, o := range store.All[offer](tx, ticketRows) {
+		switch over := time.Since(o.ExpiresAt); {
+		case over > offerMemory && !tx.Full():
+			tx.Delete(ticketRows.Str(o.ID))
+			w.closeOffer(tx, o.ID)
+		case over < 0 && o.UsedBy == "":
+			open++
+		}
+	}
+	return open
+}
+
+func (w *Weave) closeOffer(tx *store.Tx, id string) {
+	tx.OnCommit(func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.open, id)
+	})
+}
+
+func (w *Weave) ticketOpen() bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	for _, expires := range w.open {
+		if time.Now().Before(expires) {
+			return true
+		}
+	}
+	return false
+}
+
+// AwaitTicket returns the peer that redeemed a ticket of this node's, or an error once it expires.
+func (w *Weave) AwaitTicket(ctx context.Context, ticketID string) (api.Peer, error) {
+	changes := w.cfg.Store.Watch(api.Change{Topic: api.TopicPeer})
+	defer changes.Close()
+	for {
+		// Reading through the writer, after the clock, means that a redemption which was just in
+		// time is never reported as an expiry.
+		now := time.Now()
+		o, err := store.Write(w.cfg.Store, func(tx *store.Tx) (o offer, err error) {
+			if !ticketKind.Valid(ticketID) || !tx.Get(ticketRows.Str(ticketID), &o) {
+				err = api.Errorf(api.NotFound, "this node has no ticket with that id; make one with `dshnode pair`")
+			}
+			return o, err
+		})
+		switch {
+		case err != nil:
+			return api.Peer{}, err
+		case o.UsedBy != "":
+			return w.settled(ctx, o.UsedBy)
+		case !now.Before(o.ExpiresAt):
+			return api.Peer{}, api.Errorf(api.Forbidden, "the ticket expired before anyone used it; run `dshnode pair` for a new one")
+		}
+		select {
+		case <-changes.C:
+		case <-time.After(time.Until(o.ExpiresAt)):
+		case <-ctx.Done():
+			return api.Peer{}, ctx.Err()
+		case <-w.ctx.Done():
+			return api.Peer{}, errStopping()
+		}
+	}
+}
+
+// settled returns a peer once it is no longer connecting, or as it is when ctx ends.
+func (w *Weave) settled(ctx context.Context, id string) (api.Peer, error) {
+	if p := w.remote(id); p != nil {
+		_, _ = w.awaitLink(ctx, p)
+	}
+	if v, ok := w.Peer(id); ok {
+		return v, nil
+	}
+	return api.Peer{}, errNoPeer(id)
+}
+
+func (w *Weave) answerPairing(s network.Stream) {
+	var req pairRequest
+	if readOpening(s, &req) != nil {
+		return
+	}
+	id, ours := s.Conn().RemotePeer(), w.hello()
+	answer := pairAnswer{Hello: &ours}
+	switch err := w.cfg.Store.Update(func(tx *store.Tx) error { return w.consume(tx, id, req) }); api.CodeOf(err) {
+	case "":
+		w.cfg.Log.Info().Stringer("peer", id).Msg("paired")
+	case api.Incompatible: // our hello lets the redeemer explain it from its own side
+	case api.Forbidden, api.Invalid:
+		answer = pairAnswer{Error: toWire(err)}
+	default:
+		w.cfg.Log.Error().Err(err).Stringer("peer", id).Msg("pairing failed")
+		answer = pairAnswer{Error: toWire(err)}
+	}
+	sayLast(s, answer)
+}
+
+// consume uses up a ticket and stores the peer, in one transaction.
+func (w *Weave) consume(tx *store.Tx, id peer.ID, req pairRequest) error {
+	o, _ := store.Get[offer](tx, ticketRows.Str(ticketID(req.Secret)))
+	r, paired := store.Get[record](tx, peerRows.Str(id.String()))
+	digest := sha256.Sum256(req.Secret)
+	switch {
+	case subtle.ConstantTimeCompare(o.Digest, digest[:]) != 1:
+		return api.Errorf(api.Forbidden, "the other node doesn't know this ticket, which may have expired long ago; %s", askAgain)
+	case o.UsedBy == id.String() && paired:
+		return nil // the first answer was lost
+	case o.UsedBy != "":
+		return api.Errorf(api.Forbidden, "this ticket has already been used; %s", askAgain)
+	case !time.Now().Before(o.ExpiresAt):
+		return api.Errorf(api.Forbidden, "this ticket has expired; %s", askAgain)
+	}
+	if err := w.vet(&req.Hello); err != nil {
+		return errUnfit(err)
+	}
+	o.UsedBy, r.ID = id.String(), id.String()
+	tx.Put(ticketRows.Str(o.ID), o)
+	w.closeOffer(tx, o.ID)
+	r.learn(tx, req.Hello)
+	r.setGrants(o.Grants, true)
+	// The redeemer opens the first link. Until it has stored the answer it would refuse ours.
+	w.put(tx, id, r, helloTimeout)
+	return nil
+}

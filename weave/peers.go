@@ -1,0 +1,269 @@
+package weave
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/semaphore"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// record is what is stored about a peer.
+type record struct {
+	ID       string
+	Name     string
+	Renamed  bool // this node's person chose the name, so the peer's hello doesn't change it
+	Version  string
+	Grants   []api.Grant
+	Addrs    []string // where it says that it listens
+	Reached  string   // where a dial last found it, which behind a router is not among Addrs
+	LastSeen time.Time
+	Ticket   string // the id of the last ticket of its making that this node redeemed
+}
+
+// remote is a peer in memory, from pairing to unpairing.
+type remote struct {
+	id     peer.ID
+	key    string          // id, as text
+	ctx    context.Context // ends on unpairing
+	cancel context.CancelFunc
+	heard  atomic.Int64 // when its last bytes came, in Unix nanoseconds; 0 if none since the start
+
+	callsOut, callsIn, bytesIn *semaphore.Weighted
+
+	// Guarded by Weave.mu.
+	record    record
+	forgotten bool
+	links     []*link // oldest first; not empty exactly when the state is online
+	state     api.Reach
+	lastError string
+	interrupt context.CancelFunc // ends the dial or pause that keep is in
+}
+
+func (w *Weave) newRemote(id peer.ID, r record) *remote {
+	p := &remote{
+		id:        id,
+		key:       r.ID,
+		record:    r,
+		state:     api.Connecting,
+		interrupt: func() {},
+		callsOut:  semaphore.NewWeighted(maxCalls),
+		callsIn:   semaphore.NewWeighted(maxCalls),
+		bytesIn:   semaphore.NewWeighted(maxBacklog),
+	}
+	p.ctx, p.cancel = context.WithCancel(w.ctx)
+	return p
+}
+
+// view needs Weave.mu.
+func (p *remote) view() api.Peer {
+	v := api.Peer{
+		ID:        p.key,
+		Name:      p.record.Name,
+		Version:   p.record.Version,
+		State:     p.state,
+		Grants:    append([]api.Grant{}, p.record.Grants...),
+		LastError: p.lastError,
+	}
+	if l := p.newest(); l != nil {
+		v.Via = l.via
+	}
+	if seen := p.lastSeen(p.record); !seen.IsZero() {
+		v.LastSeen = &seen
+	}
+	return v
+}
+
+func (p *remote) lastSeen(r record) time.Time {
+	if heard := p.heard.Load(); heard != 0 {
+		return time.Unix(0, heard).UTC()
+	}
+	return r.LastSeen
+}
+
+// newest returns the link that new calls take, or nil. It needs Weave.mu.
+func (p *remote) newest() *link {
+	if len(p.links) == 0 {
+		return nil
+	}
+	return p.links[len(p.links)-1]
+}
+
+func (w *Weave) remote(id string) *remote {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return w.peers[id]
+}
+
+// view also reports whether p is still a peer.
+func (w *Weave) view(p *remote) (api.Peer, bool) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return p.view(), !p.forgotten
+}
+
+// Peer returns the peer with this id. It reads memory only, so it is safe inside a store.Update.
+func (w *Weave) Peer(id string) (api.Peer, bool) {
+	if p := w.remote(id); p != nil {
+		if v, ok := w.view(p); ok {
+			return v, true
+		}
+	}
+	return api.Peer{}, false
+}
+
+// Peers returns every peer, by name.
+func (w *Weave) Peers() []api.Peer {
+	peers := []api.Peer{}
+	w.mu.RLock()
+	for _, p := range w.peers {
+		if !p.forgotten {
+			peers = append(peers, p.view())
+		}
+	}
+	w.mu.RUnlock()
+	slices.SortFunc(peers, func(a, b api.Peer) int {
+		return cmp.Or(cmp.Compare(api.Fold(a.Name), api.Fold(b.Name)), cmp.Compare(a.ID, b.ID))
+	})
+	return peers
+}
+
+// FindPeer returns the peer with this id or name.
+func (w *Weave) FindPeer(ref string) (api.Peer, error) {
+	return api.Match(w.Peers(), ref, "peer", "see `dshnode peer list`, or pair with `dshnode pair`")
+}
+
+func (w *Weave) findRemote(ref string) (*remote, error) {
+	found, err := w.FindPeer(ref)
+	if err != nil {
+		return nil, err
+	}
+	if p := w.remote(found.ID); p != nil {
+		return p, nil
+	}
+	return nil, errNoPeer(found.ID)
+}
+
+func errNoPeer(id string) error {
+	return api.Errorf(api.NotFound, "the node %s is not a peer of this one; pair with it first", fromPeer(id, api.MaxName))
+}
+
+// SetGrants gives a peer these grants, or takes them away.
+func (w *Weave) SetGrants(ref string, grants []api.Grant, allow bool) (api.Peer, error) {
+	grants, err := cleanGrants(grants)
+	if err != nil {
+		return api.Peer{}, err
+	}
+	p, err := w.findRemote(ref)
+	if err != nil {
+		return api.Peer{}, err
+	}
+	return w.edit(p, func(_ *store.Tx, r *record) error {
+		r.setGrants(grants, allow)
+		return nil
+	})
+}
+
+func cleanGrants(grants []api.Grant) ([]api.Grant, error) {
+	clean := make([]api.Grant, len(grants))
+	for i, g := range grants {
+		if clean[i] = api.Grant(api.Fold(string(g))); !slices.Contains(api.Grants(), clean[i]) {
+			return nil, api.Errorf(api.Invalid, "there is no grant %q; the grants are wake, approve and manage", api.Excerpt(string(g), api.MaxName))
+		}
+	}
+	return clean, nil
+}
+
+func (r *record) setGrants(grants []api.Grant, allow bool) {
+	r.Grants = slices.DeleteFunc(api.Grants(), func(g api.Grant) bool {
+		if slices.Contains(grants, g) {
+			return !allow
+		}
+		return !slices.Contains(r.Grants, g)
+	})
+}
+
+// Rename sets the name that this node knows a peer by.
+func (w *Weave) Rename(ref, name string) (api.Peer, error) {
+	name, err := api.CleanName("peer name", name)
+	if err != nil {
+		return api.Peer{}, err
+	}
+	p, err := w.findRemote(ref)
+	if err != nil {
+		return api.Peer{}, err
+	}
+	return w.edit(p, func(tx *store.Tx, r *record) error {
+		if nameTaken(tx, r.ID, name) {
+			return api.Errorf(api.Conflict, "another peer is already named %q; choose another name", name)
+		}
+		r.Name, r.Renamed = name, true
+		return nil
+	})
+}
+
+func nameTaken(tx *store.Tx, except, name string) bool {
+	return slices.ContainsFunc(store.All[record](tx, peerRows), func(r record) bool {
+		return r.ID != except && api.Fold(r.Name) == api.Fold(name)
+	})
+}
+
+// learn takes in a vetted hello. A peer can't rename itself into another peer's name.
+func (r *record) learn(tx *store.Tx, h hello) {
+	if r.Name == "" || r.Name != h.Name && !r.Renamed && !nameTaken(tx, r.ID, h.Name) {
+		r.Name = h.Name
+	}
+	r.Version, r.Addrs = h.Version, h.Addrs
+}
+
+// edit changes the record of a node that is still a peer.
+func (w *Weave) edit(p *remote, change func(*store.Tx, *record) error) (api.Peer, error) {
+	err := w.cfg.Store.Update(func(tx *store.Tx) error {
+		r, ok := store.Get[record](tx, peerRows.Str(p.key))
+		if !ok {
+			return errNoPeer(p.key)
+		}
+		r.LastSeen = p.lastSeen(r)
+		if err := change(tx, &r); err != nil {
+			return err
+		}
+		w.put(tx, p.id, r, 0)
+		return nil
+	})
+	if err != nil {
+		return api.Peer{}, err
+	}
+	v, _ := w.view(p)
+	return v, nil
+}
+
+// note is edit for what is merely nice to keep: a full disk must not cost the link.
+func (w *Weave) note(p *remote, change func(*store.Tx, *record)) {
+	if _, err := w.edit(p, func(tx *store.Tx, r *record) error { change(tx, r); return nil }); err != nil {
+		w.cfg.Log.Debug().Err(err).Str("peer", p.key).Msg("news of a peer was not stored")
+	}
+}
+
+func (w *Weave) noteLastSeen(p *remote) { w.note(p, func(*store.Tx, *record) {}) }
+
+// put stores a peer's record. If the peer is new, it is first dialled after firstDial.
+func (w *Weave) put(tx *store.Tx, id peer.ID, r record, firstDial time.Duration) {
+	tx.Put(peerRows.Str(r.ID), r)
+	tx.OnCommit(func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if p := w.peers[r.ID]; p != nil {
+			p.record = r
+			return
+		}
+		w.peers[r.ID] = w.newRemote(id, r)
+		w.startKeeping(w.peers[r.ID], firstDial)
+	})
+	tx.Notify(api.TopicPeer, r.ID)
+}

@@ -1,0 +1,145 @@
+package weave
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// maxLinks bounds the links to one peer. Nodes that dial each other at the same moment simply keep
+// both links, so they have nothing to agree on, and no call is cut off by a tie-break.
+const maxLinks = 3
+
+// adopt makes a link of a stream on which p has said hello, and puts p online. The caller runs it.
+func (w *Weave) adopt(p *remote, s network.Stream, h hello) (*link, error) {
+	if err := w.vet(&h); err != nil {
+		if errors.As(err, new(incompatibleError)) {
+			w.note(p, func(_ *store.Tx, r *record) { r.Version = h.Version })
+		}
+		return nil, err
+	}
+	p.heard.Store(time.Now().UnixNano())
+	w.note(p, func(tx *store.Tx, r *record) {
+		r.learn(tx, h)
+		if s.Conn().Stat().Direction == network.DirOutbound {
+			r.Reached = s.Conn().RemoteMultiaddr().String()
+		}
+	})
+
+	w.mu.Lock()
+	if p.forgotten {
+		w.mu.Unlock()
+		return nil, errUnpaired
+	}
+	// A link to an earlier run of the peer is dead, though it may not look so for seconds.
+	var stale []*link
+	for i, old := range p.links {
+		if old.boot != h.Boot || i <= len(p.links)-maxLinks {
+			stale = append(stale, old)
+		}
+	}
+	l := newLink(w, p, s, h.Boot)
+	p.links = append(p.links, l)
+	if p.state != api.Online {
+		p.interrupt()
+	}
+	w.setState(p, api.Online, "")
+	w.mu.Unlock()
+
+	for _, old := range stale {
+		old.end(errLost)
+	}
+	return l, nil
+}
+
+// drop takes an ended link from its peer. If that was the last, a peer that has gone silent or said
+// goodbye is offline; after any other loss it is connecting, until one dial has failed.
+func (w *Weave) drop(l *link, why error) {
+	p := l.peer
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	p.links = slices.DeleteFunc(p.links, func(other *link) bool { return other == l })
+	switch {
+	case len(p.links) > 0:
+		w.cfg.Store.Notify(api.TopicPeer, p.key) // via may have changed
+		return
+	case errors.Is(why, errLost):
+		w.setState(p, api.Connecting, why.Error())
+	default:
+		w.setState(p, api.Offline, why.Error())
+	}
+	p.interrupt()
+}
+
+// failed records why a link could not be made, unless there is another.
+func (w *Weave) failed(p *remote, why error) {
+	state := api.Offline
+	if errors.As(why, new(incompatibleError)) {
+		state = api.PeerIncompatible
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p.state != api.Online && (p.state != state || p.lastError != why.Error()) {
+		w.setState(p, state, why.Error())
+	}
+}
+
+// dialNow cuts short the pause before the next dial, if p has no link.
+func (w *Weave) dialNow(p *remote) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p.state != api.Online {
+		w.setState(p, api.Connecting, p.lastError)
+		p.interrupt()
+	}
+}
+
+// setState needs Weave.mu, so whoever is notified can read only the new state.
+func (w *Weave) setState(p *remote, state api.Reach, lastError string) {
+	if p.state != state && !w.stopping && !p.forgotten {
+		w.cfg.Log.Info().Str("peer", p.key).Str("name", p.record.Name).Str("reason", lastError).Msg("peer is " + string(state))
+	}
+	p.state, p.lastError = state, lastError
+	w.cfg.Store.Notify(api.TopicPeer, p.key)
+}
+
+// awaitLink returns the link that calls to p should take. It waits only while p is connecting.
+func (w *Weave) awaitLink(ctx context.Context, p *remote) (*link, error) {
+	if l, err := w.currentLink(p); l != nil || err != nil {
+		return l, err
+	}
+	changes := w.cfg.Store.Watch(api.Change{Topic: api.TopicPeer, ID: p.key})
+	defer changes.Close()
+	for {
+		if l, err := w.currentLink(p); l != nil || err != nil {
+			return l, err
+		}
+		select {
+		case <-changes.C:
+		case <-p.ctx.Done():
+		case <-ctx.Done():
+			return nil, w.callError(api.Unreachable, p, ctx.Err())
+		}
+	}
+}
+
+// currentLink returns neither a link nor an error while p is connecting.
+func (w *Weave) currentLink(p *remote) (*link, error) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	switch {
+	case w.stopping:
+		return nil, errStopping()
+	case p.forgotten:
+		return nil, errNoPeer(p.key)
+	case p.state == api.Online, p.state == api.Connecting:
+		return p.newest(), nil
+	}
+	return nil, api.Errorf(api.Unreachable, "%s is %s: %s", p.record.Name, p.state, p.lastError)
+}

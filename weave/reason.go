@@ -1,0 +1,94 @@
+package weave
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/sec"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"dshnode/node/api"
+)
+
+// Why a link ended or could not be made. These are what a peer's lastError says.
+var (
+	errRefused     = errors.New("it turns this node away, and has probably unpaired; pair again, or remove it")
+	errGarbled     = errors.New("it sent something unreadable")
+	errBlocked     = errors.New("traffic with it is blocked")
+	errSilent      = errors.New("it stopped answering")
+	errNotReading  = errors.New("it stopped reading what this node sends")
+	errPeerStopped = errors.New("it was stopped")
+	errLost        = errors.New("the connection was lost")
+	errUnpaired    = errors.New("it is no longer a peer")
+)
+
+// incompatibleError is the reason that makes a peer incompatible instead of offline.
+type incompatibleError struct{ error }
+
+// explainStream puts the failure of a stream into plain words.
+func explainStream(err error) error {
+	switch {
+	case errors.Is(err, errGarbled), errors.Is(err, errRefused):
+		return err
+	case errors.Is(err, &network.ConnError{Remote: true, ErrorCode: network.ConnShutdown}):
+		return errPeerStopped
+	case os.IsTimeout(err), errors.Is(err, context.DeadlineExceeded):
+		return errSilent
+	}
+	return errLost
+}
+
+// explainDial puts a failed dial into plain words.
+func explainDial(err error, addrs []ma.Multiaddr) error {
+	var places []string
+	for _, addr := range addrs {
+		if place := hostPort(addr); !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+	where := strings.Join(places, ", ")
+	switch {
+	case len(places) == 0:
+		return errors.New("no address is known for it")
+	case errors.As(err, new(sec.ErrPeerIDMismatch)):
+		return fmt.Errorf("a different node answers at %s", where)
+	}
+	return fmt.Errorf("nothing answers at %s; check that it is running and that no firewall is in the way", where)
+}
+
+// fromPeer bounds a peer's words and makes them harmless to print.
+func fromPeer(text string, limit int) string {
+	return api.Excerpt(api.Inert(api.Excerpt(text, limit)), limit)
+}
+
+// wireError is an api.Error on its way between nodes.
+type wireError api.Error
+
+// toWire keeps this node's paths and internals out of what a peer is told.
+func toWire(err error) *wireError {
+	var coded *api.Error
+	code := api.CodeOf(err)
+	switch {
+	case code == api.DiskFull:
+		return &wireError{code, "the other node's disk is full; try again once it has room"}
+	case code == api.Internal, code == api.Corrupt:
+		return &wireError{code, "the other node failed to do this; its log says why"}
+	case errors.As(err, &coded):
+		return &wireError{code, api.Excerpt(coded.Message, api.MaxDetail)}
+	}
+	return &wireError{code, "the other node gave up before it had an answer"}
+}
+
+func (e *wireError) local() error {
+	const maxCode = 32
+	code := e.Code
+	if code == "" || len(code) > maxCode || strings.Trim(string(code), "abcdefghijklmnopqrstuvwxyz_") != "" {
+		code = api.Internal
+	}
+	return &api.Error{Code: code, Message: fromPeer(e.Message, api.MaxDetail)}
+}

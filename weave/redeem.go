@@ -1,0 +1,117 @@
+package weave
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// Redeem pairs with the node that made a ticket, gives it these grants here, and returns once each
+// is online for the other. If the link then fails, the pairing stands and the peer's state says why.
+//
+// Pairing again with a known peer adds the grants, renews its addresses and changes nothing else.
+func (w *Weave) Redeem(ctx context.Context, pasted string, grants []api.Grant) (api.Peer, error) {
+	grants, err := cleanGrants(grants)
+	if err != nil {
+		return api.Peer{}, err
+	}
+	t, err := parseTicket(pasted)
+	if err != nil {
+		return api.Peer{}, err
+	}
+	if err := w.checkRedeemable(t); err != nil {
+		return api.Peer{}, err
+	}
+	theirs, err := w.present(ctx, t)
+	if err != nil {
+		return api.Peer{}, err
+	}
+	id := t.issuer.String()
+	err = w.cfg.Store.Update(func(tx *store.Tx) error {
+		r, _ := store.Get[record](tx, peerRows.Str(id))
+		r.ID, r.Ticket = id, ticketID(t.secret[:])
+		r.learn(tx, theirs)
+		r.setGrants(grants, true)
+		w.put(tx, t.issuer, r, 0)
+		return nil
+	})
+	if err != nil {
+		return api.Peer{}, err
+	}
+	w.cfg.Log.Info().Str("peer", id).Msg("paired")
+	if p := w.remote(id); p != nil {
+		w.dialNow(p)
+	}
+	return w.settled(ctx, id)
+}
+
+// checkRedeemable refuses what can be refused before the ticket is spent.
+func (w *Weave) checkRedeemable(t ticket) error {
+	if t.issuer == w.host.ID() {
+		return api.Errorf(api.Invalid, "this ticket was made by this node; paste it on the other one")
+	}
+	err := w.cfg.Store.View(func(tx *store.Tx) error {
+		if r, _ := store.Get[record](tx, peerRows.Str(t.issuer.String())); r.Ticket == ticketID(t.secret[:]) {
+			return api.Errorf(api.Conflict, "this ticket has already been used, by this node, which is paired with %s; see `dshnode peer list`", r.Name)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return w.cfg.Store.Health()
+}
+
+// present shows the ticket to its issuer, and returns the issuer's vetted hello. It tries twice:
+// the first connection may be an old one that is closing, and a repeat is safe.
+func (w *Weave) present(ctx context.Context, t ticket) (hello, error) {
+	var (
+		answer pairAnswer
+		err    error
+	)
+	for range 2 {
+		conn, dialErr := w.dial(ctx, t.issuer, t.addrs)
+		if dialErr != nil {
+			if err != nil {
+				break
+			}
+			return hello{}, api.Errorf(api.Unreachable, "the node that made this ticket was not reached: %v", dialErr)
+		}
+		s, exchangeErr := exchange(ctx, conn, pairProtocol, pairRequest{w.hello(), t.secret[:]}, &answer)
+		if err = exchangeErr; err == nil {
+			_ = s.Reset()
+			break
+		}
+		w.closeUnused(conn)
+	}
+
+	switch {
+	// An issuer with no open ticket turns strangers away unheard, so the reason can only be inferred.
+	case errors.Is(err, errRefused) && time.Now().After(t.expires):
+		return hello{}, api.Errorf(api.Forbidden, "this ticket has expired, if it wasn't used before that; %s", askAgain)
+	case errors.Is(err, errRefused):
+		return hello{}, api.Errorf(api.Forbidden, "this ticket has already been used, unless it has expired by the other node's clock; %s", askAgain)
+	case err != nil:
+		return hello{}, api.Errorf(api.Unanswered, "the other node did not finish pairing (%v); try the same ticket again", explainStream(err))
+	case answer.Error != nil:
+		return hello{}, answer.Error.local()
+	case answer.Hello == nil:
+		return hello{}, errUnfit(errGarbled)
+	}
+	if err := w.vet(answer.Hello); err != nil {
+		return hello{}, errUnfit(err)
+	}
+	return *answer.Hello, nil
+}
+
+// errUnfit is the error of a pairing whose hello failed its vetting.
+func errUnfit(why error) error {
+	code := api.Invalid
+	if errors.As(why, new(incompatibleError)) {
+		code = api.Incompatible
+	}
+	return api.Errorf(code, "can't pair with that node: %v", why)
+}
