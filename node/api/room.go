@@ -139,6 +139,8 @@ type Page struct {
 	Cursor   uint64    `json:"cursor"` // the next After
 	More     bool      `json:"more"`   // further messages lie in the direction that was read
 	Stale    bool      `json:"stale"`  // from a link's cache, because the owner did not answer
+	// Omitted counts the queued and refused posts that did not fit.
+	Omitted int `json:"omitted,omitempty"`
 }
 
 // Follow asks what has come of a message.

@@ -1,0 +1,108 @@
+package room
+
+import (
+	"slices"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// snapshotBytes bounds a snapshot, which a link stores in one transaction.
+const snapshotBytes = 1 << 20
+
+// snapshot is all that a link needs to carry on from the head of a timeline.
+type snapshot struct {
+	Head      head           `json:"head"`
+	Members   []member       `json:"members"`
+	Approvals []api.Approval `json:"approvals"`
+	Messages  []cached       `json:"messages"` // newest first
+}
+
+type cached struct {
+	message
+	Deliveries []delivery `json:"deliveries,omitempty"`
+}
+
+func (r room) snapshot(cacheSize int) *snapshot {
+	s := &snapshot{Head: r.head(), Members: r.members(), Approvals: store.All[api.Approval](r.tx, r.key(approvals))}
+	const row = 200 // a row's key and what the store charges for it
+	size := 1000 * len(s.Approvals)
+	for _, m := range s.Members {
+		size += 2*row + len(m.Alias) + len(m.Node.Name)
+	}
+	for _, m := range store.Scan[message](r.tx, store.Range{Prefix: r.key(messages), Reverse: true}) {
+		c := cached{message: m, Deliveries: r.deliveriesOf(m)}
+		size += 3*row + weight(api.Message{Text: m.Text, Author: m.Author, Mentions: m.Mentions})
+		for _, d := range c.Deliveries {
+			size += row + deliveryWeight(d.Delivery)
+		}
+		if len(s.Messages) >= cacheSize || size > snapshotBytes {
+			s.Head.Floor = m.Seq
+			break
+		}
+		s.Messages = append(s.Messages, c)
+	}
+	return s
+}
+
+// restore replaces a link's cache. Older messages fall below the floor, and are swept later.
+func (r room) restore(s *snapshot, h *head) {
+	s.Head.Cached, s.Head.Members = len(s.Messages), len(s.Members)
+	s.Head.Swept, s.Head.Taken = min(h.Swept, s.Head.Floor), h.Taken
+	*h = s.Head
+
+	for _, table := range []store.Key{members, approvals} {
+		for key := range store.Keys(r.tx, store.Range{Prefix: r.key(table)}) {
+			r.tx.Delete(r.key(table) + key)
+		}
+	}
+	for _, m := range s.Members {
+		r.tx.Put(r.key(members).Str(m.ID), m)
+		r.sawJoin(m)
+	}
+	for key, c := range store.Scan[consent](r.tx, store.Range{Prefix: r.key(consents)}) {
+		id, _ := key.CutStr()
+		if m, present := r.member(id); !present || m.Joined != c.Joined {
+			r.sawGone(id, h.Seq)
+		}
+	}
+	for _, a := range s.Approvals {
+		r.tx.Put(r.key(approvals).Str(a.ID), a)
+	}
+	for _, c := range slices.Backward(s.Messages) {
+		r.putMessage(c.message)
+		for _, d := range c.Deliveries {
+			r.putDelivery(c.Seq, d)
+		}
+	}
+}
+
+// trim deletes the oldest messages of a cache that has too many, until the transaction is full.
+func (r room) trim() bool {
+	h := r.head()
+	over := func() bool { return h.Cached > r.rs.cfg.CacheSize }
+	if !over() && h.Swept >= h.Floor {
+		return true
+	}
+	defer func() { r.setHead(h) }()
+	for _, m := range store.Scan[message](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(h.Swept + 1)}) {
+		if m.Seq > h.Floor && !over() {
+			break
+		}
+		if r.tx.Full() {
+			return false
+		}
+		if m.Seq > h.Floor {
+			h.Floor = m.Seq
+			h.Cached--
+		}
+		h.Swept = m.Seq
+		r.tx.Delete(r.key(messages).Num(m.Seq))
+		r.tx.Delete(r.key(messageIDs).Str(m.ID))
+		for _, id := range m.Mentions {
+			r.tx.Delete(r.key(deliveries).Num(m.Seq).Str(id))
+		}
+	}
+	h.Swept = h.Floor
+	return true
+}

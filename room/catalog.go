@@ -1,0 +1,233 @@
+package room
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"dshnode/node/api"
+	"dshnode/node/approval"
+	"dshnode/node/store"
+)
+
+// Create makes a room that this node owns. Its person is the first member, and an agent that
+// creates a room joins it.
+func (rs *Rooms) Create(who api.Caller, name string) (api.Room, error) {
+	name, err := api.CleanName("room name", name)
+	if err != nil {
+		return api.Room{}, err
+	}
+	return store.Write(rs.cfg.Store, func(tx *store.Tx) (api.Room, error) {
+		for _, other := range rs.named(tx, name) {
+			if other.Ended == "" && !other.Leaving {
+				return api.Room{}, api.Errorf(api.Conflict, "there is already a room named %q; choose another name", other.Name)
+			}
+		}
+		self := rs.cfg.Self
+		r := room{rs: rs, tx: tx, record: record{ID: api.RoomID.New(), Name: name, Owner: self}}
+		r.Budget = r.budgetFor(who)
+		r.insert()
+		r.append(created{Room: r.ID, Name: name, Owner: self})
+		if _, err := r.join(person(self), "", self.Name); err != nil {
+			return api.Room{}, err
+		}
+		if who.IsAgent() {
+			s, err := r.joinable(who.Session)
+			if err != nil {
+				return api.Room{}, err
+			}
+			if _, err := r.join(sessionMember(s, self), "", s.Title); err != nil {
+				return api.Room{}, err
+			}
+		}
+		return r.describe(), nil
+	})
+}
+
+// budgetFor keeps an agent from earning fresh wakes by making fresh rooms.
+func (r room) budgetFor(creator api.Caller) approval.Budget {
+	if !creator.IsAgent() {
+		return approval.Budget(r.ID)
+	}
+	wake, _ := r.rs.cfg.Sessions.Current(r.tx, creator.Session)
+	return approval.Budget(cmp.Or(wake.Budget, creator.Session))
+}
+
+func (r room) insert() {
+	r.tx.Put((names + folded(r.Name)).Str(r.ID), nothing)
+	r.save()
+}
+
+// List returns the rooms that who may see, by name.
+func (rs *Rooms) List(who api.Caller) ([]api.Room, error) {
+	return store.Read(rs.cfg.Store, func(tx *store.Tx) ([]api.Room, error) {
+		list := []api.Room{}
+		for _, r := range rs.all(tx) {
+			if !r.Leaving && r.includes(who) {
+				list = append(list, r.describe())
+			}
+		}
+		slices.SortStableFunc(list, func(a, b api.Room) int { return cmp.Compare(api.Fold(a.Name), api.Fold(b.Name)) })
+		return list, nil
+	})
+}
+
+// Show returns one room.
+func (rs *Rooms) Show(who api.Caller, ref string) (api.Room, error) {
+	return store.Read(rs.cfg.Store, func(tx *store.Tx) (api.Room, error) {
+		r, err := rs.enter(tx, who, ref)
+		if err != nil {
+			return api.Room{}, err
+		}
+		return r.describe(), nil
+	})
+}
+
+// Delete removes a room that this node owns, with all of its history. Its links end.
+func (rs *Rooms) Delete(who api.Caller, ref string) error {
+	return rs.cfg.Store.Update(func(tx *store.Tx) error {
+		r, err := rs.enter(tx, who, ref)
+		switch {
+		case err != nil:
+			return err
+		case who.IsAgent():
+			return api.Errorf(api.Forbidden, "only a person can delete a room")
+		case !r.owned():
+			return api.Errorf(api.Forbidden, "only its owner, %s, can delete room %q; use `dshnode room leave`", r.Owner.Name, r.Name)
+		}
+		r.discard()
+		return nil
+	})
+}
+
+// Leave takes the caller out of a room: a session alone or, for the person, the whole node. It
+// works while the owner is away, who is told on its return, after any queued posts.
+func (rs *Rooms) Leave(ctx context.Context, who api.Caller, ref string) error {
+	if who.IsAgent() {
+		_, err := rs.Remove(ctx, who, ref, who.Session)
+		return err
+	}
+	id, err := store.Write(rs.cfg.Store, func(tx *store.Tx) (string, error) {
+		r, err := rs.find(tx, ref)
+		switch {
+		case err != nil:
+			return "", err
+		case r.owned():
+			return "", api.Errorf(api.Conflict, "this node owns room %q and can't leave it; use `dshnode room delete`", r.Name)
+		case r.Cut:
+			r.discard()
+		default:
+			r.Leaving = true
+			r.save()
+			r.cancelApprovals()
+			r.notify("", notice{Leave: true, After: r.box().Tail})
+		}
+		return r.ID, nil
+	})
+	if err == nil {
+		rs.awaitOwner(ctx, id, func(room) bool { return false })
+	}
+	return err
+}
+
+// discard makes a room vanish at once, and leaves its rows to be purged.
+func (r room) discard() {
+	r.tx.Delete(records.Str(r.ID))
+	r.tx.Delete((names + folded(r.Name)).Str(r.ID))
+	r.cancelApprovals()
+	r.changed()
+	if !r.owned() {
+		r.countLinks(-1)
+		r.tx.OnCommit(func() { r.rs.dropLink(r.ID) })
+	}
+	r.start(chore{Kind: chorePurge, Budget: r.Budget})
+}
+
+// Warnings lists what the node's person should know about its links.
+func (rs *Rooms) Warnings() []string {
+	var warnings []string
+	err := rs.cfg.Store.View(func(tx *store.Tx) error {
+		for _, r := range rs.all(tx) {
+			if r.owned() || r.Leaving {
+				continue
+			}
+			state, detail := r.reach()
+			if state == api.RoomRevoked {
+				warnings = append(warnings, fmt.Sprintf("room %q: %s; `dshnode room leave %s` forgets it", r.Name, detail, r.ID))
+			} else if queued := r.box().Queued; queued > 0 && state != api.Online {
+				warnings = append(warnings, fmt.Sprintf("room %q: %s; posts queued: %d", r.Name, detail, queued))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		warnings = append(warnings, err.Error())
+	}
+	return warnings
+}
+
+func (rs *Rooms) named(tx *store.Tx, name string) []room {
+	var list []room
+	for key := range store.Keys(tx, store.Range{Prefix: names + folded(name)}) {
+		id, _ := key.CutStr()
+		if r, ok := rs.open(tx, id); ok {
+			list = append(list, r)
+		}
+	}
+	return list
+}
+
+// find resolves an id or a name. A room that this node is in wins a name from one that has ended.
+func (rs *Rooms) find(tx *store.Tx, ref string) (room, error) {
+	if id := api.Fold(ref); api.RoomID.Valid(id) {
+		if r, ok := rs.open(tx, id); ok && !r.Leaving {
+			return r, nil
+		}
+	}
+	found := slices.DeleteFunc(rs.named(tx, ref), func(r room) bool { return r.Leaving })
+	if slices.ContainsFunc(found, func(r room) bool { return r.Ended == "" }) {
+		found = slices.DeleteFunc(found, func(r room) bool { return r.Ended != "" })
+	}
+	return api.MatchName(found, ref, "room", "see `dshnode room list`")
+}
+
+// enter is find for a caller that must be in the room.
+func (rs *Rooms) enter(tx *store.Tx, who api.Caller, ref string) (room, error) {
+	r, err := rs.find(tx, ref)
+	if err == nil && !r.includes(who) {
+		err = api.Errorf(api.Forbidden, "this session is not a member of room %q; it must join first", r.Name)
+	}
+	return r, err
+}
+
+// locate is enter in a view of its own.
+func (rs *Rooms) locate(who api.Caller, ref string) (record, error) {
+	return store.Read(rs.cfg.Store, func(tx *store.Tx) (record, error) {
+		r, err := rs.enter(tx, who, ref)
+		return r.record, err
+	})
+}
+
+func (r room) includes(who api.Caller) bool { return !who.IsAgent() || r.admits(who.Session) }
+
+func (r room) describe() api.Room {
+	shown := api.Room{
+		ID: r.ID, Name: r.Name, Owner: r.rs.cfg.Self, Role: api.Owner, State: api.Online,
+		Members: []api.Member{}, Approvals: store.All[api.Approval](r.tx, r.key(approvals)),
+	}
+	all := r.members()
+	slices.SortFunc(all, func(a, b member) int { return cmp.Compare(a.Joined, b.Joined) })
+	for _, m := range all {
+		shown.Members = append(shown.Members, m.Member)
+	}
+	if !r.owned() {
+		shown.Owner, shown.Role = r.Owner, api.Link
+		if p, ok := r.rs.cfg.Peers.Peer(r.Owner.ID); ok {
+			shown.Owner = p.Ref()
+		}
+		shown.State, shown.Detail = r.reach()
+		shown.Cached, shown.Queued = r.head().Cached, r.box().Queued
+	}
+	return shown
+}

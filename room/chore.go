@@ -1,0 +1,145 @@
+package room
+
+import (
+	"context"
+
+	"dshnode/node/api"
+	"dshnode/node/approval"
+	"dshnode/node/store"
+)
+
+// chore is a change that may be too large for one transaction. It does what fits in the one that
+// starts it. The rest is stored, and goes on in batches, after a restart too.
+type chore struct {
+	Room    string            `json:"room"`
+	Kind    choreKind         `json:"kind"`
+	Subject string            `json:"subject,omitempty"` // a member or a node
+	UpTo    uint64            `json:"upTo,omitempty"`    // what came after this seq is not its business
+	State   api.DeliveryState `json:"state,omitempty"`
+	Why     string            `json:"why,omitempty"`
+	Budget  approval.Budget   `json:"budget,omitempty"`
+	From    store.Key         `json:"-"` // where to go on; stored as Resume, since it is not text
+	Resume  []byte            `json:"resume,omitempty"`
+}
+
+type choreKind string
+
+const (
+	choreDispatch choreKind = "dispatch"
+	choreAdmit    choreKind = "admit"
+	choreRelease  choreKind = "release"
+	choreStop     choreKind = "stop"
+	choreExpire   choreKind = "expire"
+	choreForsake  choreKind = "forsake"
+	choreTrim     choreKind = "trim"
+	choreCut      choreKind = "cut"
+	chorePurge    choreKind = "purge"
+)
+
+func (c chore) key() store.Key {
+	return chores.Str(c.Room).Str(string(c.Kind)).Str(c.Subject).Num(c.UpTo)
+}
+
+// step does as much of a chore as fits, and reports whether that was all.
+func (r room) step(c *chore) bool {
+	switch c.Kind {
+	case choreDispatch:
+		return r.takeOwn(c)
+	case choreAdmit:
+		return r.admitHeld(c)
+	case choreRelease:
+		return r.release(c)
+	case choreStop:
+		return r.stopAll(c)
+	case choreExpire:
+		return r.expire(c)
+	case choreForsake:
+		return r.forsake(c)
+	case choreTrim:
+		return r.trim()
+	case choreCut:
+		return r.cut(c.Why)
+	case chorePurge:
+		return r.purge(c)
+	}
+	r.tx.Fail(api.Errorf(api.Corrupt, "room %s has unfinished work of the unknown kind %q", r.ID, c.Kind))
+	return false
+}
+
+func (r room) start(c chore) {
+	c.Room = r.ID
+	if r.tx.Full() || !r.step(&c) {
+		r.postpone(c)
+	}
+}
+
+func (r room) postpone(c chore) {
+	c.Resume = []byte(c.From)
+	r.tx.Put(c.key(), c)
+	r.tx.OnCommit(r.rs.choresDue.raise)
+}
+
+func (rs *Rooms) doChores(ctx context.Context) {
+	rs.choresDue.raise()
+	for rs.choresDue.wait(ctx) {
+		rs.retry(ctx, "finish a change to a room", func() error {
+			list, err := store.Read(rs.cfg.Store, func(tx *store.Tx) ([]chore, error) {
+				return store.All[chore](tx, chores), nil
+			})
+			for _, c := range list {
+				if ctx.Err() != nil {
+					break
+				}
+				if failed := rs.cfg.Store.Update(func(tx *store.Tx) error { rs.resume(tx, c.key()); return nil }); failed != nil {
+					err = failed
+				}
+			}
+			return err
+		})
+	}
+}
+
+func (rs *Rooms) resume(tx *store.Tx, key store.Key) {
+	c, ok := store.Get[chore](tx, key)
+	if !ok {
+		return
+	}
+	tx.Delete(key)
+	c.From = store.Key(c.Resume)
+	if r, exists := rs.open(tx, c.Room); exists || c.Kind == chorePurge {
+		r.ID = c.Room
+		r.start(c)
+	}
+}
+
+// purge deletes the rows of a room whose record has gone. First it lets go of the deliveries that
+// were in progress, which may wait in our own inboxes or count in a budget that other rooms share.
+func (r room) purge(c *chore) bool {
+	for key, t := range store.Scan[tracking](r.tx, store.Range{Prefix: r.key(unended)}) {
+		if r.tx.Full() {
+			return false
+		}
+		if to, rest := key.CutStr(); t.Node == r.self() {
+			seq, _ := rest.CutNum()
+			r.rs.cfg.Sessions.Drop(r.tx, r.ID, seq, to, "the room was deleted")
+		}
+		c.Budget.Track(r.tx, -1)
+		r.tx.Delete(r.key(unended) + key)
+	}
+	// From is the table, and the key in it, where the last batch stopped.
+	tables := perRoom()
+	if c.From == "" {
+		c.From = c.From.Num(0)
+	}
+	for i, from := c.From.CutNum(); i < uint64(len(tables)); i, from = i+1, "" {
+		prefix := r.key(tables[i])
+		for key := range store.Keys(r.tx, store.Range{Prefix: prefix, From: from}) {
+			if r.tx.Full() {
+				c.From = store.Key("").Num(i) + key
+				return false
+			}
+			r.tx.Delete(prefix + key)
+		}
+	}
+	return true
+}

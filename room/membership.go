@@ -1,0 +1,241 @@
+package room
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"dshnode/node/api"
+	"dshnode/node/approval"
+	"dshnode/node/store"
+)
+
+const askedAdd = "room.add"
+
+// consent is a link's own record that one of its sessions is in the room. The owner's list of
+// members never wakes a session by itself.
+type consent struct {
+	Joined   uint64 `json:"joined,omitempty"`   // the membership that it is for
+	Joining  bool   `json:"joining,omitempty"`  // we asked to add it, and have not yet seen that happen
+	Approval string `json:"approval,omitempty"` // the open question, while it is not yet given
+}
+
+func (r room) consent(session string) (consent, bool) {
+	return store.Get[consent](r.tx, r.key(consents).Str(session))
+}
+
+func (r room) revoke(session string) {
+	if c, ok := r.consent(session); ok {
+		r.tx.Delete(r.key(consents).Str(session))
+		r.rs.cfg.Approvals.Cancel(r.tx, c.Approval)
+	}
+}
+
+func (r room) sawJoin(m member) {
+	if c, ok := r.consent(m.ID); ok && c.Joining {
+		r.tx.Put(r.key(consents).Str(m.ID), consent{Joined: m.Joined})
+	}
+}
+
+// sawGone learns that a member was not in the room at seq. A later invitation may have overtaken
+// that news, and is not ended by it.
+func (r room) sawGone(id string, seq uint64) {
+	if c, ok := r.consent(id); ok && !c.Joining && c.Joined <= seq {
+		r.revoke(id)
+	}
+}
+
+// Admits reports whether a room may wake one of this node's sessions.
+func (rs *Rooms) Admits(tx *store.Tx, roomID, session string) bool {
+	r, ok := rs.open(tx, roomID)
+	return ok && r.admits(session)
+}
+
+func (r room) admits(session string) bool {
+	m, ok := r.member(session)
+	if !ok || m.Node.ID != r.self() || r.Ended != "" || r.Leaving {
+		return false
+	}
+	if r.owned() {
+		return true
+	}
+	c, ok := r.consent(session)
+	return ok && c.Approval == ""
+}
+
+// shared reports whether a node that we have not given the grant wake has a say in the room.
+func (r room) shared() bool {
+	untrusted := func(node string) bool {
+		p, _ := r.rs.cfg.Peers.Peer(node)
+		return node != r.self() && !p.Has(api.GrantWake)
+	}
+	return untrusted(r.Owner.ID) || slices.ContainsFunc(r.members(), func(m member) bool { return untrusted(m.Node.ID) })
+}
+
+func (r room) joinable(session string) (api.Session, error) {
+	s, ok := r.rs.cfg.Sessions.Session(r.tx, session)
+	if !ok || s.State == api.SessionArchived {
+		return s, api.Errorf(api.NotFound, "session %s is archived or does not exist, so it can't join a room", api.Excerpt(session, api.MaxName))
+	}
+	return s, nil
+}
+
+// Add puts one of this node's sessions in a room. The member is held if a person must first approve
+// an agent's request, or if the owner has stopped answering before it could confirm.
+func (rs *Rooms) Add(ctx context.Context, who api.Caller, ref string, s api.Session, alias string) (api.Member, error) {
+	alias, err := cleanAlias(alias)
+	if err != nil {
+		return api.Member{}, err
+	}
+	held := sessionMember(s, rs.cfg.Self)
+	held.Alias, held.State = cmp.Or(alias, s.Title), api.MemberHeld
+	var asked bool
+	id, err := store.Write(rs.cfg.Store, func(tx *store.Tx) (string, error) {
+		caller := who
+		if who.Session == s.ID {
+			caller = api.Caller{} // joining is the one thing that needs no membership
+		}
+		r, err := rs.enter(tx, caller, ref)
+		if err != nil {
+			return "", err
+		}
+		if _, _, err := r.vet(held, alias); err != nil || r.admits(s.ID) {
+			return r.ID, err
+		}
+		if asked = who.IsAgent() && r.shared(); asked {
+			return r.ID, r.askToAdd(who, s, alias)
+		}
+		if !r.owned() && r.Ended == "" && !r.ownerInReach() {
+			return "", api.Errorf(api.Unreachable, "%s, which owns room %q, is offline; add the session when it is back", r.Owner.Name, r.Name)
+		}
+		return r.ID, r.add(s.ID, alias)
+	})
+	if err != nil || asked {
+		return held, err
+	}
+	joined := func(r room) bool {
+		c, _ := r.consent(s.ID)
+		m, _ := r.member(s.ID)
+		return r.admits(s.ID) && !c.Joining && m.State != api.MemberHeld
+	}
+	rs.awaitOwner(ctx, id, joined)
+	m := member{Member: held}
+	err = rs.view(id, func(r room) error {
+		if joined(r) {
+			m, _ = r.member(s.ID)
+		}
+		return nil
+	})
+	return m.Member, err
+}
+
+func (r room) add(session, alias string) error {
+	s, err := r.joinable(session)
+	if err != nil {
+		return err
+	}
+	m := sessionMember(s, r.rs.cfg.Self)
+	c, known := r.consent(session)
+	switch {
+	case r.owned():
+		_, err = r.join(m, alias, m.Node.Name)
+	case r.Ended != "":
+		err = r.errEnded()
+	case c.Approval != "":
+		err = api.Errorf(api.Conflict, "the owner has already invited it; answer that with `dshnode approval allow %s`", c.Approval)
+	case !known || c.Joining:
+		r.tx.Put(r.key(consents).Str(session), consent{Joining: true})
+		r.tell(change{Member: session, Join: cmp.Or(alias, s.Title), State: api.MemberActive})
+	}
+	return err
+}
+
+func (r room) errEnded() error {
+	return api.Errorf(api.Revoked, "this node is no longer in room %q: %s", r.Name, r.Ended)
+}
+
+func (r room) askToAdd(who api.Caller, s api.Session, alias string) error {
+	if r.Ended != "" {
+		return r.errEnded()
+	}
+	book := r.rs.cfg.Approvals
+	if slices.ContainsFunc(book.Open(r.tx), func(a approval.Record) bool {
+		return a.Kind == api.AskInvite && a.Room == r.ID && a.Session == s.ID
+	}) {
+		return nil
+	}
+	asker, _ := r.rs.cfg.Sessions.Session(r.tx, who.Session)
+	_, err := book.Ask(r.tx, approval.Record{Handler: askedAdd, Subject: alias, Approval: r.askToJoin(asker.Title, s)}, r.rs.cfg.DeliveryTTL)
+	return err
+}
+
+func (r room) addAnswered(a approval.Record) error {
+	if a.State != api.ApprovalAllowed {
+		return nil
+	}
+	alias := a.Subject
+	if alias != "" && r.aliasTaken(alias) {
+		alias = r.uniqueAlias(alias)
+	}
+	if r.admits(a.Session) {
+		return nil
+	}
+	return r.add(a.Session, alias)
+}
+
+// Remove takes a member out of a room, for good, and drops what has not started for it. An owner's
+// person may remove anyone else, a link's person its own node's members, and an agent itself.
+func (rs *Rooms) Remove(ctx context.Context, who api.Caller, ref, memberRef string) (api.Member, error) {
+	var m member
+	id, err := store.Write(rs.cfg.Store, func(tx *store.Tx) (string, error) {
+		r, err := rs.enter(tx, who, ref)
+		if err != nil {
+			return "", err
+		}
+		if m, err = r.resolve(memberRef); err != nil {
+			return "", err
+		}
+		why := "removed by " + rs.cfg.Self.Name
+		if who.IsAgent() {
+			why = "it left"
+		}
+		switch {
+		case who.IsAgent() && m.ID != who.Session:
+			err = api.Errorf(api.Forbidden, "only a person can remove another member")
+		case m.ID == r.Owner.ID && r.owned():
+			err = api.Errorf(api.Conflict, "the owner's person can't be removed; use `dshnode room delete`")
+		case r.owned():
+			r.remove(m, api.Dropped, why)
+		case r.Ended != "":
+			err = r.errEnded()
+		case m.Node.ID != r.self():
+			err = api.Errorf(api.Forbidden, "only the room's owner, %s, can remove a member of another node", r.Owner.Name)
+		default:
+			r.revoke(m.ID)
+			r.tell(change{Member: m.ID, Joined: m.Joined, Gone: why})
+		}
+		return r.ID, err
+	})
+	if err != nil {
+		return api.Member{}, err
+	}
+	rs.awaitOwner(ctx, id, func(r room) bool { _, present := r.member(m.ID); return !present || r.Ended != "" })
+	return m.Member, nil
+}
+
+// Archived shows every room of a session's that it has been archived, or is back.
+func (rs *Rooms) Archived(tx *store.Tx, session string, archived bool) {
+	state := api.MemberActive
+	if archived {
+		state = api.MemberArchived
+	}
+	for _, r := range rs.all(tx) {
+		if m, ok := r.member(session); ok && r.owned() && m.Node.ID == r.self() {
+			r.setState(m, state)
+		} else if c, ok := r.consent(session); ok && c.Approval != "" {
+			rs.cfg.Approvals.Cancel(tx, c.Approval)
+		} else if ok {
+			r.tell(change{Member: session, Joined: c.Joined, State: state})
+		}
+	}
+}

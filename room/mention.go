@@ -1,0 +1,154 @@
+package room
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// everyone is the mention that stands for every session in the room.
+const everyone = "all"
+
+// bare removes the at sign, plain or full-width, that people put before an alias.
+func bare(ref string) string {
+	return strings.TrimLeftFunc(ref, func(r rune) bool { return r == '@' || r == '＠' || unicode.IsSpace(r) })
+}
+
+func isEveryone(ref string) bool { return api.Fold(bare(ref)) == everyone }
+
+func (r room) byAlias(alias string) (member, bool) {
+	if r.owned() {
+		id, ok := store.Get[string](r.tx, r.key(aliases)+folded(alias))
+		if !ok {
+			return member{}, false
+		}
+		return r.member(id)
+	}
+	m, err := api.MatchName(r.members(), alias, "member", "")
+	return m, err == nil
+}
+
+// resolve finds a member by id or alias.
+func (r room) resolve(ref string) (member, error) {
+	name := strings.TrimSpace(bare(ref))
+	if m, ok := r.member(name); ok {
+		return m, nil
+	}
+	if m, ok := r.byAlias(name); ok {
+		return m, nil
+	}
+	return member{}, api.Errorf(api.NotFound, "room %q has no member %q; see `dshnode room show %s`",
+		r.Name, api.Excerpt(ref, 4*api.MaxName), r.ID)
+}
+
+// expand turns a post's mentions into members, each once and in the order given.
+func (r room) expand(refs []string, author string) ([]member, error) {
+	var (
+		list []member
+		seen = map[string]bool{}
+	)
+	add := func(m member) {
+		if !seen[m.ID] {
+			seen[m.ID], list = true, append(list, m)
+		}
+	}
+	for _, ref := range refs {
+		switch {
+		case !isEveryone(ref):
+			m, err := r.resolve(ref)
+			if err != nil {
+				return nil, err
+			}
+			add(m)
+		case !seen[everyone]:
+			seen[everyone] = true
+			for _, m := range r.members() {
+				if m.Kind == api.KindSession && m.State != api.MemberArchived && m.ID != author {
+					add(m)
+				}
+			}
+		}
+	}
+	return list, nil
+}
+
+// pin replaces aliases by ids, so that a queued post can't reach someone who takes the alias later.
+func (r room) pin(refs []string) ([]string, error) {
+	pinned := make([]string, len(refs))
+	for i, ref := range refs {
+		pinned[i] = everyone
+		if !isEveryone(ref) {
+			m, err := r.resolve(ref)
+			if err != nil {
+				return nil, err
+			}
+			pinned[i] = m.ID
+		}
+	}
+	return pinned, nil
+}
+
+// typed digests mentions as they were given, so that a repeat is known even after the members
+// that they named have changed.
+func typed(refs []string) []byte {
+	if len(refs) == 0 {
+		return nil
+	}
+	list := make([]string, len(refs))
+	for i, ref := range refs {
+		list[i] = api.Fold(bare(ref))
+	}
+	slices.Sort(list)
+	sum := sha256.Sum256([]byte(strings.Join(slices.Compact(list), "\x00")))
+	return sum[:12]
+}
+
+// warnings tells a sender of each mention that will not do what it seems to.
+func (r room) warnings(m api.Message, refs []string) []string {
+	var list []string
+	broadcast := slices.ContainsFunc(refs, isEveryone)
+	if broadcast && m.State == api.Committed && len(m.Deliveries) == 0 {
+		list = append(list, "there is no session in the room for `all` to wake")
+	}
+	if !strings.ContainsAny(m.Text, "@＠") {
+		return list
+	}
+	const literal = "the text says @%s, but text wakes nobody; add a mention (--to %q) to do that"
+	text := api.Fold(m.Text)
+	if !broadcast && addresses(text, everyone) {
+		list = append(list, fmt.Sprintf(literal, everyone, everyone))
+	}
+	for _, other := range r.members() {
+		mentioned := slices.Contains(m.Mentions, other.ID) || broadcast && other.Kind == api.KindSession
+		if !mentioned && other.ID != m.Author.ID && addresses(text, api.Fold(other.Alias)) {
+			list = append(list, fmt.Sprintf(literal, other.Alias, other.Alias))
+		}
+	}
+	return list
+}
+
+// addresses reports whether text has @alias as a word of its own, and not inside an e-mail address
+// or a longer name. Only ASCII continues a word, since many scripts put no space after a name.
+func addresses(text, alias string) bool {
+	inWord := func(r rune) bool {
+		return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' || r == '_')
+	}
+	for {
+		before, after, found := strings.Cut(text, "@"+alias)
+		if !found {
+			return false
+		}
+		last, _ := utf8.DecodeLastRuneInString(before)
+		next, _ := utf8.DecodeRuneInString(after)
+		if !inWord(last) && !inWord(next) {
+			return true
+		}
+		text = after
+	}
+}

@@ -1,0 +1,154 @@
+package room
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+type outcomeRequest struct {
+	pass
+	Message string `json:"message"`
+	After   uint64 `json:"after,omitempty"`
+}
+
+// Outcome says what has come of a message so far. While a link can't reach the owner, the answer is
+// what it last knew, and is never settled.
+func (rs *Rooms) Outcome(ctx context.Context, who api.Caller, ref, messageID string, f api.Follow) (api.Outcome, error) {
+	rec, err := rs.locate(who, ref)
+	if err != nil {
+		return api.Outcome{}, err
+	}
+	if !api.MessageID.Valid(messageID) {
+		return api.Outcome{}, errNoMessage(messageID)
+	}
+	if f.Wait > 0 {
+		rs.awaitRoom(ctx, rec.ID, f.Wait, func(r room) bool {
+			return r.head().Seq > f.Since || r.Ended != "" || r.tx.Has(r.key(refusals).Str(messageID))
+		})
+	}
+	req := outcomeRequest{Message: messageID, After: f.After}
+	var (
+		known api.Outcome
+		ask   bool
+	)
+	err = rs.view(rec.ID, func(r room) (err error) {
+		if r.owned() {
+			known, err = r.outcome(req)
+			return err
+		}
+		known = api.Outcome{Replies: []api.Message{}, Waiting: []api.Delivery{}, Cursor: r.head().Seq}
+		refused, wasRefused := store.Get[unsent](r.tx, r.key(refusals).Str(messageID))
+		_, queued, isQueued := r.queuedByID(messageID)
+		m, cached := r.messageByID(messageID)
+		switch {
+		case wasRefused:
+			known.Message, known.Settled = r.showUnsent(refused), true
+		case isQueued && !cached:
+			known.Message = r.showUnsent(queued)
+		case r.Ended != "":
+			return r.errEnded()
+		default:
+			if cached {
+				known.Message = r.show(m)
+			}
+			ask, req.pass = true, r.pass()
+		}
+		return nil
+	})
+	if err != nil || !ask {
+		return known, err
+	}
+	var fresh api.Outcome
+	if err := rs.ask(ctx, rec, methodOutcome, req, &fresh); api.Final(err) || err != nil && known.Message.ID == "" {
+		return api.Outcome{}, err
+	} else if err != nil {
+		// The caller is to come back soon, since the owner's return need not move the room.
+		sleep(ctx, min(f.Wait, retryPause))
+		known.Cursor = 0
+		return known, nil
+	}
+	fresh.Message, fresh.Replies = whole(fresh.Message), wholeList(fresh.Replies)
+	fresh.Waiting = append([]api.Delivery{}, fresh.Waiting...)
+	return fresh, nil
+}
+
+// awaitRoom waits until done is true of a room, it goes, or the time is up.
+func (rs *Rooms) awaitRoom(ctx context.Context, id string, limit time.Duration, done func(room) bool) {
+	w := rs.watch(id)
+	defer w.Close()
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for {
+		over := false
+		err := rs.view(id, func(r room) error { over = done(r); return nil })
+		if err != nil || over || w.Wait(ctx) != nil {
+			return
+		}
+	}
+}
+
+func (rs *Rooms) serveOutcome(_ context.Context, from api.Peer, req outcomeRequest) (api.Outcome, error) {
+	return store.Read(rs.cfg.Store, func(tx *store.Tx) (api.Outcome, error) {
+		r, err := rs.admitMember(tx, from, req.pass)
+		if err != nil {
+			return api.Outcome{}, err
+		}
+		return r.outcome(req)
+	})
+}
+
+// awaited reports whether someone who waits on the delivery should go on waiting.
+func (d delivery) awaited() bool { return d.State.Open() || d.State == api.Handed && !d.Answered }
+
+func (r room) outcome(req outcomeRequest) (api.Outcome, error) {
+	root, ok := r.messageByID(req.Message)
+	if !ok {
+		return api.Outcome{}, errNoMessage(req.Message)
+	}
+	o := api.Outcome{
+		Message: r.show(root), Replies: []api.Message{}, Waiting: []api.Delivery{},
+		Settled: true, OK: true, Cursor: r.head().Seq,
+	}
+	for _, d := range r.deliveriesOf(root) {
+		o.Settled = o.Settled && !d.awaited()
+		o.OK = o.OK && (d.State == api.Done || d.State == api.Handed && d.Answered)
+	}
+	size := weight(o.Message)
+	for _, seq := range r.descendants(root.Seq) {
+		m, _ := r.message(seq)
+		for _, d := range r.deliveriesOf(m) {
+			if d.awaited() {
+				o.Settled = false
+				if len(o.Waiting) < maxOffers {
+					o.Waiting = append(o.Waiting, d.Delivery)
+				}
+			}
+		}
+		if seq <= req.After {
+			continue
+		}
+		if o.More = o.More || size > readBytes && len(o.Replies) > 0; !o.More {
+			shown := r.show(m)
+			o.Replies, size = append(o.Replies, shown), size+weight(shown)
+		}
+	}
+	return o, nil
+}
+
+// descendants returns, in order, the messages that answer one, and those that answer them.
+func (r room) descendants(seq uint64) []uint64 {
+	found := map[uint64]bool{}
+	for todo := []uint64{seq}; len(todo) > 0; todo = todo[1:] {
+		for key := range store.Keys(r.tx, store.Range{Prefix: r.key(answers).Num(todo[0])}) {
+			if answer, _ := key.CutNum(); !found[answer] {
+				found[answer], todo = true, append(todo, answer)
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(found))
+}

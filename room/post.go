@@ -1,0 +1,216 @@
+package room
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// submission is a post on its way to the owner.
+type submission struct {
+	Author   string   `json:"author"`
+	Key      string   `json:"key"`
+	Text     string   `json:"text"`
+	Mentions []string `json:"mentions,omitempty"`
+	Typed    []byte   `json:"typed,omitempty"`
+	ReplyTo  string   `json:"replyTo,omitempty"`
+	Cause    string   `json:"cause,omitempty"`
+}
+
+func (s submission) id(room string) string { return api.MessageID.Derive(room, s.Author, s.Key) }
+
+func (s submission) size() int {
+	n := 200 + len(s.Key) + len(s.Text)
+	for _, ref := range s.Mentions {
+		n += len(ref) + 4
+	}
+	return n
+}
+
+func (s submission) check() error {
+	switch {
+	case len(s.Mentions) > api.MaxMembers:
+		return api.Errorf(api.Limit, "a message can have at most %d mentions; use `all`", api.MaxMembers)
+	case slices.ContainsFunc(s.Mentions, func(ref string) bool { return len(ref) > 4*api.MaxName+8 }):
+		return api.Errorf(api.Limit, "a mention is longer than the limit of %d characters for a name", api.MaxName)
+	case slices.ContainsFunc(s.Mentions, func(ref string) bool { return strings.ToValidUTF8(ref, "") != ref }):
+		return api.Errorf(api.Invalid, "a mention is not valid UTF-8")
+	case s.ReplyTo != "" && !api.MessageID.Valid(s.ReplyTo):
+		return errNoMessage(s.ReplyTo)
+	case len(s.Typed) > 32:
+		return api.Errorf(api.Invalid, "the digest of the mentions is malformed")
+	}
+	return cmp.Or(api.CheckText(s.Text), api.CheckKey(s.Key))
+}
+
+func errNoMessage(id string) error {
+	return api.Errorf(api.NotFound, "the room has no message %q; `dshnode room read` shows their ids", api.Excerpt(id, api.MaxName))
+}
+
+func errKeyReused(key string) error {
+	return api.Errorf(api.Conflict, "the key %q was already used in this room for a different message; use a new key", key)
+}
+
+// Post adds a message to a room. The answer is api.Committed only once the owner has synced it, and
+// api.Queued if it is synced to this node's outbox instead.
+func (rs *Rooms) Post(ctx context.Context, who api.Caller, ref string, p api.Post) (api.Message, error) {
+	s := submission{
+		Author: cmp.Or(who.Session, rs.cfg.Self.ID), Key: p.Key, Text: p.Text,
+		Mentions: p.Mentions, ReplyTo: strings.TrimSpace(p.ReplyTo),
+	}
+	if s.Key == "" {
+		s.Key = rand.Text()
+	}
+	if err := s.check(); err != nil {
+		return api.Message{}, err
+	}
+	s.Typed = typed(s.Mentions)
+	rec, err := store.Read(rs.cfg.Store, func(tx *store.Tx) (record, error) {
+		r, err := rs.find(tx, ref)
+		if err != nil {
+			return record{}, err
+		}
+		if who.IsAgent() {
+			if wake, ok := rs.cfg.Sessions.Current(tx, who.Session); ok && wake.Room != nil && wake.Room.ID == r.ID {
+				s.Cause = wake.MessageID
+			}
+		}
+		return r.record, nil
+	})
+	if err != nil {
+		return api.Message{}, err
+	}
+
+	var m api.Message
+	if rec.Owner.ID == rs.cfg.Self.ID {
+		err = rs.update(rec.ID, func(r room) (err error) { m, err = r.commit(r.self(), s); return err })
+	} else if l := rs.link(rec.ID); l != nil {
+		m, err = l.post(ctx, s)
+	} else {
+		err = errGone(rec.ID)
+	}
+	if err != nil {
+		return api.Message{}, err
+	}
+	if len(p.Mentions) > 0 || strings.ContainsAny(p.Text, "@＠") {
+		// The post stands even if the room has just gone, and then there is nothing to warn of.
+		_ = rs.view(rec.ID, func(r room) error { m.Warnings = r.warnings(m, p.Mentions); return nil })
+	}
+	return m, nil
+}
+
+// Reply posts the answer of a turn, in the transaction that ends it. An error has written nothing.
+func (rs *Rooms) Reply(tx *store.Tx, to api.Wake, key, text string) error {
+	r, ok := rs.open(tx, to.Room.ID)
+	if !ok || !r.admits(to.Session) {
+		return api.Errorf(api.Forbidden, "the session is no longer in the room")
+	}
+	s := submission{Author: to.Session, Key: key, Text: text, ReplyTo: to.MessageID, Cause: to.MessageID}
+	if _, present := r.member(to.From.ID); present && to.From.Kind == api.KindSession {
+		s.Mentions = []string{to.From.ID}
+		s.Typed = typed(s.Mentions)
+	}
+	err := s.check()
+	switch {
+	case err != nil:
+	case r.owned():
+		_, err = r.commit(r.self(), s)
+	default:
+		_, _, err = r.enqueue(s, false)
+	}
+	return err
+}
+
+// commit appends a post that came from node, or finds that it already has. An error has written
+// nothing, so one transaction can hold posts that are taken and posts that are refused.
+func (r room) commit(node string, s submission) (api.Message, error) {
+	id := s.id(r.ID)
+	if m, ok := r.messageByID(id); ok && m.Author.Node.ID == node {
+		return r.repeat(m, s)
+	} else if ok {
+		return api.Message{}, r.errNotMember()
+	}
+	author, ok := r.member(s.Author)
+	switch {
+	case !ok || author.Node.ID != node:
+		return api.Message{}, r.errNotMember()
+	case author.State == api.MemberHeld:
+		return api.Message{}, api.Errorf(api.Forbidden, "%s can't post until its invitation is approved", author.Alias)
+	case author.State == api.MemberArchived:
+		return api.Message{}, api.Errorf(api.Forbidden, "%s is archived; unarchive it first", author.Alias)
+	}
+	if _, ok := r.seqOf(s.ReplyTo); !ok && s.ReplyTo != "" {
+		return api.Message{}, errNoMessage(s.ReplyTo)
+	}
+	mentioned, err := r.expand(s.Mentions, author.ID)
+	if err != nil {
+		return api.Message{}, err
+	}
+	woken := slices.DeleteFunc(slices.Clone(mentioned), func(m member) bool {
+		return m.Kind != api.KindSession || m.ID == author.ID
+	})
+	if err := r.roomToHold(author.Member, woken); err != nil {
+		return api.Message{}, err
+	}
+
+	salt := make([]byte, 16)
+	_, _ = rand.Read(salt) // it never fails
+	b := posted{envelope: envelope{
+		ID: id, Author: author.Member, Mentions: idsOf(mentioned), Typed: s.Typed,
+		ReplyTo: s.ReplyTo, Digest: digest(salt, s.Text),
+	}}
+	if seq, ok := r.seqOf(s.Cause); ok {
+		if _, woke := r.delivery(seq, author.ID); woke {
+			b.Cause = s.Cause
+		}
+	}
+	if author.Kind == api.KindPerson {
+		r.Budget.Reset(r.tx)
+	}
+	holds := make([]hold, len(woken))
+	for i, m := range woken {
+		holds[i] = r.holdFor(author.Member, m)
+		b.To = append(b.To, holds[i].recipient(r, m))
+	}
+	seq := r.appendText(b, s.Text, salt)
+	for i, m := range woken {
+		r.track(seq, m.ID, tracking{Node: m.Node.ID, Hold: holds[i]}, api.Pending)
+	}
+	if len(woken) > 0 {
+		r.dispatch()
+	}
+	m, _ := r.message(seq)
+	return r.show(m), nil
+}
+
+func (r room) errNotMember() error {
+	return api.Errorf(api.Forbidden, "the sender is not one of this node's members in room %q; it must join first", r.Name)
+}
+
+// repeat answers a post whose key has been used, as the first one was answered.
+func (r room) repeat(m message, s submission) (api.Message, error) {
+	same := bytes.Equal(m.Typed, s.Typed)
+	if !same {
+		// The same members may have been named another way: by id, say, and then by alias.
+		now, err := r.expand(s.Mentions, s.Author)
+		same = err == nil && bytes.Equal(typed(idsOf(now)), typed(m.Mentions))
+	}
+	if !same || m.Text != s.Text || m.ReplyTo != s.ReplyTo {
+		return api.Message{}, errKeyReused(s.Key)
+	}
+	return r.show(m), nil
+}
+
+func idsOf(list []member) []string {
+	var ids []string
+	for _, m := range list {
+		ids = append(ids, m.ID)
+	}
+	return ids
+}

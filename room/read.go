@@ -1,0 +1,149 @@
+package room
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+const (
+	defaultPage = 50
+	maxPage     = 10_000
+	readBytes   = 1 << 20 // ends a page of messages
+)
+
+type readRequest struct {
+	pass
+	After  *uint64 `json:"after,omitempty"`
+	Before uint64  `json:"before,omitempty"`
+	Limit  int     `json:"limit,omitempty"`
+}
+
+// Read returns a page of a room's messages. A link asks the owner, and falls back on its cache.
+func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Read) (api.Page, error) {
+	if q.Limit < 0 || q.After != nil && q.Before != 0 {
+		return api.Page{}, api.Errorf(api.Invalid, "give a positive limit, and either after or before")
+	}
+	rec, err := rs.locate(who, ref)
+	if err != nil {
+		return api.Page{}, err
+	}
+	waiting := q.After != nil && q.Wait > 0
+	if waiting {
+		rs.awaitRoom(ctx, rec.ID, q.Wait, func(r room) bool { return r.head().Last > *q.After || r.Ended != "" })
+	}
+
+	req := readRequest{After: q.After, Before: q.Before, Limit: q.Limit}
+	var (
+		page    api.Page
+		unsent  []api.Message
+		omitted int
+		ask     bool
+		gap     bool
+	)
+	// The outbox is read before the owner is asked, so that a post which moves from one to the other
+	// meanwhile is seen twice, and not never.
+	err = rs.cfg.Store.View(func(tx *store.Tx) error {
+		r, err := rs.enter(tx, who, rec.ID)
+		if err != nil {
+			return err
+		}
+		page = r.page(req)
+		if !r.owned() {
+			state, _ := r.reach()
+			gap = q.After != nil && *q.After < r.head().Floor
+			// A reader that follows along is served from the cache, which the poll keeps current.
+			page.Stale = !waiting || gap || state != api.Online
+			ask, req.pass = page.Stale && r.Ended == "", r.pass()
+			unsent, omitted = r.unsentOf(who)
+		}
+		return nil
+	})
+	if err != nil {
+		return api.Page{}, err
+	}
+	if ask {
+		var fresh api.Page
+		if rs.ask(ctx, rec, methodRead, req, &fresh) == nil {
+			page = fresh
+			page.Messages = wholeList(page.Messages)
+		} else if waiting && gap {
+			// Moving a follower's cursor over what the cache lacks would lose it those messages.
+			page = api.Page{Messages: []api.Message{}, Cursor: *q.After, Stale: true}
+			rs.awaitRoom(ctx, rec.ID, min(q.Wait, retryPause), func(room) bool { return false })
+		}
+	}
+	if q.Before == 0 && (q.After == nil || !page.More) {
+		page.Omitted = omitted
+		committed := page.Messages
+		for _, u := range unsent {
+			if u.State == api.Refused || !slices.ContainsFunc(committed, func(m api.Message) bool { return m.ID == u.ID }) {
+				page.Messages = append(page.Messages, u)
+			}
+		}
+	}
+	return page, nil
+}
+
+func wholeList(list []api.Message) []api.Message {
+	all := make([]api.Message, len(list))
+	for i, m := range list {
+		all[i] = whole(m)
+	}
+	return all
+}
+
+// ask calls a room's owner on behalf of a user who is waiting.
+func (rs *Rooms) ask(ctx context.Context, rec record, method string, req, reply any) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return rs.cfg.Peers.Call(ctx, rec.Owner.ID, method, req, reply)
+}
+
+func (rs *Rooms) serveRead(_ context.Context, from api.Peer, req readRequest) (api.Page, error) {
+	return store.Read(rs.cfg.Store, func(tx *store.Tx) (api.Page, error) {
+		r, err := rs.admitMember(tx, from, req.pass)
+		if err != nil {
+			return api.Page{}, err
+		}
+		return r.page(req), nil
+	})
+}
+
+// page reads the view: all of history on an owner, and the cache on a link.
+func (r room) page(req readRequest) api.Page {
+	h := r.head()
+	page := api.Page{Messages: []api.Message{}}
+	rows := store.Range{Prefix: r.key(messages)}
+	switch {
+	case req.After != nil && *req.After >= h.Last:
+		page.Cursor = *req.After
+		return page
+	case req.After != nil:
+		page.Cursor, rows.From = *req.After, rows.From.Num(max(*req.After, h.Floor)+1)
+	case req.Before != 0:
+		rows.Reverse, rows.From = true, rows.From.Num(req.Before-1)
+	default:
+		rows.Reverse, rows.From = true, rows.From.Num(h.Last)
+	}
+	limit, size := min(cmp.Or(max(req.Limit, 0), defaultPage), maxPage), 0
+	for _, m := range store.Scan[message](r.tx, rows) {
+		if m.Seq <= h.Floor {
+			break
+		}
+		if page.More = len(page.Messages) == limit || size > readBytes; page.More {
+			break
+		}
+		shown := r.show(m)
+		size += weight(shown)
+		page.Messages = append(page.Messages, shown)
+		page.Cursor = max(page.Cursor, m.Seq)
+	}
+	if rows.Reverse {
+		slices.Reverse(page.Messages)
+	}
+	return page
+}

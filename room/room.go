@@ -1,0 +1,180 @@
+// Package room keeps rooms: the timelines that this node owns, and its links to those of others.
+//
+// An owner appends every change to a hash-chained log. What users read (members, messages, the
+// states of deliveries) is a view of that log, and a link builds its cache by applying the same
+// events with the same code. Beside the log the owner keeps, for each member node, a numbered
+// queue of offers: deliveries to take, and deliveries to stop. A node takes an offer and moves its
+// place in that queue in one transaction, which is why no message reaches an inbox twice. The
+// owner's own sessions are served from such a queue too.
+//
+// A link talks back through one ordered sender, with posts and with notices: receipts, changes to
+// its own members, and its approvals. Each is safe to repeat.
+//
+// All stored state changes inside the store's single writer, so the only locks here guard the set
+// of links and each link's waiting posts. Neither is held while anything else is called.
+package room
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"dshnode/node/api"
+	"dshnode/node/approval"
+	"dshnode/node/store"
+)
+
+// Peers is how rooms reach other nodes.
+type Peers interface {
+	Call(ctx context.Context, peerID, method string, req, resp any) error
+	Handle(method string, h api.Handler)
+	Peer(id string) (api.Peer, bool)
+}
+
+// Sessions is how rooms reach this node's sessions, always inside the room's transaction.
+type Sessions interface {
+	Session(tx *store.Tx, id string) (api.Session, bool)
+	// Accept takes a wake into an inbox, or rejects it, and says which through Rooms.Report.
+	Accept(tx *store.Tx, w api.Wake)
+	// Drop calls off a delivery if its turn has not started, and reports whether it is unfinished here.
+	Drop(tx *store.Tx, room string, seq uint64, session, why string) bool
+	// Current returns the wake of the session's running turn.
+	Current(tx *store.Tx, session string) (api.Wake, bool)
+}
+
+// Config is what rooms need. Every field is required.
+type Config struct {
+	Store       *store.Store
+	Approvals   *approval.Book
+	Peers       Peers
+	Sessions    Sessions
+	Self        api.NodeRef
+	CacheSize   int
+	WakeBudget  int
+	DeliveryTTL time.Duration
+	Log         zerolog.Logger
+}
+
+// The calls between nodes. Only methodInvite goes from an owner to a link.
+const (
+	methodInvite  = "room.invite"
+	methodPoll    = "room.poll"
+	methodPush    = "room.push"
+	methodRead    = "room.read"
+	methodOutcome = "room.outcome"
+)
+
+const (
+	// patience is how long a user's request waits for an owner before it makes do without.
+	patience = 5 * time.Second
+	// retryPause separates attempts after a failure that no event will announce the end of.
+	retryPause = time.Second
+)
+
+// Rooms is all of one node's rooms.
+type Rooms struct {
+	cfg       Config
+	choresDue signal
+	linksDue  signal
+	abandoned []invited // invitations that the previous run never heard back about
+
+	mu    sync.Mutex
+	links map[string]*link
+}
+
+// New opens the node's rooms, and registers their calls and approvals. Nothing runs until Run.
+func New(cfg Config) (*Rooms, error) {
+	rs := &Rooms{cfg: cfg, choresDue: newSignal(), linksDue: newSignal(), links: map[string]*link{}}
+	err := cfg.Store.View(func(tx *store.Tx) error {
+		rs.abandoned = store.All[invited](tx, invitations)
+		for _, r := range rs.all(tx) {
+			if !r.owned() {
+				rs.ensureLink(r.record)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	cfg.Peers.Handle(methodInvite, api.Serve(rs.serveInvite))
+	cfg.Peers.Handle(methodPoll, api.Serve(rs.servePoll))
+	cfg.Peers.Handle(methodPush, api.Serve(rs.servePush))
+	cfg.Peers.Handle(methodRead, api.Serve(rs.serveRead))
+	cfg.Peers.Handle(methodOutcome, api.Serve(rs.serveOutcome))
+	cfg.Approvals.Handle(askedInvite, rs.answered(room.inviteAnswered))
+	cfg.Approvals.Handle(askedAdd, rs.answered(room.addAnswered))
+	cfg.Approvals.Handle(askedBudget, rs.answered(room.budgetAnswered))
+	cfg.Approvals.Observe(rs.showApproval)
+	return rs, nil
+}
+
+// Run follows linked rooms, finishes bulk changes and expires deliveries, until ctx ends.
+func (rs *Rooms) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { rs.doChores(ctx) })
+	wg.Go(func() { rs.expireDeliveries(ctx) })
+	for _, in := range rs.abandoned {
+		wg.Go(func() { rs.retry(ctx, "undo an invitation", func() error { return rs.settleInvitation(in, "") }) })
+	}
+	for rs.linksDue.wait(ctx) {
+		for _, l := range rs.unstartedLinks() {
+			wg.Go(func() { l.run(ctx) })
+		}
+	}
+}
+
+// retry runs step until it succeeds or ctx ends. It is for stored work that a full disk can delay.
+func (rs *Rooms) retry(ctx context.Context, what string, step func() error) {
+	for logged := false; ; logged = true {
+		err := step()
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if !logged {
+			rs.cfg.Log.Error().Err(err).Msgf("could not %s; will keep trying", what)
+		}
+		if !sleep(ctx, retryPause) {
+			return
+		}
+	}
+}
+
+func (rs *Rooms) watch(id string) *store.Watcher {
+	return rs.cfg.Store.Watch(api.Change{Topic: api.TopicRoom, ID: id})
+}
+
+// signal wakes one goroutine. Raising it never blocks, and several raises may wake it once.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// wait returns false if ctx ends first.
+func (s signal) wait(ctx context.Context) bool {
+	select {
+	case <-s:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// sleep returns false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

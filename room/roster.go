@@ -1,0 +1,181 @@
+package room
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"fmt"
+	"strings"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// seat is an owner's record of another node in its room. When the node's last member goes the seat
+// stays, ended, so that the node can still learn what to stop and report how things turned out.
+type seat struct {
+	Capability string `json:"capability"`
+	Members    int    `json:"members"`
+	Ended      string `json:"ended,omitempty"`
+}
+
+// pass is what a link shows on every call.
+type pass struct {
+	Room       string `json:"room"`
+	Capability string `json:"capability"`
+}
+
+func (r room) seat(node string) (seat, bool) { return store.Get[seat](r.tx, r.key(seats).Str(node)) }
+
+// admit checks a peer's pass. The answer is the same whether the room or the capability is wrong.
+func (rs *Rooms) admit(tx *store.Tx, from api.Peer, p pass) (room, seat, error) {
+	if api.RoomID.Valid(p.Room) {
+		if r, ok := rs.open(tx, p.Room); ok && r.owned() {
+			s, ok := r.seat(from.ID)
+			if ok && subtle.ConstantTimeCompare([]byte(s.Capability), []byte(p.Capability)) == 1 {
+				return r, s, nil
+			}
+		}
+	}
+	return room{}, seat{}, api.Errorf(api.Revoked, "the room was deleted, or this node's capability for it is not valid")
+}
+
+// admitMember is admit for what only a node with members may do.
+func (rs *Rooms) admitMember(tx *store.Tx, from api.Peer, p pass) (room, error) {
+	r, s, err := rs.admit(tx, from, p)
+	if err == nil && s.Ended != "" {
+		err = api.Errorf(api.Revoked, "%s", s.Ended)
+	}
+	return r, err
+}
+
+func person(node api.NodeRef) api.Member {
+	return api.Member{ID: node.ID, Alias: node.Name, Kind: api.KindPerson, Node: node, State: api.MemberActive}
+}
+
+func sessionMember(s api.Session, node api.NodeRef) api.Member {
+	return api.Member{ID: s.ID, Alias: s.Title, Kind: api.KindSession, Node: node, State: api.MemberActive}
+}
+
+// cleanAlias checks an alias that a user chose. The empty one stands for the default.
+func cleanAlias(alias string) (string, error) {
+	if alias == "" {
+		return "", nil
+	}
+	alias, err := api.CleanName("alias", bare(alias))
+	if err == nil && api.Fold(alias) == everyone {
+		err = api.Errorf(api.Invalid, "the alias %q is reserved for mentioning every session; choose another", everyone)
+	}
+	return alias, err
+}
+
+// vet says whether m may join under alias, and returns the member if it is one already. It writes
+// nothing, and works on a link's cache too.
+func (r room) vet(m api.Member, alias string) (existing member, known bool, err error) {
+	existing, known = r.member(m.ID)
+	switch {
+	case known && existing.Node.ID != m.Node.ID:
+		err = api.Errorf(api.Conflict, "the id %s already belongs to a member on node %s", m.ID, existing.Node.Name)
+	case known && alias != "" && api.Fold(alias) != api.Fold(existing.Alias):
+		err = api.Errorf(api.Conflict, "it is already in room %q as %q; remove it first to change its alias", r.Name, existing.Alias)
+	case known:
+	case r.head().Members >= api.MaxMembers:
+		err = api.Errorf(api.Limit, "room %q has the limit of %d members; remove one first", r.Name, api.MaxMembers)
+	case alias != "" && r.aliasTaken(alias):
+		err = api.Errorf(api.Conflict, "the alias %q is taken in room %q; choose another", alias, r.Name)
+	}
+	return existing, known, err
+}
+
+// join adds m to an owned room, unless it is there. Without an alias, m's own is made unique. An
+// error has written nothing.
+func (r room) join(m api.Member, alias, by string) (member, error) {
+	if existing, known, err := r.vet(m, alias); known || err != nil {
+		return existing, err
+	}
+	if alias == "" {
+		alias = r.uniqueAlias(m.Alias)
+	}
+	m.Alias = alias
+	if m.Node.ID != r.self() {
+		s, _ := r.seat(m.Node.ID)
+		if s.Members == 0 {
+			s = seat{Capability: rand.Text()}
+		}
+		s.Members++
+		r.tx.Put(r.key(seats).Str(m.Node.ID), s)
+	}
+	return member{Member: m, Joined: r.append(memberSet{Member: m, By: by})}, nil
+}
+
+func (r room) aliasTaken(alias string) bool {
+	_, ok := r.byAlias(alias)
+	return ok || api.Fold(alias) == everyone
+}
+
+func (r room) uniqueAlias(name string) string {
+	base := []rune(bare(name))
+	if len(base) == 0 {
+		base = []rune("member")
+	}
+	alias := string(base)
+	for n := 2; r.aliasTaken(alias); n++ {
+		suffix := fmt.Sprintf("-%d", n)
+		alias = strings.TrimSpace(string(base[:min(len(base), api.MaxName-len(suffix))])) + suffix
+	}
+	return alias
+}
+
+// setState changes a member's state, and lets go of what waited for its invitation.
+func (r room) setState(m member, state api.MemberState) {
+	if m.State == state {
+		return
+	}
+	wasHeld := m.State == api.MemberHeld
+	m.State = state
+	r.append(memberSet{Member: m.Member})
+	if wasHeld {
+		r.start(chore{Kind: choreAdmit, Subject: m.ID})
+	}
+}
+
+// remove takes a member out of an owned room. Its deliveries that no node has yet end in state.
+func (r room) remove(m member, state api.DeliveryState, why string) {
+	seq := r.append(removed{Member: m.Member, Why: why})
+	if s, ok := r.seat(m.Node.ID); ok {
+		if s.Members--; s.Members == 0 {
+			s.Ended = fmt.Sprintf("this node has no member left in the room (%s: %s)", m.Alias, why)
+			r.closeApprovalsOf(m.Node.ID)
+		}
+		r.tx.Put(r.key(seats).Str(m.Node.ID), s)
+	}
+	if m.Kind == api.KindSession {
+		r.start(chore{Kind: choreStop, Subject: m.ID, UpTo: seq, State: state, Why: why})
+	}
+}
+
+// evict removes the members of a node that joined up to c.UpTo, until the transaction is full.
+func (r room) evict(c *chore) bool {
+	for _, m := range r.members() {
+		if m.Node.ID != c.Subject || m.Joined > c.UpTo {
+			continue
+		}
+		if r.tx.Full() {
+			return false
+		}
+		r.remove(m, api.Dropped, c.Why)
+	}
+	return true
+}
+
+// Unpaired ends all that this node shares with a peer, in the transaction that forgets it.
+func (rs *Rooms) Unpaired(tx *store.Tx, peer api.Peer) error {
+	rs.cfg.Approvals.CancelPeer(tx, peer.ID)
+	for _, r := range rs.all(tx) {
+		if r.Owner.ID == peer.ID {
+			r.start(chore{Kind: choreCut, Why: "this node is no longer paired with the room's owner"})
+		} else if _, ok := r.seat(peer.ID); ok {
+			r.start(chore{Kind: choreForsake, Subject: peer.ID, UpTo: r.head().Seq, Why: "its node was unpaired"})
+		}
+	}
+	return nil
+}

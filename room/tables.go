@@ -1,0 +1,252 @@
+package room
+
+import (
+	"crypto/sha256"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/approval"
+	"dshnode/node/store"
+)
+
+// Tables that span rooms.
+const (
+	records     = store.Key("r/room/")   // room → record
+	names       = store.Key("r/name/")   // folded name, room → nothing
+	linkCounts  = store.Key("r/links/")  // peer → how many of its rooms we link
+	chores      = store.Key("r/chore/")  // room, kind, subject → chore
+	invitations = store.Key("r/invite/") // room, peer, a random word → invited
+)
+
+// Tables whose keys start with the room's id. perRoom lists them all.
+const (
+	// The view, on owners and links alike.
+	heads      = store.Key("r/head/") // → head
+	members    = store.Key("r/mem/")  // member → member
+	messages   = store.Key("r/msg/")  // seq → message
+	messageIDs = store.Key("r/id/")   // message id → seq
+	deliveries = store.Key("r/dlv/")  // seq, member → delivery
+	approvals  = store.Key("r/ask/")  // approval → api.Approval, while it is open
+
+	// On an owner.
+	events   = store.Key("r/log/")   // seq → event
+	aliases  = store.Key("r/alias/") // folded alias → member id
+	answers  = store.Key("r/ans/")   // seq, seq of a message that answers it → nothing
+	seats    = store.Key("r/seat/")  // node → seat
+	queues   = store.Key("r/queue/") // node → queue
+	offers   = store.Key("r/offer/") // node, number → offer
+	unended  = store.Key("r/open/")  // member, seq → tracking
+	overdraw = store.Key("r/held/")  // seq, member → nothing: what the wake budget holds
+	holdings = store.Key("r/holds/") // → holding
+
+	// On a link.
+	consents  = store.Key("r/own/")     // session → consent
+	boxes     = store.Key("r/box/")     // → box
+	outbox    = store.Key("r/out/")     // number → unsent
+	outboxIDs = store.Key("r/outid/")   // message id → number
+	refusals  = store.Key("r/refused/") // message id → unsent
+	notices   = store.Key("r/note/")    // number → notice
+	noticeIDs = store.Key("r/noteid/")  // subject → number
+)
+
+func perRoom() []store.Key {
+	return []store.Key{
+		heads, members, messages, messageIDs, deliveries, approvals,
+		events, aliases, answers, seats, queues, offers, unended, overdraw, holdings,
+		consents, boxes, outbox, outboxIDs, refusals, notices, noticeIDs,
+	}
+}
+
+// nothing is the value of a row whose key says it all.
+const nothing = true
+
+// folded is a name as a key's part. It is a digest because folding can make a name much longer.
+func folded(name string) store.Key {
+	sum := sha256.Sum256([]byte(api.Fold(name)))
+	return store.Key(sum[:16])
+}
+
+// record is what seldom changes about a room.
+type record struct {
+	ID     string          `json:"id"`
+	Name   string          `json:"name"`
+	Owner  api.NodeRef     `json:"owner"`
+	Budget approval.Budget `json:"budget"`
+
+	// The rest is a link's.
+	Capability string `json:"capability,omitempty"`
+	Ended      string `json:"ended,omitempty"`   // why this node is no longer in the room
+	Cut        bool   `json:"cut,omitempty"`     // nor is there an owner to settle with
+	Leaving    bool   `json:"leaving,omitempty"` // hidden; it goes once the owner has been told
+}
+
+// Names implements api.Named.
+func (r record) Names() (id, name string) { return r.ID, r.Name }
+
+// head is where a timeline, or a link's copy of it, has got to.
+type head struct {
+	Seq      uint64 `json:"seq"`
+	Hash     []byte `json:"hash"`
+	Messages uint64 `json:"messages"` // how many the room has ever had
+	Last     uint64 `json:"last"`     // the newest message's seq
+	Members  int    `json:"members"`
+
+	// The rest is a link's.
+	Floor  uint64 `json:"floor,omitempty"`  // the cache has every message after this seq
+	Swept  uint64 `json:"swept,omitempty"`  // and no row up to this one
+	Cached int    `json:"cached,omitempty"` // messages after Floor
+	Taken  uint64 `json:"taken,omitempty"`  // the last offer taken
+}
+
+type member struct {
+	api.Member
+	Joined uint64 `json:"joined"` // tells this membership from an earlier one
+}
+
+// message is a post in the view. It is the one place where a room stores its text.
+type message struct {
+	envelope
+	Seq  uint64 `json:"seq"`
+	At   int64  `json:"at"`
+	Text string `json:"text"`
+	Salt []byte `json:"salt"`
+}
+
+type delivery struct {
+	api.Delivery
+	Node     string `json:"node"`
+	Rev      uint64 `json:"rev,omitempty"` // of the last receipt; 0 if its node has never confirmed
+	Answered bool   `json:"answered,omitempty"`
+}
+
+// room is one room inside one transaction. It caches nothing that changes often, because a call
+// into the sessions can come back into the same room.
+type room struct {
+	record
+	rs *Rooms
+	tx *store.Tx
+}
+
+func (rs *Rooms) open(tx *store.Tx, id string) (room, bool) {
+	r := room{rs: rs, tx: tx}
+	return r, tx.Get(records.Str(id), &r.record)
+}
+
+func (rs *Rooms) all(tx *store.Tx) []room {
+	var list []room
+	for _, rec := range store.All[record](tx, records) {
+		list = append(list, room{record: rec, rs: rs, tx: tx})
+	}
+	return list
+}
+
+// update runs fn on a room that the caller has already found.
+func (rs *Rooms) update(id string, fn func(room) error) error {
+	return rs.cfg.Store.Update(rs.within(id, fn))
+}
+
+// view is update for reading.
+func (rs *Rooms) view(id string, fn func(room) error) error {
+	return rs.cfg.Store.View(rs.within(id, fn))
+}
+
+func (rs *Rooms) within(id string, fn func(room) error) func(*store.Tx) error {
+	return func(tx *store.Tx) error {
+		r, ok := rs.open(tx, id)
+		if !ok {
+			return errGone(id)
+		}
+		return fn(r)
+	}
+}
+
+func errGone(id string) error {
+	return api.Errorf(api.NotFound, "room %s is no longer here; see `dshnode room list`", id)
+}
+
+func (r room) key(table store.Key) store.Key { return table.Str(r.ID) }
+func (r room) self() string                  { return r.rs.cfg.Self.ID }
+func (r room) owned() bool                   { return r.Owner.ID == r.self() }
+func (r room) ref() api.RoomRef              { return api.RoomRef{ID: r.ID, Name: r.Name} }
+func (r room) changed()                      { r.tx.Notify(api.TopicRoom, r.ID) }
+
+func (r room) save() {
+	r.tx.Put(records.Str(r.ID), r.record)
+	r.changed()
+}
+
+func (r room) head() head {
+	h, _ := store.Get[head](r.tx, r.key(heads))
+	return h
+}
+
+func (r room) setHead(h head) { r.tx.Put(r.key(heads), h) }
+
+func (r room) member(id string) (member, bool) {
+	return store.Get[member](r.tx, r.key(members).Str(id))
+}
+
+func (r room) members() []member { return store.All[member](r.tx, r.key(members)) }
+
+func (r room) message(seq uint64) (message, bool) {
+	return store.Get[message](r.tx, r.key(messages).Num(seq))
+}
+
+func (r room) seqOf(messageID string) (uint64, bool) {
+	if !api.MessageID.Valid(messageID) {
+		return 0, false
+	}
+	return store.Get[uint64](r.tx, r.key(messageIDs).Str(messageID))
+}
+
+func (r room) messageByID(id string) (message, bool) {
+	seq, ok := r.seqOf(id)
+	if !ok {
+		return message{}, false
+	}
+	return r.message(seq)
+}
+
+func (r room) delivery(seq uint64, to string) (delivery, bool) {
+	return store.Get[delivery](r.tx, r.key(deliveries).Num(seq).Str(to))
+}
+
+func (r room) putDelivery(seq uint64, d delivery) {
+	r.tx.Put(r.key(deliveries).Num(seq).Str(d.To), d)
+}
+
+func (r room) deliveriesOf(m message) []delivery {
+	var list []delivery
+	for _, id := range m.Mentions {
+		if d, ok := r.delivery(m.Seq, id); ok {
+			list = append(list, d)
+		}
+	}
+	return list
+}
+
+// show returns a message as users see it.
+func (r room) show(m message) api.Message {
+	shown := api.Message{
+		ID: m.ID, Seq: m.Seq, State: api.Committed, Author: m.Author, Text: m.Text,
+		Mentions: append([]string{}, m.Mentions...), SentAt: timeOf(m.At), ReplyTo: m.ReplyTo,
+		Deliveries: []api.Delivery{},
+	}
+	for _, d := range r.deliveriesOf(m) {
+		shown.Deliveries = append(shown.Deliveries, d.Delivery)
+	}
+	return shown
+}
+
+// weight is roughly how many bytes a message takes on the wire.
+func weight(m api.Message) int {
+	n := 300 + len(m.Text) + len(m.Author.Alias) + len(m.Author.Node.Name) + 60*len(m.Mentions)
+	for _, d := range m.Deliveries {
+		n += deliveryWeight(d)
+	}
+	return n
+}
+
+func deliveryWeight(d api.Delivery) int { return 120 + len(d.Alias) + len(d.Detail) }
+
+func timeOf(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
