@@ -74,7 +74,8 @@ type Send struct {
 	As   string `json:"as,omitempty"` // a session of this node, which the person speaks for
 }
 
-// Sent is the answer to a Send. Delivered means that it reached the inbox.
+// Sent is the answer to a Send. Delivered means that it reached the inbox. A message that is held or
+// rejected is an answer too, and not an error: look at State.
 type Sent struct {
 	MessageID string        `json:"messageId"`
 	From      string        `json:"from"`
@@ -107,6 +108,7 @@ type LoggedDelivery struct {
 	State     DeliveryState `json:"state"`
 	Detail    string        `json:"detail,omitempty"`
 	Transport Transport     `json:"transport"`
+	Peer      string        `json:"peer,omitempty"` // the name of the other node, if it left or came from one
 }
 
 // EntryKind says what a line of a transcript records.
@@ -117,6 +119,7 @@ const (
 	EntryMessage EntryKind = "message" // what woke the session
 	EntryOutput  EntryKind = "output"  // what the agent said
 	EntryStderr  EntryKind = "stderr"  // what its program complained of
+	EntryNotice  EntryKind = "notice"  // what the node has to say, such as that output was left out
 	EntryEnd     EntryKind = "end"     // how the turn ended
 )
 

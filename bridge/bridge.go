@@ -1,0 +1,176 @@
+// Package bridge owns a node's sessions: their catalog, their durable inboxes, their turns and
+// their transcripts.
+//
+// It promises that a message it has accepted is not lost, that a session runs one turn at a time in
+// the order of its inbox, that a turn is recorded as running before it starts and runs again only
+// when a person retries it, and that every change of a delivery's state is stored together with its
+// cause. Room mentions, direct sends and sends from peers share one inbox and one log.
+//
+// All that matters is in the store, under "b/". Memory holds only the open agents and the order in
+// which sessions get a turn. Rooms may call back into the bridge, so no row is carried across a call
+// to Rooms: it is saved before, or read again after.
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"dshnode/engine"
+	"dshnode/node/api"
+	"dshnode/node/approval"
+	"dshnode/node/store"
+)
+
+// Config is what a bridge needs. A setting that is zero takes its default.
+type Config struct {
+	Store     *store.Store
+	Approvals *approval.Book
+	Peers     Peers
+	Self      api.NodeRef
+	Home      string
+	Env       []string // the base environment of agents
+	Engines   []engine.Engine
+
+	RecentMessages     int           // deliveries in the log
+	DedupeCapacity     int           // direct sends whose keys are remembered
+	MaxMessagesPerRead int           // deliveries in one read of the log
+	WakeBudget         int           // wakes that two sessions may cause each other unasked
+	MaxTurns           int           // turns that run at once, across the node
+	DeliveryTTL        time.Duration // how long a held message, or the right to answer, lasts
+	SilenceTimeout     time.Duration // how long a turn or a resume may show no sign of life
+
+	Log zerolog.Logger
+}
+
+// Peers is how the bridge reaches paired nodes.
+type Peers interface {
+	Call(ctx context.Context, peerID, method string, req, resp any) error
+	Handle(method string, h api.Handler)
+	// Peer must not block: it is called inside updates.
+	Peer(id string) (api.Peer, bool)
+	FindPeer(ref string) (api.Peer, error)
+}
+
+// Rooms is what the bridge tells and asks the node's rooms, always inside its own transaction.
+type Rooms interface {
+	// Report is told each change of a room's delivery.
+	Report(tx *store.Tx, r api.Receipt)
+	// Admits reports whether the room may still wake the session.
+	Admits(tx *store.Tx, room, session string) bool
+	// Reply posts a turn's answer. If the error is api.Final, it has written nothing.
+	Reply(tx *store.Tx, to api.Wake, key, text string) error
+	// Archived is told when a session is archived or brought back.
+	Archived(tx *store.Tx, session string, archived bool)
+}
+
+// Bridge is a node's sessions.
+type Bridge struct {
+	cfg     Config
+	rooms   Rooms
+	engines map[string]engine.Engine
+	turns   *scheduler
+	chores  signal
+	digests digester // used only inside updates, which run one at a time
+}
+
+// New returns a bridge that answers peers and approvals. Call Connect and Recover, and then Run.
+func New(cfg Config) (*Bridge, error) {
+	cfg.RecentMessages = cmp.Or(cfg.RecentMessages, 1000)
+	cfg.DedupeCapacity = cmp.Or(cfg.DedupeCapacity, 10_000)
+	cfg.MaxMessagesPerRead = cmp.Or(cfg.MaxMessagesPerRead, 100)
+	cfg.WakeBudget = cmp.Or(cfg.WakeBudget, 50)
+	cfg.MaxTurns = cmp.Or(cfg.MaxTurns, 16)
+	cfg.DeliveryTTL = cmp.Or(cfg.DeliveryTTL, 7*24*time.Hour)
+	cfg.SilenceTimeout = cmp.Or(cfg.SilenceTimeout, 30*time.Minute)
+	if min(cfg.RecentMessages, cfg.DedupeCapacity, cfg.MaxMessagesPerRead, cfg.WakeBudget, cfg.MaxTurns) < 0 ||
+		min(cfg.DeliveryTTL, cfg.SilenceTimeout) < 0 {
+		return nil, api.Errorf(api.Invalid, "a setting of the bridge is negative; use zero for its default")
+	}
+	engines, err := indexEngines(cfg.Engines)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bridge{cfg: cfg, engines: engines, turns: newScheduler(cfg.MaxTurns), chores: newSignal()}
+	cfg.Peers.Handle(methodCatalog, api.Serve(b.serveCatalog))
+	cfg.Peers.Handle(methodSend, api.Serve(b.serveSend))
+	cfg.Peers.Handle(methodStates, api.Serve(b.serveStates))
+	cfg.Approvals.Handle(sendHandler, b.sendDecided)
+	cfg.Approvals.Handle(budgetHandler, b.budgetDecided)
+	return b, nil
+}
+
+// Connect gives the bridge the node's rooms, which are made after it.
+func (b *Bridge) Connect(rooms Rooms) { b.rooms = rooms }
+
+// Recover marks the turns that were running when the node last stopped as interrupted, and lines up
+// the sessions that have messages waiting. A full disk doesn't stop it: the marks are then written
+// as soon as there is room.
+func (b *Bridge) Recover() error {
+	var cut []string
+	err := b.cfg.Store.View(func(tx *store.Tx) error {
+		for key := range store.Keys(tx, store.Range{Prefix: sessions}) {
+			id, _ := key.CutStr()
+			running := activityOf(tx, id).Running != 0
+			if running {
+				cut = append(cut, id)
+			}
+			if running || inbox(id).len(tx) > 0 {
+				b.turns.request(id)
+			}
+		}
+		return nil
+	})
+	for _, id := range cut {
+		if err == nil {
+			err = b.cfg.Store.Update(func(tx *store.Tx) error { return b.finish(tx, id, nodeStopped()) })
+		}
+	}
+	if api.CodeOf(err) == api.DiskFull {
+		return nil
+	}
+	return err
+}
+
+// Run runs turns until ctx ends. Then it interrupts those that are running, closes every agent and
+// returns. Keep the store open until it has.
+func (b *Bridge) Run(ctx context.Context) {
+	var wg sync.WaitGroup
+	wg.Go(func() { b.runChores(ctx) })
+	b.turns.run(ctx, b.work)
+	for _, id := range b.turns.warm() {
+		wg.Go(func() { b.closeAgent(id) })
+	}
+	wg.Wait()
+}
+
+// Unpaired forgets what a peer was owed and drops its held messages. Those already in an inbox are
+// dropped when their turn comes.
+func (b *Bridge) Unpaired(tx *store.Tx, peer api.Peer) error {
+	b.cfg.Approvals.CancelPeer(tx, peer.ID)
+	b.do(tx, chore{Kind: choreForget, Subject: peer.ID})
+	return nil
+}
+
+// persist repeats an update until it is stored, and reports whether it was. It tries at least once,
+// and gives up only when ctx ends or the store closes.
+func (b *Bridge) persist(ctx context.Context, fn func(*store.Tx) error) bool {
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		last := ctx.Err() != nil
+		err := b.cfg.Store.Update(fn)
+		if err == nil {
+			return true
+		}
+		b.cfg.Log.Error().Err(err).Msg("could not store a change of a session")
+		if last || api.CodeOf(err) == api.Stopping {
+			return false
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}

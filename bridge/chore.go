@@ -1,0 +1,61 @@
+package bridge
+
+import (
+	"context"
+
+	"dshnode/node/approval"
+	"dshnode/node/store"
+)
+
+const chores = store.Key("b/chore/") // kind, subject → chore
+
+type choreKind string
+
+const (
+	choreReject  choreKind = "reject"  // what waits for an archived session
+	choreRelease choreKind = "release" // what a budget holds, now that its approval has ended
+	choreForget  choreKind = "forget"  // the answers that a former peer could have given
+)
+
+// chore is a change that may be too large for one transaction. It stays stored until its last batch
+// is, so it resumes after a crash.
+type chore struct {
+	Kind    choreKind `json:"kind"`
+	Subject string    `json:"subject"`
+}
+
+// do does as much of a chore as fits into tx, and reports whether that was all. Run does the rest.
+func (b *Bridge) do(tx *store.Tx, c chore) (done bool) {
+	switch c.Kind {
+	case choreReject:
+		done = b.rejectWaiting(tx, c.Subject)
+	case choreRelease:
+		done = b.release(tx, approval.Budget(c.Subject))
+	case choreForget:
+		done = tx.DeleteAll(answersDue.Str(c.Subject))
+	}
+	if key := chores.Str(string(c.Kind)).Str(c.Subject); !done {
+		tx.Put(key, c)
+		tx.OnCommit(b.chores.raise)
+	} else if tx.Has(key) {
+		tx.Delete(key)
+	}
+	return done
+}
+
+func (b *Bridge) runChores(ctx context.Context) {
+	for ctx.Err() == nil {
+		b.persist(ctx, func(tx *store.Tx) error {
+			for _, c := range store.All[chore](tx, chores) {
+				if !b.do(tx, c) {
+					break
+				}
+			}
+			return nil
+		})
+		select {
+		case <-ctx.Done():
+		case <-b.chores:
+		}
+	}
+}

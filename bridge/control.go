@@ -1,0 +1,84 @@
+package bridge
+
+import (
+	"context"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// Cancel interrupts a session's turn, and returns once it has ended. If no turn has started, it
+// drops the message that is next, which then never runs. Later messages run as usual.
+func (b *Bridge) Cancel(ctx context.Context, ref string) (api.Session, error) {
+	var (
+		s       session
+		running uint64
+	)
+	err := b.cfg.Store.Update(func(tx *store.Tx) (err error) {
+		if s, err = find(tx, ref); err != nil {
+			return err
+		}
+		if running = activityOf(tx, s.ID).Running; running != 0 {
+			b.stopWork(tx, s.ID)
+			return nil
+		}
+		next, ok := inbox(s.ID).pop(tx)
+		if !ok {
+			return api.Errorf(api.Conflict, "the session %q has no turn to cancel; see `dshnode session log`", s.Title)
+		}
+		if inbox(s.ID).len(tx) == 0 {
+			b.stopWork(tx, s.ID) // nobody waits for its resume any more
+		}
+		b.set(tx, mustLoad(tx, next), api.Dropped, "cancelled before its turn started")
+		return nil
+	})
+	if err != nil {
+		return api.Session{}, err
+	}
+	w := b.cfg.Store.Watch(api.Change{Topic: api.TopicSession, ID: s.ID})
+	defer w.Close()
+	for running != 0 {
+		now, err := store.Read(b.cfg.Store, func(tx *store.Tx) (uint64, error) { return activityOf(tx, s.ID).Running, nil })
+		if err != nil {
+			return api.Session{}, err
+		}
+		if now != running {
+			break
+		}
+		if err := w.Wait(ctx); err != nil {
+			return api.Session{}, err
+		}
+	}
+	return b.Find(s.ID)
+}
+
+// stopWork ends a session's resume or turn when tx commits. Hooks run in the order of their updates,
+// so it can't reach a turn later than the one that tx saw.
+func (b *Bridge) stopWork(tx *store.Tx, id string) {
+	tx.OnCommit(func() { b.turns.stop(id, errCancelled) })
+}
+
+// Retry puts the session's last failed or interrupted turn at the front of its inbox.
+func (b *Bridge) Retry(ref string) (api.Session, error) {
+	return store.Write(b.cfg.Store, func(tx *store.Tx) (api.Session, error) {
+		s, err := find(tx, ref)
+		if err != nil {
+			return api.Session{}, err
+		}
+		number := activityOf(tx, s.ID).Retry
+		if number == 0 {
+			return api.Session{}, api.Errorf(api.Conflict,
+				"the session %q has no failed or interrupted turn to retry; see `dshnode session log`", s.Title)
+		}
+		d := mustLoad(tx, number)
+		for _, why := range []string{refusal(tx, s.ID), b.lapsed(tx, d)} {
+			if why != "" {
+				return api.Session{}, api.Errorf(api.Conflict, "the turn can't run again: %s", why)
+			}
+		}
+		changeActivity(tx, s.ID, func(a *activity) { a.Retry = 0 })
+		d.Slot = inbox(s.ID).pushFront(tx, number)
+		b.await(tx, d, false)
+		return b.describe(tx, s), nil
+	})
+}

@@ -1,0 +1,99 @@
+package bridge
+
+import (
+	"fmt"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+const (
+	inboxes = store.Key("b/inbox/") // session → a queue of the deliveries that wait for their turn
+
+	whyArchived = "the session is archived; `dshnode session unarchive` on its node brings it back"
+)
+
+func inbox(session string) queue[uint64] { return queue[uint64](inboxes.Str(session)) }
+
+// Accept puts a room's message into a session's inbox, and reports it delivered or rejected.
+func (b *Bridge) Accept(tx *store.Tx, w api.Wake) { b.enqueue(tx, b.enter(tx, w)) }
+
+// Drop calls off a room's delivery unless its turn has started. It reports whether the delivery was
+// still open.
+func (b *Bridge) Drop(tx *store.Tx, room string, seq uint64, session, why string) (known bool) {
+	number, known := store.Get[uint64](tx, unfinishedKey(room, seq, session))
+	if !known {
+		return false
+	}
+	if d := mustLoad(tx, number); d.State == api.Delivered {
+		inbox(session).remove(tx, d.Slot)
+		b.set(tx, d, api.Dropped, why)
+	}
+	return true
+}
+
+// Current returns the wake, without its text, of the turn that a session is running.
+func (b *Bridge) Current(tx *store.Tx, session string) (api.Wake, bool) {
+	number := activityOf(tx, session).Running
+	if number == 0 {
+		return api.Wake{}, false
+	}
+	return mustLoad(tx, number).wake, true
+}
+
+// refusal says why a session can't take another message, or is empty.
+func refusal(tx *store.Tx, id string) string {
+	switch s, ok := loadSession(tx, id); {
+	case !ok:
+		return "the session does not exist on its node"
+	case s.Archived:
+		return whyArchived
+	case inbox(id).len(tx) >= api.MaxQueue:
+		return fmt.Sprintf("the session's inbox is at its limit of %d messages; send it again when some have run", api.MaxQueue)
+	}
+	return ""
+}
+
+// enqueue puts a delivery at the back of its session's inbox, or rejects it.
+func (b *Bridge) enqueue(tx *store.Tx, d *delivery) {
+	if why := refusal(tx, d.To); why != "" {
+		b.set(tx, d, api.Rejected, why)
+		return
+	}
+	behind := inbox(d.To).len(tx) > 0
+	d.Slot = inbox(d.To).push(tx, d.number)
+	b.await(tx, d, behind)
+}
+
+// await marks a delivery that is in the inbox, and asks for its turn. The detail is written once, so
+// it names no place in the queue.
+func (b *Bridge) await(tx *store.Tx, d *delivery, behind bool) {
+	var detail string
+	switch {
+	case behind || activityOf(tx, d.To).Running != 0:
+		detail = "queued behind the session's earlier messages; `dshnode session cancel` on its node ends a turn that hangs"
+	case b.turns.crowded(d.To):
+		detail = fmt.Sprintf("waiting for another session's turn to end: its node runs %d at once", b.cfg.MaxTurns)
+	}
+	d.Delivered = true
+	b.requestTurn(tx, d.To)
+	b.set(tx, d, api.Delivered, detail)
+}
+
+func (b *Bridge) requestTurn(tx *store.Tx, session string) {
+	tx.OnCommit(func() { b.turns.request(session) })
+}
+
+// lapsed says why a delivery may no longer wake its session, or is empty.
+func (b *Bridge) lapsed(tx *store.Tx, d *delivery) string {
+	if room := d.wake.Room; room != nil {
+		if !b.rooms.Admits(tx, room.ID, d.To) {
+			return "the session is no longer a member of the room"
+		}
+	} else if node := d.wake.From.Node.ID; node != b.cfg.Self.ID {
+		if _, paired := b.cfg.Peers.Peer(node); !paired {
+			return whyUnpaired
+		}
+	}
+	return ""
+}

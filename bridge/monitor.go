@@ -1,0 +1,137 @@
+package bridge
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+const (
+	// flushDelay gathers output, so that a chatty turn costs a few syncs a second and a short one none.
+	flushDelay = 200 * time.Millisecond
+	// firstNotice is the silence that is first reported. Each later report waits twice as long,
+	// because a room keeps every one for ever.
+	firstNotice = time.Minute
+	saveRetry   = time.Second
+
+	// maxTurnOutput bounds what one turn adds to a transcript, and lets all of it fit into the
+	// transaction that ends the turn.
+	maxTurnOutput = 1 << 20
+	entryCost     = 256 // what an entry's row takes besides its text
+)
+
+// monitor watches one turn: it saves its output, reports its silence, and stops it after too much.
+type monitor struct {
+	bridge  *Bridge
+	session string
+	spoke   signal
+
+	mu      sync.Mutex
+	last    time.Time // the latest sign of life
+	left    int       // of maxTurnOutput; negative once output is being left out
+	pending []entry
+}
+
+func newMonitor(b *Bridge, session string) *monitor {
+	return &monitor{bridge: b, session: session, spoke: newSignal(), last: time.Now(), left: maxTurnOutput}
+}
+
+// record implements engine.Turn.Record.
+func (m *monitor) record(kind api.EntryKind, name, text string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.last = time.Now()
+	m.spoke.raise()
+	if m.left < 0 {
+		return
+	}
+	e := newEntry(kind, name, text)
+	room := m.left - entryCost - len(e.Name)
+	if m.left = room - len(e.Text); m.left >= 0 {
+		m.pending = append(m.pending, e)
+		return
+	}
+	if room > 0 {
+		e.Text = api.Excerpt(e.Text, room)
+		m.pending = append(m.pending, e)
+	}
+	m.pending = append(m.pending, newEntry(api.EntryNotice, "", "this turn's output has reached the limit of 1 MiB; the rest is not recorded"))
+}
+
+func (m *monitor) unsaved() []entry {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clip(m.pending)
+}
+
+func (m *monitor) silence() time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return time.Since(m.last)
+}
+
+// watch runs until over is closed.
+func (m *monitor) watch(over <-chan struct{}) {
+	timeout := m.bridge.cfg.SilenceTimeout
+	var reported time.Duration
+	for {
+		silence := m.silence()
+		if silence >= timeout {
+			m.bridge.turns.stop(m.session, errSilent)
+			return
+		}
+		var passed time.Duration
+		next := max(1, min(firstNotice, timeout/2))
+		for next <= silence {
+			passed, next = next, 2*next
+		}
+		sleep := min(next, timeout) - silence
+		if m.save(passed, passed != reported) {
+			reported = passed
+		} else {
+			sleep = min(sleep, saveRetry)
+		}
+		select {
+		case <-over:
+			return
+		case <-time.After(sleep):
+		case <-m.spoke:
+			select {
+			case <-over:
+				return
+			case <-time.After(flushDelay):
+			}
+		}
+	}
+}
+
+// save stores the pending output and, if report is set, how long the turn has been silent.
+func (m *monitor) save(silence time.Duration, report bool) bool {
+	b, output := m.bridge, m.unsaved()
+	if len(output) == 0 && !report {
+		return true
+	}
+	var detail string
+	if silence > 0 {
+		detail = fmt.Sprintf("silent for over %s; it is stopped after %s of silence, or by `dshnode session cancel` on its node",
+			span(silence), span(b.cfg.SilenceTimeout))
+	}
+	if err := b.cfg.Store.Update(func(tx *store.Tx) error {
+		transcribe(tx, m.session, output...)
+		if report {
+			b.set(tx, mustLoad(tx, activityOf(tx, m.session).Running), api.Running, detail)
+		}
+		return nil
+	}); err != nil {
+		b.cfg.Log.Warn().Err(err).Str("session", m.session).Msg("could not store a turn's progress")
+		return false
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.pending = m.pending[len(output):]
+	return true
+}

@@ -1,0 +1,80 @@
+package bridge
+
+import (
+	"iter"
+
+	"dshnode/node/store"
+)
+
+// queue is a stored queue under a prefix. Its rows are read by position and never scanned, so the
+// rows that it has deleted cost nothing. An empty queue has no rows at all.
+type queue[T any] store.Key
+
+// bounds says that a queue's rows lie in [Head, Tail). There is one at Head; removals from the
+// middle leave gaps.
+type bounds struct {
+	Head int64 `json:"head"`
+	Tail int64 `json:"tail"`
+	Len  int   `json:"len"`
+}
+
+func (q queue[T]) slot(at int64) store.Key { return store.Key(q).Num(uint64(at)) }
+
+func (q queue[T]) bounds(tx *store.Tx) bounds {
+	b, _ := store.Get[bounds](tx, store.Key(q))
+	return b
+}
+
+func (q queue[T]) len(tx *store.Tx) int { return q.bounds(tx).Len }
+
+// push adds v at the back, and returns its position.
+func (q queue[T]) push(tx *store.Tx, v T) int64 {
+	b := q.bounds(tx)
+	tx.Put(q.slot(b.Tail), v)
+	tx.Put(store.Key(q), bounds{Head: b.Head, Tail: b.Tail + 1, Len: b.Len + 1})
+	return b.Tail
+}
+
+// pushFront adds v at the front, and returns its position.
+func (q queue[T]) pushFront(tx *store.Tx, v T) int64 {
+	b := q.bounds(tx)
+	tx.Put(q.slot(b.Head-1), v)
+	tx.Put(store.Key(q), bounds{Head: b.Head - 1, Tail: b.Tail, Len: b.Len + 1})
+	return b.Head - 1
+}
+
+// pop removes the front and returns it.
+func (q queue[T]) pop(tx *store.Tx) (T, bool) {
+	head := q.bounds(tx).Head
+	v, ok := store.Get[T](tx, q.slot(head))
+	if ok {
+		q.remove(tx, head)
+	}
+	return v, ok
+}
+
+// remove takes out the row at a position, which must hold one.
+func (q queue[T]) remove(tx *store.Tx, at int64) {
+	b := q.bounds(tx)
+	tx.Delete(q.slot(at))
+	if b.Len--; b.Len == 0 {
+		tx.Delete(store.Key(q))
+		return
+	}
+	for b.Head < b.Tail && !tx.Has(q.slot(b.Head)) {
+		b.Head++
+	}
+	tx.Put(store.Key(q), b)
+}
+
+// all yields each position and its row, from the front. The loop may remove the row it is given.
+func (q queue[T]) all(tx *store.Tx) iter.Seq2[int64, T] {
+	return func(yield func(int64, T) bool) {
+		b := q.bounds(tx)
+		for at := b.Head; at < b.Tail; at++ {
+			if v, ok := store.Get[T](tx, q.slot(at)); ok && !yield(at, v) {
+				return
+			}
+		}
+	}
+}
