@@ -140,7 +140,7 @@ type Page struct {
 	More     bool      `json:"more"`   // further messages lie in the direction that was read
 	Stale    bool      `json:"stale"`  // from a link's cache, because the owner did not answer
 	// Omitted counts the queued and refused posts that did not fit.
-	Omitted int `json:"omitted,omitempty"`
+	Omitted int `json:"omitted,omitzero"`
 }
 
 // Follow asks what has come of a message.

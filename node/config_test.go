@@ -1,0 +1,128 @@
+package node
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"dshnode/node/api"
+)
+
+const everyKey = `# Every key, and none at its default.
+approvalTTL: 1h30m
+notify: [notify-send, "新 消息", -t, 5]
+bridge:
+  recentMessages: 1
+  dedupeCapacity: 20_000
+  maxMessagesPerRead: 010
+  maxTurns: "4"
+  silenceTimeout: &short 90s
+room:
+  cacheSize: 5 # few
+  deliveryTTL: *short
+  wakeBudget: 6
+engineSwitch:
+  enabled: false
+  defaultEngine: codex
+  engineByPreset:
+    research: claude-code
+  engines:
+    codex: {anything: [1, two]}
+`
+
+func configOf(t *testing.T, text string) (config, error) {
+	path := filepath.Join(t.TempDir(), configFile)
+	check(t, os.WriteFile(path, []byte(text), 0o600))
+	return loadConfig(path)
+}
+
+func TestConfigAsPeopleSaveIt(t *testing.T) {
+	want := config{
+		approvalTTL: 90 * time.Minute, notify: []string{"notify-send", "新 消息", "-t", "5"},
+		recentMessages: 1, dedupeCapacity: 20000, maxMessagesPerRead: 10, maxTurns: 4, silenceTimeout: 90 * time.Second,
+		cacheSize: 5, deliveryTTL: 90 * time.Second, wakeBudget: 6,
+		defaultEngine: "codex", engineByPreset: map[string]string{"research": "claude-code"},
+		engines: map[string]any{"codex": map[string]any{"anything": []any{1, "two"}}},
+	}
+	for name, text := range map[string]string{
+		"plain":         everyKey,
+		"BOM":           "\uFEFF" + everyKey,
+		"CRLF":          strings.ReplaceAll(everyKey, "\n", "\r\n"),
+		"CR":            strings.ReplaceAll(everyKey, "\n", "\r"),
+		"UTF-16":        must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(everyKey))(t),
+		"no last break": strings.TrimSpace(everyKey),
+		"markers":       "---\n" + everyKey + "---\n",
+	} {
+		if got, err := configOf(t, text); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
+func TestConfigDefaults(t *testing.T) {
+	manual := must(os.ReadFile("../docs/configuration.md"))(t)
+	documented := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(manual)[1]
+	for _, text := range []string{"", "\uFEFF", "\r\n", "# nothing yet", "---\n", "{}", "notify:\nroom:\n  # cacheSize: 9\n", string(documented)} {
+		got, err := configOf(t, text)
+		if len(got.notify) == 0 {
+			got.notify = nil
+		}
+		if err != nil || !reflect.DeepEqual(got, defaultConfig()) {
+			t.Errorf("%q: got %+v, %v", text, got, err)
+		}
+	}
+}
+
+func TestConfigErrorsNameTheKeyAndLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"\n\nrooms: {}": `line 3: unknown key "rooms"; the keys here are approvalTTL, bridge,`,
+		"\uFEFF# c\r\nroom:\r\n  cachesize: 1\r\n":    `line 3: unknown key "room.cachesize"`,
+		"room:\n  cacheSize: many":                    "line 2: room.cacheSize must be a whole number",
+		"room:\n  cacheSize: 1.5":                     "line 2: room.cacheSize must be",
+		"room:\n  cacheSize: 99999999999999999999":    "line 2: room.cacheSize must be",
+		"room:\n  wakeBudget: 0":                      "line 2: room.wakeBudget must be",
+		"room:\n  wakeBudget:":                        "but is empty",
+		"bridge:\n  maxTurns: [1]":                    "but is a list",
+		"room:\n  deliveryTTL: 7d":                    "line 2: room.deliveryTTL must be a time",
+		"approvalTTL: 24":                             "line 1: approvalTTL must be",
+		"approvalTTL: -1h":                            "line 1: approvalTTL must be",
+		"notify: say hello":                           "line 1: notify must be a list",
+		"notify: [say, null]":                         "line 1: notify must be a list",
+		"notify: ['']":                                "line 1: notify must be a list",
+		"bridge: 3":                                   "line 1: bridge must be a set",
+		"- room":                                      "line 1: the file must be a set",
+		"engineSwitch:\n  enabled: maybe":             "line 2: engineSwitch.enabled must be true or false",
+		"engineSwitch:\n  defaultEngine: ~":           "line 2: engineSwitch.defaultEngine must be",
+		"engineSwitch:\n  engineByPreset:\n    a: []": "line 3: engineSwitch.engineByPreset.a must be",
+		"room: {}\nroom: {}":                          "line 2: room is already set on line 1",
+		"room: {}\n---\nbridge: {}":                   "line 3: a second document",
+		"room:\n\tcacheSize: 1":                       "line 2",
+	} {
+		t.Run(text, func(t *testing.T) { wantError(t, errOf(configOf(t, text)), api.Invalid, configFile, want) })
+	}
+}
+
+func TestConfigStopsOrShapesAStart(t *testing.T) {
+	home := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(home, configFile), []byte("bridge:\n  maxMessagesPerRed: 1\n"), 0o600))
+	wantError(t, errOf(Start(t.Context(), Options{Home: home, Listen: loopback})), api.Invalid, "maxMessagesPerRed", "line 2")
+	if _, err := os.Stat(filepath.Join(home, storeDir)); err == nil {
+		t.Error("the failed start made a store")
+	}
+
+	check(t, os.WriteFile(filepath.Join(home, configFile), []byte("bridge:\n  maxMessagesPerRead: 1\n"), 0o600))
+	f := startWith(t, Options{Home: home, Listen: loopback})
+	f.session(t, "sink", "true")
+	for range 2 {
+		must(f.person.Send(t.Context(), api.Send{To: "sink", Text: "hello"}))(t)
+	}
+	if got := must(f.person.Deliveries(t.Context(), 0))(t); len(got) != 1 {
+		t.Errorf("one read gave %d deliveries", len(got))
+	}
+}

@@ -1,0 +1,77 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/gofrs/flock"
+
+	"dshnode/node/api"
+)
+
+const (
+	lockFile   = "node.lock"
+	configFile = "config.yaml"
+	storeDir   = "store"
+)
+
+// home is a node's folder, while this node holds its lock. The kernel frees the lock when the
+// process ends, so it is never stale.
+type home struct {
+	dir  string // absolute
+	lock *flock.Flock
+}
+
+func lockHome(dir string) (*home, error) {
+	if dir == "" {
+		return nil, api.Errorf(api.Invalid, "the node has no home; name a folder for it")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, fmt.Errorf("find the home: %w", err)
+	}
+	if err := makePrivate(dir); err != nil {
+		return nil, api.Errorf(api.Invalid, "%s can't be the node's home: %v; name another folder with --home", dir, err)
+	}
+	h := &home{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	switch locked, err := h.lock.TryLock(); {
+	case err != nil:
+		return nil, fmt.Errorf("lock the home: %w", err)
+	case !locked:
+		return nil, api.Errorf(api.Conflict,
+			"a node is already running in %s; stop it with `dshnode down`, or give this one its own --home", dir)
+	}
+	return h, nil
+}
+
+// makePrivate creates dir or closes it to other users. It leaves alone a folder that is not the
+// user's to close, such as /tmp.
+func makePrivate(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return err
+	}
+	if !isOurs(info) {
+		return errors.New("it belongs to another user")
+	}
+	if info.Mode()&fs.ModeSticky != 0 || dir == filepath.Dir(dir) {
+		return errors.New("it is shared with other users")
+	}
+	return os.Chmod(dir, 0o700)
+}
+
+func isOurs(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Geteuid()
+}
+
+func (h *home) file(name string) string { return filepath.Join(h.dir, name) }
+
+func (h *home) unlock() error { return h.lock.Unlock() }

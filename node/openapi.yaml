@@ -1,0 +1,800 @@
+openapi: 3.0.3
+info:
+  title: dshnode
+  version: "1"
+  description: |
+    The local API of one node, on the Unix socket that `dshnode status` names.
+
+    A request with no Authorization header is the node's person's. One with a session's token is
+    that agent's. `x-callers` says who may use an operation: the `person` alone, also an agent for
+    its `own session`, or `anyone`.
+security:
+  - {}
+  - sessionToken: []
+paths:
+  /v1/status:
+    get:
+      operationId: status
+      summary: Describe the node
+      x-callers: anyone
+      responses:
+        "200":
+          description: The node. An agent doesn't get the warnings about rooms.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/openapi.yaml:
+    get:
+      operationId: describe
+      summary: Get this file
+      x-callers: anyone
+      responses:
+        "200":
+          description: This file.
+          content: {application/yaml: {}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/events:
+    get:
+      operationId: events
+      summary: Follow changes as server-sent events
+      x-callers: person
+      responses:
+        "200":
+          description: Each event's data is a Change. The stream opens with one for each topic, with an empty id.
+          content: {text/event-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/down:
+    post:
+      operationId: down
+      summary: Stop the node
+      x-callers: person
+      responses:
+        "204":
+          description: The node has stopped, and another can start in its home.
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tickets:
+    post:
+      operationId: newTicket
+      summary: Make a single-use ticket for pairing
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewTicket"}}}
+      responses:
+        "201":
+          description: The ticket.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Ticket"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tickets/{ticket}/peer:
+    parameters:
+      - $ref: "#/components/parameters/ticket"
+    get:
+      operationId: awaitTicket
+      summary: Wait until a ticket is redeemed or expires
+      x-callers: person
+      responses:
+        "200":
+          description: The node that redeemed it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Peer"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/peers:
+    get:
+      operationId: listPeers
+      summary: List the paired nodes
+      x-callers: anyone
+      responses:
+        "200":
+          description: The peers.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Peer"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: redeem
+      summary: Pair by redeeming a ticket
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Redemption"}}}
+      responses:
+        "201":
+          description: The new peer.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Peer"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/peers/{peer}:
+    parameters:
+      - $ref: "#/components/parameters/peer"
+    delete:
+      operationId: removePeer
+      summary: Unpair
+      x-callers: person
+      responses:
+        "200":
+          description: The former peer.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Peer"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/peers/{peer}/allow:
+    parameters:
+      - $ref: "#/components/parameters/peer"
+    post:
+      operationId: allowPeer
+      summary: Give a peer grants
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/GrantList"}}}
+      responses:
+        "200":
+          description: The peer.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Peer"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/peers/{peer}/deny:
+    parameters:
+      - $ref: "#/components/parameters/peer"
+    post:
+      operationId: denyPeer
+      summary: Take grants back
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/GrantList"}}}
+      responses:
+        "200":
+          description: The peer.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Peer"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/peers/{peer}/rename:
+    parameters:
+      - $ref: "#/components/parameters/peer"
+    post:
+      operationId: renamePeer
+      summary: Change the name by which this node knows a peer
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Naming"}}}
+      responses:
+        "200":
+          description: The peer.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Peer"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/approvals:
+    get:
+      operationId: listApprovals
+      summary: List the open approvals
+      x-callers: person
+      responses:
+        "200":
+          description: Oldest first.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Approval"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/approvals/{approval}/allow:
+    parameters:
+      - $ref: "#/components/parameters/approval"
+    post:
+      operationId: allowApproval
+      summary: Say yes
+      x-callers: person
+      responses:
+        "200":
+          description: The approval.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/approvals/{approval}/deny:
+    parameters:
+      - $ref: "#/components/parameters/approval"
+    post:
+      operationId: denyApproval
+      summary: Say no
+      x-callers: person
+      responses:
+        "200":
+          description: The approval.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions:
+    get:
+      operationId: listSessions
+      summary: List this node's sessions, or a peer's
+      x-callers: anyone
+      parameters:
+        - $ref: "#/components/parameters/onPeer"
+        - $ref: "#/components/parameters/archived"
+      responses:
+        "200":
+          description: The sessions.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Session"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: newSession
+      summary: Create a managed session
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewSession"}}}
+      responses:
+        "201":
+          description: The session.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}/transcript:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    get:
+      operationId: transcript
+      summary: Read a session's private transcript
+      x-callers: own session
+      parameters:
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200":
+          description: The entries after the cursor, oldest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Transcript"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    post:
+      operationId: cancelSession
+      summary: Interrupt the running turn
+      x-callers: person
+      responses:
+        "200":
+          description: The session.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}/retry:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    post:
+      operationId: retrySession
+      summary: Run the last failed or interrupted turn again
+      x-callers: person
+      responses:
+        "200":
+          description: The session.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}/archive:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    post:
+      operationId: archiveSession
+      summary: Archive a session, so that it rejects messages
+      x-callers: person
+      responses:
+        "200":
+          description: The session.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}/unarchive:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    post:
+      operationId: unarchiveSession
+      summary: Bring an archived session back
+      x-callers: person
+      responses:
+        "200":
+          description: The session.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}/rename:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    post:
+      operationId: renameSession
+      summary: Change a session's title
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Naming"}}}
+      responses:
+        "200":
+          description: The session.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/deliveries:
+    get:
+      operationId: listDeliveries
+      summary: List the node's recent deliveries
+      x-callers: anyone
+      parameters:
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: An agent gets only its own.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/LoggedDelivery"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: send
+      summary: Send a message straight to a session's inbox
+      x-callers: anyone
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Send"}}}
+      responses:
+        "200":
+          description: What became of it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Sent"}}}
+        "202":
+          description: It is held for a person's approval.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Sent"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms:
+    get:
+      operationId: listRooms
+      summary: List rooms
+      x-callers: anyone
+      responses:
+        "200":
+          description: An agent gets only the rooms that it is in.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Room"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createRoom
+      summary: Create a room that this node owns
+      x-callers: anyone
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Naming"}}}
+      responses:
+        "201":
+          description: The room.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Room"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    get:
+      operationId: showRoom
+      summary: Get a room with its members
+      x-callers: anyone
+      responses:
+        "200":
+          description: The room.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Room"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteRoom
+      summary: Delete a room that this node owns, with its history
+      x-callers: person
+      responses:
+        "204":
+          description: It is deleted.
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/leave:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    post:
+      operationId: leaveRoom
+      summary: Take all of this node's members out of another node's room
+      x-callers: person
+      responses:
+        "204":
+          description: The node has left.
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/members:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    post:
+      operationId: invite
+      summary: Add a session, or a peer's person
+      x-callers: anyone
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Invitation"}}}
+      responses:
+        "201":
+          description: The member.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Member"}}}
+        "202":
+          description: The member, held for a person's approval.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Member"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/members/{member}:
+    parameters:
+      - $ref: "#/components/parameters/room"
+      - $ref: "#/components/parameters/member"
+    delete:
+      operationId: removeMember
+      summary: Remove a member
+      x-callers: anyone
+      responses:
+        "200":
+          description: The former member.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Member"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/messages:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    get:
+      operationId: read
+      summary: Read a page of messages, by default the newest 50
+      x-callers: anyone
+      parameters:
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/before"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200":
+          description: Oldest first. This node's queued and refused posts come last.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: post
+      summary: Post a message
+      x-callers: anyone
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Post"}}}
+      responses:
+        "200":
+          description: The key is that of an earlier post, which is no longer in the room. See its state.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+        "201":
+          description: The owner has synced it, now or when the key was first used.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+        "202":
+          description: The owner didn't answer. It is queued in this node's outbox.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/messages/{message}/outcome:
+    parameters:
+      - $ref: "#/components/parameters/room"
+      - $ref: "#/components/parameters/message"
+    get:
+      operationId: outcome
+      summary: See what has come of a message
+      x-callers: anyone
+      parameters:
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200":
+          description: Its deliveries and replies so far.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  securitySchemes:
+    sessionToken: {type: http, scheme: bearer, description: "The DSHNODE_TOKEN of an agent's turn."}
+  responses:
+    Error:
+      description: The request was refused, or failed.
+      content: {application/json: {schema: {$ref: "#/components/schemas/ErrorBody"}}}
+  parameters:
+    room:
+      {name: room, in: path, required: true, schema: {type: string}, description: "A room's id or name."}
+    peer:
+      {name: peer, in: path, required: true, schema: {type: string}, description: "A peer's id or name."}
+    session:
+      {name: session, in: path, required: true, schema: {type: string}, description: "A session's id or title."}
+    member:
+      {name: member, in: path, required: true, schema: {type: string}, description: "A member's id or alias."}
+    message:
+      {name: message, in: path, required: true, schema: {type: string}, description: "A message's id."}
+    approval:
+      {name: approval, in: path, required: true, schema: {type: string}, description: "An approval's id."}
+    ticket:
+      {name: ticket, in: path, required: true, schema: {type: string}, description: "A ticket's id, which is not the ticket itself."}
+    after:
+      name: after
+      in: query
+      description: Only what comes after this seq or cursor.
+      schema: {type: integer, format: int64, minimum: 0}
+    before:
+      name: before
+      in: query
+      description: The newest messages before this seq.
+      schema: {type: integer, format: int64, minimum: 0}
+    since:
+      name: since
+      in: query
+      description: The cursor of the previous answer, past which `wait` waits for the room to move.
+      schema: {type: integer, format: int64, minimum: 0}
+    limit:
+      name: limit
+      in: query
+      description: At most this many. 0 means the default.
+      schema: {type: integer, format: int64, minimum: 0}
+    wait:
+      name: wait
+      in: query
+      description: Seconds to wait if there is nothing yet.
+      schema: {type: number, minimum: 0, maximum: 3600}
+    onPeer:
+      name: peer
+      in: query
+      description: The id or name of the peer whose sessions to list.
+      schema: {type: string}
+    archived:
+      name: archived
+      in: query
+      description: Include archived sessions. Not with `peer`.
+      schema: {type: boolean}
+  schemas:
+    ErrorBody:
+      type: object
+      additionalProperties: false
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/Error"}
+    Error:
+      type: object
+      additionalProperties: false
+      required: [code, message]
+      properties:
+        code: {$ref: "#/components/schemas/ErrorCode"}
+        message: {type: string, description: "What happened, and what to do next."}
+    ErrorCode:
+      type: string
+      enum: [invalid, not_found, ambiguous, conflict, forbidden, revoked, limit, busy, unreachable, unanswered, incompatible, disk_full, corrupt, stopping, internal]
+    Status:
+      type: object
+      additionalProperties: false
+      required: [id, name, version, pid, socket, addrs, warnings]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        version: {type: string}
+        pid: {type: integer}
+        socket: {type: string}
+        addrs: {type: array, items: {type: string}}
+        warnings: {type: array, items: {type: string}}
+    Change:
+      type: object
+      additionalProperties: false
+      required: [topic, id]
+      properties:
+        topic: {type: string, enum: [peer, room, session, approval]}
+        id: {type: string, description: "Empty if anything of the topic may have changed."}
+    NodeRef:
+      type: object
+      additionalProperties: false
+      required: [id, name]
+      properties:
+        id: {type: string}
+        name: {type: string}
+    Naming:
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {type: string, description: "1 to 128 characters, with no control characters."}
+    Grant:
+      type: string
+      enum: [wake, approve, manage]
+    GrantList:
+      type: object
+      additionalProperties: false
+      required: [grants]
+      properties:
+        grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}
+    NewTicket:
+      type: object
+      additionalProperties: false
+      properties:
+        grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}
+        ttlSeconds: {type: number, description: "15 minutes by default."}
+    Ticket:
+      type: object
+      additionalProperties: false
+      required: [id, ticket, expiresAt]
+      properties:
+        id: {type: string}
+        ticket: {type: string, description: "The secret to hand to the other node."}
+        expiresAt: {type: string, format: date-time}
+    Redemption:
+      type: object
+      additionalProperties: false
+      required: [ticket]
+      properties:
+        ticket: {type: string}
+        grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}
+    Peer:
+      type: object
+      additionalProperties: false
+      required: [id, name, version, state, grants, via, lastSeen, lastError]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        version: {type: string}
+        state: {type: string, enum: [online, connecting, offline, incompatible]}
+        grants: {type: array, items: {$ref: "#/components/schemas/Grant"}}
+        via: {type: string, description: "quic, tcp or relay. Empty unless connected."}
+        lastSeen: {type: string, format: date-time, nullable: true}
+        lastError: {type: string}
+    Approval:
+      type: object
+      additionalProperties: false
+      required: [id, kind, node, requester, capability, detail, state, expiresAt]
+      properties:
+        id: {type: string}
+        kind: {type: string, enum: [invite, send, budget, permission]}
+        node: {$ref: "#/components/schemas/NodeRef"}
+        requester: {type: string}
+        capability: {type: string, description: "What is asked for, in words that a room may see."}
+        detail: {type: string, description: "Only for those who may decide."}
+        state: {type: string, enum: [open, allowed, denied, expired, cancelled]}
+        expiresAt: {type: string, format: date-time}
+        room: {type: string}
+        session: {type: string}
+        decidedBy: {type: string}
+    NewSession:
+      type: object
+      additionalProperties: false
+      required: [title, workspace]
+      properties:
+        title: {type: string}
+        workspace: {type: string, description: "An absolute path."}
+        preset: {type: string}
+        model: {type: string}
+        parent: {type: string}
+        command: {type: array, items: {type: string}, description: "Makes a session on the exec engine."}
+        reply: {type: boolean, description: "Send the command's output back."}
+    Session:
+      type: object
+      additionalProperties: false
+      required: [id, title, kind, workspace, preset, engine, model, lastActive, state, inbox]
+      properties:
+        id: {type: string}
+        title: {type: string}
+        kind: {type: string, enum: [managed, attached]}
+        workspace: {type: string}
+        preset: {type: string}
+        engine: {type: string}
+        model: {type: string}
+        parent: {type: string}
+        lastActive: {type: string, format: date-time}
+        state: {type: string, enum: [idle, running, waking, offline, closed, archived, missing]}
+        inbox: {type: integer, description: "How many messages wait for their turn."}
+    Transcript:
+      type: object
+      additionalProperties: false
+      required: [entries, cursor, more]
+      properties:
+        entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+        cursor: {type: integer, description: "The next `after`."}
+        more: {type: boolean}
+    Entry:
+      type: object
+      additionalProperties: false
+      required: [seq, at, kind, text]
+      properties:
+        seq: {type: integer}
+        at: {type: string, format: date-time}
+        kind: {type: string, enum: [message, output, stderr, notice, end]}
+        name: {type: string, description: "The sender, or the state that the turn ended in."}
+        text: {type: string}
+    Send:
+      type: object
+      additionalProperties: false
+      required: [to, text]
+      properties:
+        to: {type: string}
+        text: {type: string, description: "1 byte to 256 KiB of UTF-8."}
+        mode: {type: string, enum: [auto, id, name]}
+        peer: {type: string}
+        key: {type: string, description: "Up to 256 bytes. Sending again with the same key is safe."}
+        as: {type: string, description: "The session of this node that the person speaks for."}
+    DeliveryState:
+      type: string
+      enum: [pending, held, delivered, running, done, failed, handed, interrupted, rejected, expired, dropped]
+    Sent:
+      type: object
+      additionalProperties: false
+      required: [messageId, from, to, delivered, state]
+      properties:
+        messageId: {type: string}
+        from: {type: string}
+        to: {type: string}
+        delivered: {type: boolean, description: "It reached the inbox."}
+        state: {$ref: "#/components/schemas/DeliveryState"}
+        detail: {type: string}
+    LoggedDelivery:
+      type: object
+      additionalProperties: false
+      required: [id, from, fromName, to, toName, text, createdAt, delivered, state, transport]
+      properties:
+        id: {type: string}
+        from: {type: string}
+        fromName: {type: string}
+        to: {type: string}
+        toName: {type: string}
+        text: {type: string}
+        createdAt: {type: string, format: date-time}
+        delivered: {type: boolean}
+        state: {$ref: "#/components/schemas/DeliveryState"}
+        detail: {type: string}
+        transport: {type: string, enum: [local, peer, room]}
+        peer: {type: string, description: "The name of the other node, if it left or came from one."}
+    Room:
+      type: object
+      additionalProperties: false
+      required: [id, name, owner, role, state, members, cached, queued]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        owner: {$ref: "#/components/schemas/NodeRef"}
+        role: {type: string, enum: [owner, link]}
+        state: {type: string, enum: [online, connecting, offline, revoked]}
+        detail: {type: string, description: "Why it is not online."}
+        members: {type: array, items: {$ref: "#/components/schemas/Member"}}
+        approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
+        cached: {type: integer, description: "Messages that a link holds."}
+        queued: {type: integer, description: "Posts in a link's outbox."}
+    Invitation:
+      type: object
+      additionalProperties: false
+      properties:
+        session: {type: string, description: "On `peer`, or else on this node. Leave it out to invite only the peer's person."}
+        peer: {type: string}
+        alias: {type: string}
+    Member:
+      type: object
+      additionalProperties: false
+      required: [id, alias, kind, node, state]
+      properties:
+        id: {type: string}
+        alias: {type: string}
+        kind: {type: string, enum: [person, session]}
+        node: {$ref: "#/components/schemas/NodeRef"}
+        state: {type: string, enum: [active, held, archived]}
+    Post:
+      type: object
+      additionalProperties: false
+      required: [text]
+      properties:
+        text: {type: string, description: "1 byte to 256 KiB of UTF-8."}
+        mentions: {type: array, items: {type: string}, description: "Member ids, aliases or `all`. Only these wake anyone."}
+        key: {type: string, description: "Up to 256 bytes. Sending again with the same key is safe."}
+        replyTo: {type: string, description: "A message's id."}
+        as: {type: string, description: "The session of this node that the person speaks for."}
+    Message:
+      type: object
+      additionalProperties: false
+      required: [id, seq, state, author, text, mentions, sentAt, replyTo, deliveries]
+      properties:
+        id: {type: string}
+        seq: {type: integer, description: "Rises, with gaps. 0 until it is committed."}
+        state: {type: string, enum: [committed, queued, refused, withdrawn]}
+        author: {$ref: "#/components/schemas/Member"}
+        text: {type: string}
+        mentions: {type: array, items: {type: string}}
+        sentAt: {type: string, format: date-time}
+        replyTo: {type: string}
+        deliveries: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
+        detail: {type: string, description: "Why it is queued or was refused."}
+        warnings: {type: array, items: {type: string}, description: "For the sender, in the answer to a post."}
+    Delivery:
+      type: object
+      additionalProperties: false
+      required: [to, alias, state, since, detail]
+      properties:
+        to: {type: string}
+        alias: {type: string}
+        state: {$ref: "#/components/schemas/DeliveryState"}
+        since: {type: string, format: date-time}
+        detail: {type: string}
+    Page:
+      type: object
+      additionalProperties: false
+      required: [messages, cursor, more, stale]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        cursor: {type: integer, description: "The next `after`."}
+        more: {type: boolean}
+        stale: {type: boolean, description: "From a link's cache, because the owner didn't answer."}
+        omitted: {type: integer, description: "How many queued and refused posts didn't fit."}
+    Outcome:
+      type: object
+      additionalProperties: false
+      required: [message, replies, more, waiting, settled, ok, cursor]
+      properties:
+        message: {$ref: "#/components/schemas/Message"}
+        replies: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        more: {type: boolean, description: "There are further replies."}
+        waiting: {type: array, items: {$ref: "#/components/schemas/Delivery"}, description: "The deliveries of its replies that haven't ended."}
+        settled: {type: boolean, description: "Its deliveries, and those they caused, have all ended."}
+        ok: {type: boolean, description: "Each of its own deliveries is done or answered."}
+        cursor: {type: integer, description: "The next `since`."}

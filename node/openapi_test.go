@@ -1,0 +1,240 @@
+package node
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
+
+	"dshnode/node/api"
+	"dshnode/node/client"
+)
+
+// described returns the file's operations, by "METHOD /path".
+func described(t *testing.T) map[string]*routers.Route {
+	doc := must(openapi3.NewLoader().LoadFromData([]byte(openAPI)))(t)
+	check(t, doc.Validate(t.Context()))
+	all := map[string]*routers.Route{}
+	for path, item := range doc.Paths.Map() {
+		for method, op := range item.Operations() {
+			all[method+" "+path] = &routers.Route{Spec: doc, Path: path, PathItem: item, Method: method, Operation: op}
+		}
+	}
+	return all
+}
+
+func TestOpenAPIListsExactlyTheRoutes(t *testing.T) {
+	ops := described(t)
+	callers := map[right]string{personOnly: "person", ownSession: "own session", anyCaller: "anyone"}
+	for _, rt := range routes() {
+		name := rt.method + " " + rt.path
+		op, ok := ops[name]
+		if !ok {
+			t.Errorf("%s is not described", name)
+			continue
+		}
+		delete(ops, name)
+		var params []string
+		for _, p := range op.Operation.Parameters {
+			params = append(params, p.Value.Name)
+		}
+		if !slices.Equal(params, rt.params) {
+			t.Errorf("%s takes %v, and is described with %v", name, rt.params, params)
+		}
+		if got := op.Operation.Extensions["x-callers"]; got != callers[rt.right] {
+			t.Errorf("%s is for %s, and is described as for %v", name, callers[rt.right], got)
+		}
+	}
+	for name := range ops {
+		t.Errorf("%s is described, and is not served", name)
+	}
+}
+
+// A field that is left out when it is empty could be missed by every answer that the tests see.
+func TestOpenAPIHasEveryField(t *testing.T) {
+	schemas := described(t)["GET /v1/status"].Spec.Components.Schemas
+	for _, shape := range []any{
+		api.Status{}, api.Change{}, api.Peer{}, api.NewTicket{}, api.Ticket{}, api.Redemption{}, api.Approval{},
+		api.NewSession{}, api.Session{}, api.Transcript{}, api.Entry{}, api.Send{}, api.Sent{}, api.LoggedDelivery{},
+		api.Room{}, api.Invitation{}, api.Member{}, api.Post{}, api.Message{}, api.Delivery{}, api.Page{}, api.Outcome{},
+	} {
+		var fields []string
+		shape := reflect.TypeOf(shape)
+		for field := range shape.Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			fields = append(fields, name)
+		}
+		slices.Sort(fields)
+		if got := slices.Sorted(maps.Keys(schemas[shape.Name()].Value.Properties)); !slices.Equal(got, fields) {
+			t.Errorf("%s has %v, and is described with %v", shape, fields, got)
+		}
+	}
+}
+
+// inspector stands between clients and nodes, and holds all that passes against the file.
+type inspector struct {
+	ops  map[string]*routers.Route
+	mu   sync.Mutex
+	seen map[string][]int // the statuses that each operation has answered with
+}
+
+func (in *inspector) client(t *testing.T, f fixture) *client.Client {
+	mux := http.NewServeMux()
+	for name, op := range in.ops {
+		mux.HandleFunc(name, func(w http.ResponseWriter, r *http.Request) {
+			input := &openapi3filter.RequestValidationInput{
+				Request: r, Route: op, PathParams: map[string]string{},
+				Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc},
+			}
+			for _, p := range op.PathItem.Parameters {
+				input.PathParams[p.Value.Name] = r.PathValue(p.Value.Name)
+			}
+			if err := openapi3filter.ValidateRequest(r.Context(), input); err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
+			(&httputil.ReverseProxy{
+				Transport: f.transport(),
+				Rewrite:   func(p *httputil.ProxyRequest) { p.Out.URL.Scheme, p.Out.URL.Host = "http", "node" },
+				ModifyResponse: func(resp *http.Response) error {
+					if err := in.inspect(name, input, resp); err != nil {
+						t.Errorf("%s: %v", name, err)
+					}
+					return nil
+				},
+			}).ServeHTTP(w, r)
+		})
+	}
+	proxy := httptest.NewServer(mux)
+	t.Cleanup(proxy.Close)
+	return client.Over(func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", proxy.Listener.Addr().String())
+	}, "")
+}
+
+func (in *inspector) inspect(name string, request *openapi3filter.RequestValidationInput, resp *http.Response) (err error) {
+	in.mu.Lock()
+	in.seen[name] = append(in.seen[name], resp.StatusCode)
+	in.mu.Unlock()
+	var body []byte
+	if resp.Header.Get("Content-Type") != "text/event-stream" {
+		defer resp.Body.Close()
+		if body, err = io.ReadAll(resp.Body); err != nil {
+			return err
+		}
+		resp.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	return openapi3filter.ValidateResponse(request.Request.Context(), &openapi3filter.ResponseValidationInput{
+		RequestValidationInput: request, Status: resp.StatusCode, Header: resp.Header, Body: io.NopCloser(bytes.NewReader(body)),
+	})
+}
+
+// TestEveryOperationMatchesOpenAPI takes two nodes through their whole life with the client.
+func TestEveryOperationMatchesOpenAPI(t *testing.T) {
+	ctx, alder, birch := t.Context(), start(t, "alder"), start(t, "birch")
+	in := &inspector{ops: described(t), seen: map[string][]int{}}
+	a, b := in.client(t, alder), in.client(t, birch)
+	if got := alder.raw(t, http.MethodGet, "/v1/openapi.yaml", ""); string(got.body) != openAPI {
+		t.Errorf("the served description is %.80q", got.body)
+	}
+	delete(in.ops, "GET /v1/openapi.yaml")
+	for _, err := range a.Events(ctx) {
+		check(t, err)
+		break
+	}
+
+	must(a.Peers(ctx))(t)
+	ticket := must(a.NewTicket(ctx, []api.Grant{api.GrantApprove}, 0))(t)
+	must(b.Redeem(ctx, ticket.Ticket, nil))(t)
+	if p := must(a.AwaitTicket(ctx, ticket.ID))(t); p.Name != "birch" || !p.Has(api.GrantApprove) {
+		t.Errorf("paired with %+v", p)
+	}
+	must(a.SetGrants(ctx, "birch", []api.Grant{api.GrantWake}, true))(t)
+	if p := must(a.SetGrants(ctx, "birch", []api.Grant{api.GrantApprove}, false))(t); !slices.Equal(p.Grants, []api.Grant{api.GrantWake}) {
+		t.Errorf("its grants are %v", p.Grants)
+	}
+	must(a.Peers(ctx))(t)
+
+	must(b.NewSession(ctx, api.NewSession{Title: "shout", Workspace: t.TempDir(), Command: []string{"tr", "a-z", "A-Z"}, Reply: true}))(t)
+	must(a.Sessions(ctx, "birch", false))(t)
+	must(a.CreateRoom(ctx, "release"))(t)
+	must(a.Invite(ctx, "release", api.Invitation{Peer: "birch", Session: "shout"}))(t)
+	must(a.Room(ctx, "release"))(t)
+	must(b.Decide(ctx, must(b.Approvals(ctx))(t)[0].ID, true))(t)
+	eventually(t, "shout to join", func() bool {
+		return slices.ContainsFunc(must(a.Room(ctx, "release"))(t).Members, func(m api.Member) bool {
+			return m.Alias == "shout" && m.State == api.MemberActive
+		})
+	})
+	m := must(a.Post(ctx, "release", api.Post{Text: "ship it", Mentions: []string{"shout"}}))(t)
+	if o := must(a.Wait(ctx, "release", m.ID, nil))(t); !o.OK || len(o.Replies) != 1 || o.Replies[0].Text != "SHIP IT" {
+		t.Errorf("the outcome is %+v", o)
+	}
+	must(b.Read(ctx, "release", api.Read{After: new(uint64(0)), Limit: 5, Wait: time.Second}))(t)
+	must(b.Rooms(ctx))(t)
+	must(b.Transcript(ctx, "shout", 0, 0))(t)
+	must(a.Send(ctx, api.Send{Peer: "birch", To: "shout", Text: "psst"}))(t)
+	must(b.Decide(ctx, must(b.Approvals(ctx))(t)[0].ID, false))(t)
+	must(b.Deliveries(ctx, 10))(t)
+
+	_, started := alder.sleeper(t, "slow")
+	must(a.Invite(ctx, "release", api.Invitation{Session: "slow"}))(t)
+	must(a.Send(ctx, api.Send{To: "slow", Text: "go"}))(t)
+	started()
+	must(a.CancelSession(ctx, "slow"))(t)
+	eventually(t, "the turn to be retried", func() bool { return errOf(a.RetrySession(ctx, "slow")) == nil })
+	must(a.RenameSession(ctx, "slow", "slower"))(t)
+	must(a.RemoveMember(ctx, "release", "slow"))(t)
+	must(b.ArchiveSession(ctx, "shout", true))(t)
+	must(b.Sessions(ctx, "", true))(t)
+	must(b.ArchiveSession(ctx, "shout", false))(t)
+
+	must(a.CreateRoom(ctx, "brief"))(t)
+	must(a.Invite(ctx, "brief", api.Invitation{Peer: "birch"}))(t)
+	check(t, b.LeaveRoom(ctx, "brief"))
+	check(t, a.DeleteRoom(ctx, "brief"))
+	wantError(t, errOf(a.Room(ctx, "brief")), api.NotFound)
+
+	check(t, a.Down(ctx))
+	eventually(t, "alder to be missed", func() bool { return must(b.Peers(ctx))(t)[0].State != api.Online })
+	must(b.Post(ctx, "release", api.Post{Text: "anyone?"}))(t)
+	if warnings := must(b.Status(ctx))(t).Warnings; len(warnings) != 1 || !strings.HasPrefix(warnings[0], "rooms: ") {
+		t.Errorf("with a post queued, the warnings are %q", warnings)
+	}
+	if warnings := birch.statusFor(api.Caller{Session: "any"}).Warnings; len(warnings) > 0 {
+		t.Errorf("an agent is told %q", warnings)
+	}
+	must(b.RenamePeer(ctx, "alder", "old"))(t)
+	must(b.RemovePeer(ctx, "old"))(t)
+
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for name, op := range in.ops {
+		var want, got []string
+		want = slices.DeleteFunc(slices.Sorted(maps.Keys(op.Operation.Responses.Map())), func(status string) bool {
+			return status == "default" || status == "200" && name == "POST /v1/rooms/{room}/messages" // it needs a withdrawn post
+		})
+		for _, status := range slices.Compact(slices.Sorted(slices.Values(in.seen[name]))) {
+			if status < http.StatusBadRequest {
+				got = append(got, strconv.Itoa(status))
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s answered with %v, and is described with %v", name, got, want)
+		}
+	}
+}

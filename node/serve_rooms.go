@@ -1,0 +1,104 @@
+package node
+
+import (
+	"net/http"
+
+	"dshnode/node/api"
+)
+
+func (n *Node) createRoom(c *call, room api.Naming) (any, error) {
+	c.status = http.StatusCreated
+	return n.rooms.Create(c.who, room.Name)
+}
+
+func (n *Node) listRooms(c *call) (any, error) { return n.rooms.List(c.who) }
+
+func (n *Node) showRoom(c *call) (any, error) { return n.rooms.Show(c.who, c.PathValue("room")) }
+
+func (n *Node) deleteRoom(c *call) (any, error) {
+	return nil, n.rooms.Delete(c.who, c.PathValue("room"))
+}
+
+func (n *Node) leaveRoom(c *call) (any, error) {
+	return nil, n.rooms.Leave(c.Context(), c.who, c.PathValue("room"))
+}
+
+func (n *Node) invite(c *call, i api.Invitation) (any, error) {
+	add := n.inviteRemote
+	if i.Peer == "" {
+		add = n.inviteLocal
+	}
+	member, err := add(c, i)
+	c.status = http.StatusCreated
+	if member.State == api.MemberHeld {
+		c.status = http.StatusAccepted
+	}
+	return member, err
+}
+
+func (n *Node) inviteLocal(c *call, i api.Invitation) (api.Member, error) {
+	if i.Session == "" {
+		return api.Member{}, api.Errorf(api.Invalid, "nobody was named to invite; give a session, a peer, or both")
+	}
+	session, err := n.bridge.Find(i.Session)
+	if err != nil {
+		return api.Member{}, err
+	}
+	return n.rooms.Add(c.Context(), c.who, c.PathValue("room"), session, i.Alias)
+}
+
+func (n *Node) inviteRemote(c *call, i api.Invitation) (api.Member, error) {
+	peer, err := n.weave.FindPeer(i.Peer)
+	if err != nil {
+		return api.Member{}, err
+	}
+	var session *api.Session
+	if i.Session != "" {
+		catalog, err := n.bridge.ListOn(c.Context(), peer.ID)
+		if err != nil {
+			return api.Member{}, err
+		}
+		found, err := api.Match(catalog, i.Session, "session", "see `dshnode session list --peer "+peer.ID+"`")
+		if err != nil {
+			return api.Member{}, err
+		}
+		session = &found
+	}
+	return n.rooms.Invite(c.Context(), c.who, c.PathValue("room"), peer, session, i.Alias)
+}
+
+func (n *Node) removeMember(c *call) (any, error) {
+	return n.rooms.Remove(c.Context(), c.who, c.PathValue("room"), c.PathValue("member"))
+}
+
+func (n *Node) post(c *call, p api.Post) (any, error) {
+	who, err := n.speaker(c.who, p.As)
+	if err != nil {
+		return nil, err
+	}
+	message, err := n.rooms.Post(c.Context(), who, c.PathValue("room"), p)
+	switch message.State {
+	case api.Committed:
+		c.status = http.StatusCreated
+	case api.Queued:
+		c.status = http.StatusAccepted
+	default: // the repeat of a post that is no longer in the room
+	}
+	return message, err
+}
+
+func (n *Node) read(c *call) (any, error) {
+	p := c.params
+	q := api.Read{After: p.after, Before: p.before, Limit: p.limit, Wait: p.wait}
+	page, err := n.rooms.Read(c.Context(), c.who, c.PathValue("room"), q)
+	if err == nil && q.Wait > 0 && q.After == nil && q.Before == 0 && len(page.Messages) == 0 {
+		q.After = &page.Cursor // the room is empty, so wait for its first message
+		return n.rooms.Read(c.Context(), c.who, c.PathValue("room"), q)
+	}
+	return page, err
+}
+
+func (n *Node) outcome(c *call) (any, error) {
+	f := api.Follow{After: c.params.afterOrZero(), Since: c.params.since, Wait: c.params.wait}
+	return n.rooms.Outcome(c.Context(), c.who, c.PathValue("room"), c.PathValue("message"), f)
+}
