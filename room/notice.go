@@ -30,7 +30,7 @@ type change struct {
 
 func (r room) tell(c change) {
 	n := notice{Change: &c}
-	if c.Gone != "" || c.State == api.MemberArchived {
+	if c.Gone != "" {
 		n.After = r.box().Tail // what it has posted would be refused afterwards
 	}
 	r.notify("", n)

@@ -76,12 +76,13 @@ func (rs *Rooms) Post(ctx context.Context, who api.Caller, ref string, p api.Pos
 		if err != nil {
 			return record{}, err
 		}
-		if who.IsAgent() {
-			if wake, ok := rs.cfg.Sessions.Current(tx, who.Session); ok && wake.Room != nil && wake.Room.ID == r.ID {
-				s.Cause = wake.MessageID
-			}
+		if !who.IsAgent() {
+			return r.record, nil
 		}
-		return r.record, nil
+		if wake, ok := rs.cfg.Sessions.Current(tx, who.Session); ok && wake.Room != nil && wake.Room.ID == r.ID {
+			s.Cause = wake.MessageID
+		}
+		return r.record, r.maySpeak(s)
 	})
 	if err != nil {
 		return api.Message{}, err
@@ -103,6 +104,23 @@ func (rs *Rooms) Post(ctx context.Context, who api.Caller, ref string, p api.Pos
 		_ = rs.view(rec.ID, func(r room) error { m.Warnings = r.warnings(m, p.Mentions); return nil })
 	}
 	return m, nil
+}
+
+// maySpeak applies what a session's own node knows better than the owner: whether its person has
+// agreed to the membership, and whether it is archived. A repeat passes.
+func (r room) maySpeak(s submission) error {
+	_, repeat := r.seqOf(s.id(r.ID))
+	m, present := r.member(s.Author)
+	session, _ := r.rs.cfg.Sessions.Session(r.tx, s.Author)
+	switch {
+	case repeat || !present || r.Ended != "":
+		return nil
+	case !r.admits(s.Author):
+		return api.Errorf(api.Forbidden, "%s can't post in room %q until this node's person has approved its membership", m.Alias, r.Name)
+	case session.State == api.SessionArchived:
+		return api.Errorf(api.Forbidden, "%s is archived; unarchive it first", m.Alias)
+	}
+	return nil
 }
 
 // Reply posts the answer of a turn, in the transaction that ends it. An error has written nothing.
@@ -137,13 +155,8 @@ func (r room) commit(node string, s submission) (api.Message, error) {
 		return api.Message{}, r.errNotMember()
 	}
 	author, ok := r.member(s.Author)
-	switch {
-	case !ok || author.Node.ID != node:
+	if !ok || author.Node.ID != node {
 		return api.Message{}, r.errNotMember()
-	case author.State == api.MemberHeld:
-		return api.Message{}, api.Errorf(api.Forbidden, "%s can't post until its invitation is approved", author.Alias)
-	case author.State == api.MemberArchived:
-		return api.Message{}, api.Errorf(api.Forbidden, "%s is archived; unarchive it first", author.Alias)
 	}
 	if _, ok := r.seqOf(s.ReplyTo); !ok && s.ReplyTo != "" {
 		return api.Message{}, errNoMessage(s.ReplyTo)

@@ -175,9 +175,6 @@ func (l *link) gather(r room) batch {
 		if len(b.req.Notices) == maxBatch || n.After > reached {
 			break
 		}
-		if b.req.Early == len(b.req.Notices) && n.After <= box.Head {
-			b.req.Early++
-		}
 		b.req.Notices = append(b.req.Notices, n)
 	}
 	return b

@@ -132,12 +132,9 @@ type pushRequest struct {
 	pass
 	Posts   []submission `json:"posts,omitempty"`
 	Notices []notice     `json:"notices,omitempty"`
-	// Early is how many of the notices go before the posts. A session's first post may share a batch
-	// with the news that it is a member.
-	Early int `json:"early,omitempty"`
 }
 
-// pushReply answers as many of the posts, and of the notices, as fitted in one transaction.
+// pushReply answers as many of the posts, and then of the notices, as fitted in one transaction.
 type pushReply struct {
 	Verdicts []verdict `json:"verdicts,omitempty"`
 	Noticed  int       `json:"noticed,omitempty"`
@@ -166,12 +163,6 @@ func (rs *Rooms) servePush(ctx context.Context, from api.Peer, req pushRequest) 
 		if err := ctx.Err(); err != nil {
 			return reply, err
 		}
-		hear := func(n int) {
-			for ; reply.Noticed < min(n, len(req.Notices)) && !tx.Full(); reply.Noticed++ {
-				r.receiveNotice(from, req.Notices[reply.Noticed])
-			}
-		}
-		hear(req.Early)
 		size := 0
 		for i, s := range req.Posts {
 			if tx.Full() || size > pageBytes {
@@ -186,7 +177,9 @@ func (rs *Rooms) servePush(ctx context.Context, from api.Peer, req pushRequest) 
 			size += weight(m)
 			reply.Verdicts = append(reply.Verdicts, verdict{Message: m, Refusal: api.AsError(refusal)})
 		}
-		hear(len(req.Notices))
+		for ; reply.Noticed < len(req.Notices) && !tx.Full(); reply.Noticed++ {
+			r.receiveNotice(from, req.Notices[reply.Noticed])
+		}
 		return reply, nil
 	})
 }

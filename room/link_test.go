@@ -1,0 +1,246 @@
+package room
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+func TestALinkFarBehindSkipsNoDelivery(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net, func(c *Config) { c.CacheSize = 3 })
+		alder.say("old")
+		alder.show()
+		birch.stop()
+		const n = maxOffers + 50
+		for i := range n {
+			alder.say(fmt.Sprint(i), "bot")
+		}
+		birch.start()
+		inbox := birch.inbox(bot)
+		equal(t, len(inbox), n)
+		for i, e := range inbox {
+			equal(t, e.Wake.Text, fmt.Sprint(i))
+		}
+		alder.say("new")
+		equal(t, birch.show().Cached, 3)
+		equal(t, len(birch.read(api.Read{Limit: 1000}).Messages), n+2)
+
+		alder.stop()
+		birch.stop()
+		birch.start()
+		page := birch.read(api.Read{})
+		equal(t, fmt.Sprint(texts(page.Messages), page.Stale), "[248:committed 249:committed new:committed]true")
+		equal(t, page.Messages[0].Deliveries[0].State, api.Delivered)
+		equal(t, birch.show().State, api.Offline)
+		ok(birch.view(birch.show().ID, func(r room) error {
+			equal(t, len(store.All[message](r.tx, r.key(messages))), 3)
+			return nil
+		}))
+
+		// A follower is not moved past what the cache lacks.
+		var start uint64
+		equal(t, birch.read(api.Read{After: &start, Wait: 1}).Cursor, start)
+	})
+}
+
+func TestACapabilityIsBoundToOneRoomAndOnePeer(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		cedar := net.host("cedar")
+		alder.invite(cedar, nil)
+		other := must(alder.Create(me, "other"))
+		m, good := alder.say("secret"), birch.pass()
+		try := func(h *host, p pass) string {
+			post := submission{Author: h.id, Key: "k", Text: "x"}
+			return fmt.Sprint(
+				api.CodeOf(h.Call(t.Context(), "alder", methodPoll, pollRequest{pass: p}, &pollReply{})), " ",
+				api.CodeOf(h.Call(t.Context(), "alder", methodPush, pushRequest{pass: p, Posts: []submission{post}}, &pushReply{})), " ",
+				api.CodeOf(h.Call(t.Context(), "alder", methodRead, readRequest{pass: p}, &api.Page{})), " ",
+				api.CodeOf(h.Call(t.Context(), "alder", methodOutcome, outcomeRequest{pass: p, Message: m.ID}, &api.Outcome{})))
+		}
+		const refused = "revoked revoked revoked revoked"
+		equal(t, try(cedar, good), refused)
+		equal(t, try(birch, pass{Room: good.Room, Capability: "guess"}), refused)
+		equal(t, try(birch, pass{Room: good.Room}), refused)
+		equal(t, try(birch, pass{Room: other.ID, Capability: good.Capability}), refused)
+
+		// An ended capability may poll and push, but learns nothing and posts nothing.
+		must(alder.Remove(t.Context(), me, "r", "bot"))
+		must(alder.Remove(t.Context(), me, "r", "birch"))
+		equal(t, birch.show().State, api.RoomRevoked)
+		equal(t, try(birch, good), "  revoked revoked")
+		var reply pollReply
+		ok(birch.Call(t.Context(), "alder", methodPoll, pollRequest{pass: good}, &reply))
+		equal(t, reply.Ended != "" && reply.Snapshot == nil && len(reply.Events) == 0, true)
+		equal(t, texts(alder.read(api.Read{}).Messages), "[secret:committed]")
+
+		alder.invite(birch, nil)
+		equal(t, birch.show().State, api.Online)
+		equal(t, try(birch, good), refused)
+	})
+}
+
+func TestANodeSpeaksOnlyForItsOwnMembers(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		cedar := net.host("cedar")
+		alder.invite(cedar, nil)
+		m := must(birch.try(me, api.Post{Text: "go", Mentions: []string{"bot"}, Key: "k"}))
+		var reply pushReply
+		ok(cedar.Call(t.Context(), "alder", methodPush, pushRequest{
+			pass: cedar.pass(),
+			Posts: []submission{
+				{Author: bot.ID, Key: "a", Text: "x"}, {Author: "alder", Key: "b", Text: "x"}, {Author: "birch", Key: "k", Text: "go"},
+			},
+			Notices: []notice{
+				{Receipt: &api.Receipt{Seq: m.Seq, Session: bot.ID, State: api.Done, Rev: 9}},
+				{Change: &change{Member: bot.ID, Gone: "bye"}},
+				{Change: &change{Member: bot.ID, Join: "mine"}},
+				{Change: &change{Member: "alder", State: api.MemberArchived}},
+			},
+		}, &reply))
+		equal(t, len(reply.Verdicts), 3)
+		for _, v := range reply.Verdicts {
+			equal(t, v.Refusal.Code, api.Forbidden)
+		}
+		equal(t, alder.delivery(m).State, api.Delivered)
+		equal(t, fmt.Sprint(alder.show().Members[2]), fmt.Sprint(sessionMember(bot, api.NodeRef{ID: "birch", Name: "birch"})))
+		equal(t, codeOf(cedar.Remove(t.Context(), me, "r", "bot")), api.Forbidden)
+		p, _ := cedar.Peer("birch")
+		equal(t, codeOf(cedar.Invite(t.Context(), me, "r", p, nil, "")), api.Forbidden)
+	})
+}
+
+func TestAnOwnerCannotWakeASessionThatNeverJoined(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		private := birch.newSession("private")
+		ok(alder.update(alder.show().ID, func(r room) error {
+			_, err := r.join(sessionMember(private, api.NodeRef{ID: "birch", Name: "birch"}), "", "")
+			return err
+		}))
+		equal(t, alder.delivery(alder.say("go", "private")).State, api.Dropped)
+		equal(t, len(birch.inbox(private)), 0)
+	})
+}
+
+func TestAHistoryThatDoesNotVerifyStopsTheLink(t *testing.T) {
+	for name, forge := range map[string]func(*event){
+		"text": func(ev *event) { ev.Text += "!" },
+		"data": func(ev *event) { ev.Data = append(ev.Data, ' ') },
+		"time": func(ev *event) { ev.At++ },
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig(t, func(t *testing.T, net *network) {
+				alder, birch, bot := linked(net)
+				net.setMeddle(func(_ string, reply any) error {
+					if p, isPoll := reply.(*pollReply); isPoll && len(p.Events) > 0 {
+						forge(&p.Events[0])
+					}
+					return nil
+				})
+				alder.say("go", "bot")
+				room := birch.show()
+				equal(t, room.State == api.RoomRevoked && strings.Contains(room.Detail, "does not verify"), true)
+				equal(t, len(birch.inbox(bot))+room.Cached, 0)
+				equal(t, len(birch.Warnings()), 1)
+			})
+		})
+	}
+}
+
+func TestACursorFromAnotherHistoryStopsTheLink(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		alder.stop()
+		ok(birch.update(birch.show().ID, func(r room) error {
+			h := r.head()
+			h.Hash[0]++
+			r.setHead(h)
+			return nil
+		}))
+		alder.start()
+		equal(t, birch.show().State, api.RoomRevoked)
+		equal(t, codeOf(birch.try(me, api.Post{Text: "more"})), api.Revoked)
+	})
+}
+
+func TestALinkChangesItsOwnMembersWhileTheOwnerIsAway(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		second := birch.add("second")
+		alder.stop()
+		equal(t, codeOf(birch.Add(t.Context(), me, "r", birch.newSession("third"), "")), api.Unreachable)
+		must(birch.Remove(t.Context(), me, "r", "second"))
+		ok(birch.store.Update(func(tx *store.Tx) error {
+			equal(t, birch.Admits(tx, must(birch.find(tx, "r")).ID, second.ID), false)
+			birch.Archived(tx, bot.ID, true)
+			return nil
+		}))
+		alder.start()
+		members := alder.show().Members
+		equal(t, fmt.Sprint(len(members), members[2].State), "3archived")
+
+		alder.stop()
+		birch.say("goodbye")
+		ok(birch.Leave(t.Context(), me, "r"))
+		equal(t, len(must(birch.List(me))), 0)
+		alder.start()
+		equal(t, texts(alder.read(api.Read{}).Messages), "[goodbye:committed]")
+		equal(t, len(alder.show().Members), 1)
+		alder.invite(birch, &bot)
+		equal(t, alder.delivery(alder.say("back", "bot")).State, api.Delivered)
+	})
+}
+
+func TestDeletingARoomRefusesQueuedPostsAndFreesItsName(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		equal(t, codeOf(alder.Create(me, " R ")), api.Conflict)
+		alder.stop()
+		birch.say("too late")
+		birch.stop()
+		alder.start()
+		ok(alder.Delete(me, "r"))
+		birch.start()
+		equal(t, texts(birch.read(api.Read{}).Messages), "[too late:refused]")
+
+		must(alder.Create(me, "r"))
+		alder.invite(birch, nil)
+		equal(t, birch.say("hello").State, api.Committed)
+
+		cedar := net.host("cedar")
+		must(cedar.Create(me, "R"))
+		cedar.invite(birch, nil)
+		equal(t, codeOf(birch.Show(me, "r")), api.Ambiguous)
+	})
+}
+
+func TestAnAgentNeedsAPersonToJoinASharedRoom(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch := net.host("alder"), net.host("birch")
+		must(alder.Create(me, "r"))
+		first := alder.newSession("first")
+		equal(t, must(alder.Add(t.Context(), api.Caller{Session: first.ID}, "r", first, "")).State, api.MemberActive)
+		alder.invite(birch, nil)
+		for _, h := range []*host{alder, birch} {
+			s := h.newSession("joiner")
+			agent := api.Caller{Session: s.ID}
+			for range 2 {
+				equal(t, must(h.Add(t.Context(), agent, "r", s, "")).State, api.MemberHeld)
+			}
+			equal(t, codeOf(h.Read(t.Context(), agent, "r", api.Read{})), api.Forbidden)
+			equal(t, len(must(h.List(agent))), 0)
+			h.decide(true)
+			synctest.Wait()
+			equal(t, must(h.try(agent, api.Post{Text: "hi"})).State, api.Committed)
+			equal(t, codeOf(h.Remove(t.Context(), agent, "r", "first")), api.Forbidden)
+			equal(t, api.CodeOf(h.Delete(agent, "r")), api.Forbidden)
+		}
+	})
+}

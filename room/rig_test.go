@@ -1,0 +1,341 @@
+package room
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+	"github.com/rs/zerolog"
+
+	"dshnode/node/api"
+	"dshnode/node/approval"
+	"dshnode/node/store"
+)
+
+// These tests run rooms on real stores in virtual time, joined by a network that can lose a request
+// or its answer on demand. Whole nodes are tested in package testnet.
+
+var me = api.Caller{}
+
+type network struct {
+	t     *testing.T
+	mu    sync.Mutex
+	hosts map[string]*host
+	// meddle, if set, sees each answer and can replace it with an error.
+	meddle func(method string, reply any) error
+}
+
+type host struct {
+	*Rooms
+	net    *network
+	id     string
+	dir    string
+	tune   func(*Config)
+	store  *store.Store
+	book   *approval.Book
+	stopFn func()
+
+	// Guarded by net.mu.
+	alive    context.Context
+	handlers map[string]api.Handler
+	grants   map[string][]api.Grant
+}
+
+func rig(t *testing.T, test func(t *testing.T, net *network)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		net := &network{t: t, hosts: map[string]*host{}}
+		defer func() {
+			for _, h := range net.hosts {
+				h.stop()
+			}
+		}()
+		test(t, net)
+	})
+}
+
+func (n *network) host(name string, tune ...func(*Config)) *host {
+	h := &host{net: n, id: name, dir: n.t.TempDir(), grants: map[string][]api.Grant{}, tune: func(*Config) {}}
+	if len(tune) > 0 {
+		h.tune = tune[0]
+	}
+	n.mu.Lock()
+	n.hosts[name] = h
+	n.mu.Unlock()
+	h.start()
+	return h
+}
+
+func (n *network) setMeddle(fn func(method string, reply any) error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.meddle = fn
+}
+
+func (n *network) announce(id string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, h := range n.hosts {
+		if h.alive != nil {
+			h.store.Notify(api.TopicPeer, id)
+		}
+	}
+}
+
+func (h *host) start() {
+	h.store = must(store.Open(store.Options{Dir: h.dir, Log: zerolog.Nop()}))
+	self := api.NodeRef{ID: h.id, Name: h.id}
+	h.book = approval.New(h.store, self, zerolog.Nop())
+	h.handlers = map[string]api.Handler{}
+	cfg := Config{
+		Store: h.store, Approvals: h.book, Peers: h, Sessions: h, Self: self,
+		CacheSize: 500, WakeBudget: 50, DeliveryTTL: 168 * time.Hour, Log: zerolog.Nop(),
+	}
+	h.tune(&cfg)
+	h.Rooms = must(New(cfg))
+	ctx, cancel := context.WithCancel(context.Background())
+	h.net.mu.Lock()
+	h.alive = ctx
+	h.net.mu.Unlock()
+	var wg sync.WaitGroup
+	wg.Go(func() { h.Run(ctx) })
+	wg.Go(func() { h.book.Run(ctx) })
+	h.stopFn = func() { cancel(); wg.Wait() }
+	h.net.announce(h.id)
+	synctest.Wait()
+}
+
+func (h *host) stop() {
+	h.net.mu.Lock()
+	up := h.alive != nil
+	h.alive = nil
+	h.net.mu.Unlock()
+	if up {
+		h.stopFn()
+		h.net.announce(h.id)
+		synctest.Wait()
+		ok(h.store.Close())
+	}
+}
+
+func (h *host) trust(other *host) {
+	h.net.mu.Lock()
+	defer h.net.mu.Unlock()
+	h.grants[other.id] = []api.Grant{api.GrantWake}
+}
+
+func (h *host) Handle(method string, fn api.Handler) { h.handlers[method] = fn }
+
+func (h *host) Peer(id string) (api.Peer, bool) {
+	h.net.mu.Lock()
+	defer h.net.mu.Unlock()
+	other, known := h.net.hosts[id]
+	p := api.Peer{ID: id, Name: id, State: api.Offline, Grants: h.grants[id]}
+	if known && other.alive != nil {
+		p.State = api.Online
+	}
+	return p, known
+}
+
+func (h *host) Call(ctx context.Context, peer, method string, req, resp any) error {
+	h.net.mu.Lock()
+	to := h.net.hosts[peer]
+	alive := to.alive
+	var handler api.Handler
+	if alive != nil {
+		handler = to.handlers[method]
+	}
+	h.net.mu.Unlock()
+	if alive == nil {
+		return api.Errorf(api.Unreachable, "offline")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(alive, cancel)()
+	from, _ := to.Peer(h.id)
+	reply, err := handler(ctx, from, func(v any) error { return cbor.Unmarshal(must(cbor.Marshal(req)), v) })
+	if err != nil {
+		return api.AsError(err)
+	}
+	wire := must(cbor.Marshal(reply))
+	if len(wire) > 4<<20 {
+		h.net.t.Errorf("the answer to %s has %d bytes, and fits in no frame", method, len(wire))
+	}
+	ok(cbor.Unmarshal(wire, resp))
+	h.net.mu.Lock()
+	meddle := h.net.meddle
+	h.net.mu.Unlock()
+	if meddle != nil {
+		return meddle(method, resp)
+	}
+	return nil
+}
+
+// The sessions are rows in the host's store. Their turns end when a test says so.
+const (
+	testSessions = store.Key("t/session/")
+	testInbox    = store.Key("t/inbox/")
+)
+
+type entry struct {
+	Wake  api.Wake
+	State api.DeliveryState
+	Rev   uint64
+}
+
+func inboxKey(room string, seq uint64, session string) store.Key {
+	return testInbox.Str(session).Str(room).Num(seq)
+}
+
+func (h *host) Session(tx *store.Tx, id string) (api.Session, bool) {
+	return store.Get[api.Session](tx, testSessions.Str(id))
+}
+
+func (h *host) Current(tx *store.Tx, session string) (api.Wake, bool) {
+	for _, e := range store.All[entry](tx, testInbox.Str(session)) {
+		if e.State == api.Running {
+			return e.Wake, true
+		}
+	}
+	return api.Wake{}, false
+}
+
+func (h *host) Accept(tx *store.Tx, w api.Wake) {
+	if tx.Has(inboxKey(w.Room.ID, w.Seq, w.Session)) {
+		h.net.t.Errorf("message %d reached %s twice", w.Seq, w.Session)
+	}
+	w.Text = api.Excerpt(w.Text, 100)
+	h.set(tx, entry{Wake: w}, api.Delivered)
+}
+
+func (h *host) Drop(tx *store.Tx, room string, seq uint64, session, _ string) bool {
+	e, _ := store.Get[entry](tx, inboxKey(room, seq, session))
+	if e.State == api.Delivered {
+		h.set(tx, e, api.Dropped)
+	}
+	return e.State.Open()
+}
+
+func (h *host) set(tx *store.Tx, e entry, state api.DeliveryState) {
+	e.State = state
+	e.Rev++
+	tx.Put(inboxKey(e.Wake.Room.ID, e.Wake.Seq, e.Wake.Session), e)
+	h.Report(tx, api.Receipt{Room: e.Wake.Room.ID, Seq: e.Wake.Seq, Session: e.Wake.Session, State: state, Rev: e.Rev})
+}
+
+func (h *host) newSession(title string) api.Session {
+	s := api.Session{ID: api.SessionID.New(), Title: title, State: api.SessionIdle}
+	ok(h.store.Update(func(tx *store.Tx) error { tx.Put(testSessions.Str(s.ID), s); return nil }))
+	return s
+}
+
+func (h *host) inbox(s api.Session) []entry {
+	synctest.Wait()
+	return must(store.Read(h.store, func(tx *store.Tx) ([]entry, error) { return store.All[entry](tx, testInbox.Str(s.ID)), nil }))
+}
+
+// turn moves the session's oldest unfinished delivery to state, after posting reply if there is one.
+func (h *host) turn(s api.Session, state api.DeliveryState, reply string) {
+	list := h.inbox(s)
+	e := list[slices.IndexFunc(list, func(e entry) bool { return e.State.Open() })]
+	ok(h.store.Update(func(tx *store.Tx) error {
+		if reply != "" {
+			ok(h.Reply(tx, e.Wake, "reply to "+e.Wake.MessageID, reply))
+		}
+		h.set(tx, e, state)
+		return nil
+	}))
+	synctest.Wait()
+}
+
+// invite brings other's person, or its session, into the room "r".
+func (h *host) invite(other *host, s *api.Session) api.Member {
+	p, _ := h.Peer(other.id)
+	m := must(h.Invite(context.Background(), me, "r", p, s, ""))
+	synctest.Wait()
+	return m
+}
+
+func (h *host) add(title string) api.Session {
+	s := h.newSession(title)
+	must(h.Add(context.Background(), me, "r", s, ""))
+	return s
+}
+
+func (h *host) try(who api.Caller, p api.Post) (api.Message, error) {
+	return h.Post(context.Background(), who, "r", p)
+}
+
+func (h *host) say(text string, to ...string) api.Message {
+	return must(h.try(me, api.Post{Text: text, Mentions: to}))
+}
+
+func (h *host) read(q api.Read) api.Page {
+	synctest.Wait()
+	return must(h.Read(context.Background(), me, "r", q))
+}
+
+func (h *host) show() api.Room {
+	synctest.Wait()
+	return must(h.Show(me, "r"))
+}
+
+func (h *host) outcome(m api.Message) api.Outcome {
+	synctest.Wait()
+	return must(h.Outcome(context.Background(), me, "r", m.ID, api.Follow{}))
+}
+
+func (h *host) delivery(m api.Message) api.Delivery { return h.outcome(m).Message.Deliveries[0] }
+
+func (h *host) decide(allow bool) {
+	synctest.Wait()
+	open := must(h.book.List())
+	equal(h.net.t, len(open), 1)
+	must(h.book.Decide(open[0].ID, allow, h.id))
+	synctest.Wait()
+}
+
+// linked gives a room "r" owned by alder, with birch's session "bot" in it.
+func linked(net *network, tune ...func(*Config)) (alder, birch *host, bot api.Session) {
+	alder, birch = net.host("alder", tune...), net.host("birch", tune...)
+	birch.trust(alder)
+	must(alder.Create(me, "r"))
+	bot = birch.newSession("bot")
+	alder.invite(birch, &bot)
+	return alder, birch, bot
+}
+
+func (h *host) pass() (p pass) {
+	ok(h.view(h.show().ID, func(r room) error { p = r.pass(); return nil }))
+	return p
+}
+
+func texts(list []api.Message) string {
+	var all []string
+	for _, m := range list {
+		all = append(all, fmt.Sprintf("%s:%s", m.Text, m.State))
+	}
+	return fmt.Sprint(all)
+}
+
+func ok(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](v T, err error) T { ok(err); return v }
+
+func codeOf[T any](_ T, err error) api.Code { return api.CodeOf(err) }
+
+func equal[T comparable](t *testing.T, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("got %v, want %v", got, want)
+	}
+}
