@@ -103,7 +103,7 @@ func (c *config) parse(raw []byte) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return fmt.Errorf("this is not valid YAML: %w", err)
+			return fmt.Errorf("%w; look on that line and the one before for a tab, a no-break space, a stray ``` or a missing quote", err)
 		}
 		root := value{Node: document.Content[0], line: document.Content[0].Line}
 		if root.isEmpty() {

@@ -102,7 +102,7 @@ func TestConfigErrorsNameTheKeyAndLine(t *testing.T) {
 		"engineSwitch:\n  engineByPreset:\n    a: []": "line 3: engineSwitch.engineByPreset.a must be",
 		"room: {}\nroom: {}":                          "line 2: room is already set on line 1",
 		"room: {}\n---\nbridge: {}":                   "line 3: a second document",
-		"room:\n\tcacheSize: 1":                       "line 2",
+		"room:\n\tcacheSize: 1":                       "for a tab",
 	} {
 		t.Run(text, func(t *testing.T) { wantError(t, errOf(configOf(t, text)), api.Invalid, configFile, want) })
 	}
