@@ -47,6 +47,9 @@ func CheckKey(key string) error {
 
 // IsControl reports whether r can act on a terminal, or break or reorder the line it stands in.
 func IsControl(r rune) bool {
+	if r < utf8.RuneSelf { // most text, for which the tables are many times slower
+		return unicode.IsControl(r)
+	}
 	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
 }
 
