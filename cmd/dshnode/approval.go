@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"time"
+)
+
+func (a *app) approval() command {
+	return command{
+		use:   "approval",
+		short: "Answer the questions that only a person may.",
+		long: `An invitation of one of your sessions, a peer's direct message, and agents that have used up
+their wake budget all wait for an approval. No answer in time means no.`,
+		example: "dshnode approval list\ndshnode approval allow a_5mzq2hx7k4c6ty3d",
+		sub: []command{{
+			use:     "list",
+			short:   "List the open approvals that this node may decide.",
+			example: "dshnode approval list",
+			run:     a.listApprovals,
+		}, {
+			use:     "allow APPROVAL",
+			short:   "Say yes to an approval.",
+			example: "dshnode approval allow a_5mzq2hx7k4c6ty3d",
+			run:     a.decide(true),
+		}, {
+			use:     "deny APPROVAL",
+			short:   "Say no to an approval.",
+			example: "dshnode approval deny a_5mzq2hx7k4c6ty3d",
+			run:     a.decide(false),
+		}},
+	}
+}
+
+func (a *app) listApprovals(ctx context.Context, _ []string) error {
+	open, err := a.node.Approvals(ctx)
+	if err != nil {
+		return err
+	}
+	a.result(open, func() {
+		if len(open) == 0 {
+			a.note("Nothing is waiting for your approval.")
+			return
+		}
+		for _, q := range open {
+			a.out.wrapf("%s  %s from %s  %s", bold(q.ID), q.Kind, cyan(q.Requester), dim("expires in "+roughly(time.Until(q.ExpiresAt))))
+			a.out.wrapf("  asks: %s", q.Capability)
+			a.out.quote(q.Detail)
+		}
+		id := "ID"
+		if len(open) == 1 {
+			id = open[0].ID
+		}
+		a.note("\nAnswer with `dshnode approval allow %s`, or with deny.", id)
+	})
+	return nil
+}
+
+func (a *app) decide(allow bool) func(context.Context, []string) error {
+	return func(ctx context.Context, args []string) error {
+		q, err := a.node.Decide(ctx, args[0], allow)
+		return a.confirm(q, err, "The request from %s is %s: %s", bold(q.Requester), state(q.State), q.Capability)
+	}
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"dshnode/node/api"
+)
+
+// The exit codes, which scripts rely on.
+const (
+	exitDone    = 0
+	exitFailed  = 1
+	exitUsage   = 2
+	exitWaiting = 3
+	exitNoNode  = 4
+)
+
+// errWaiting ends a command whose request was accepted but has not taken effect. It is not a
+// failure: the command has printed its result, and nothing is added.
+var errWaiting = errors.New("accepted but waiting")
+
+// waitingIf is how a command ends once it has printed a result that may be queued or held.
+func waitingIf(waiting bool) error {
+	if waiting {
+		return errWaiting
+	}
+	return nil
+}
+
+// untilInterrupted is how a command ends that is meant to be stopped with Ctrl-C.
+func untilInterrupted(ctx context.Context, err error) error {
+	if errors.Is(err, ctx.Err()) {
+		return nil
+	}
+	return err
+}
+
+// exit reports how a command ended, and returns the exit code.
+func (a *app) exit(err error) int {
+	switch {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errWaiting):
+		return exitWaiting
+	}
+	_ = a.out.flush() // what was printed so far belongs before the error, which matters more
+	if a.json {
+		a.err.json(api.ErrorBody{Error: api.AsError(err)})
+	} else {
+		a.err.printf("%s %s", red("error:"), err)
+	}
+	_ = a.err.flush() // there is nowhere left to report it
+	switch api.CodeOf(err) {
+	case api.Usage:
+		return exitUsage
+	case api.NoNode:
+		return exitNoNode
+	default:
+		return exitFailed
+	}
+}
+
+// asksForJSON finds --json even where parsing stopped at a mistake before it.
+func asksForJSON(args []string) bool {
+	if dash := slices.Index(args, "--"); dash >= 0 {
+		args = args[:dash]
+	}
+	return slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
+}

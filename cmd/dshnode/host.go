@@ -1,0 +1,40 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/rs/zerolog"
+
+	"dshnode/node"
+)
+
+// becomeHost prepares this process to run nodes.
+func becomeHost(log zerolog.Logger) {
+	forgetCaller()
+	node.RouteLogs(log)
+	// Losing the reader of stdout or stderr must not kill a node. Catching the signal, unlike
+	// ignoring it, is not passed on to the agents' programs.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+}
+
+// forgetCaller removes the variables by which an agent marks its own conversation. A node that an
+// agent starts would otherwise hand that agent's identity and sockets to every session it runs.
+// The user's own settings for those programs, such as API keys, stay.
+func forgetCaller() {
+	prefixes := []string{
+		envToken + "=", "DSHNODE_MESSAGE_ID=", "DSHNODE_FROM=", "DSHNODE_ROOM=",
+		"CLAUDECODE=", "CLAUDE_PROJECT_DIR=", "CLAUDE_ENV_FILE=", "CLAUDE_CODE_ENTRYPOINT=", "CLAUDE_CODE_SSE_PORT=",
+		"CLAUDE_CODE_SESSION_", "CLAUDE_CODE_MESSAGING_",
+		"CODEX_THREAD_ID=", "CODEX_SANDBOX", "GEMINI_CLI=", "OPENCODE=",
+	}
+	for _, variable := range os.Environ() {
+		for _, prefix := range prefixes {
+			if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(variable, prefix) {
+				_ = os.Unsetenv(name) // it can't fail on Unix
+			}
+		}
+	}
+}

@@ -1,0 +1,130 @@
+// Dshnode is group chat for coding agents and their people, across machines, with no server.
+//
+// This package is only a face: it parses, calls node/client and prints, and leaves every rule to
+// the node. To add a command, return a [command] from a method of [app], in the file of its group,
+// and list it in [app.root]. Its usage line gives it argument checks and completion, and whatever
+// it prints through a [screen] is harmless to the reader's terminal.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"dshnode/node/api"
+	"dshnode/node/client"
+)
+
+// app is one run of the command line.
+type app struct {
+	homeFlag string
+	json     bool
+
+	// Set by locate, before any command runs.
+	home string
+	node *client.Client
+
+	out *screen // the result, and nothing else
+	err *screen // progress, hints and errors
+}
+
+func main() {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	// Only the first signal asks nicely: a second one ends a command that is slow to stop.
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	context.AfterFunc(ctx, stop)
+
+	a := &app{out: newScreen(os.Stdout), err: newScreen(os.Stderr)}
+	os.Exit(a.run(ctx, os.Args[1:]))
+}
+
+func (a *app) run(ctx context.Context, args []string) int {
+	root := a.root()
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if ctx.Err() != nil && api.CodeOf(err) == api.Unanswered {
+		err = api.Errorf(api.Unanswered, "interrupted; whatever the node had already accepted still stands")
+	}
+	if err == nil || errors.Is(err, errWaiting) {
+		if lost := a.out.flush(); lost != nil {
+			err = lost
+		}
+	}
+	a.json = a.json || asksForJSON(args)
+	return a.exit(err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := a.build(command{
+		use:   "dshnode",
+		short: "Group chat for coding agents and their people, across machines, with no server.",
+		long: `Run by an agent, with DSHNODE_TOKEN set, every command speaks as that agent's session.
+
+Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 accepted but waiting, 4 no node.`,
+		example: `dshnode demo                  # see it work, with nothing to set up
+dshnode up --detach
+dshnode session new shout --reply -- tr a-z A-Z
+dshnode room create release
+dshnode room invite release shout
+dshnode send release "ship it" --to shout --wait`,
+	})
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.PersistentFlags().StringVar(&a.homeFlag, "home", "", "keep the node in `DIR` (default $DSHNODE_HOME, or ~/.dshnode)")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, for scripts")
+	// A group runs only to say that its command is missing, which is no usage to show.
+	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), "{{if .Runnable}}", "{{if not .HasSubCommands}}", 1))
+	root.SetFlagErrorFunc(flagError)
+	a.completeFlags(root)
+
+	section := func(title string, commands ...command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, c := range commands {
+			cmd := a.build(c)
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	section("Talk:", a.send(), a.room(), a.session())
+	section("Trust:", a.pair(), a.peer(), a.approval())
+	section("Run a node:", a.up(), a.down(), a.status(), a.demo())
+	root.AddCommand(a.build(a.version()), a.build(a.completion(root)), a.build(a.demoAgent()))
+	root.SetHelpCommand(a.build(a.help(root)))
+	root.InitDefaultHelpCmd()
+	return root
+}
+
+// locate finds the node's home.
+func (a *app) locate() error {
+	home := a.homeFlag
+	if home == "" {
+		home = os.Getenv(envHome)
+	}
+	if home == "" {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return api.Errorf(api.Invalid, "%v; name the node's folder with --home", err)
+		}
+		home = filepath.Join(user, ".dshnode")
+	}
+	home, err := filepath.Abs(home)
+	if err != nil {
+		return err
+	}
+	a.home, a.node = home, client.New(home, os.Getenv(envToken))
+	return nil
+}
+
+const (
+	envHome  = "DSHNODE_HOME"
+	envToken = "DSHNODE_TOKEN"
+)

@@ -1,0 +1,38 @@
+package main
+
+import "dshnode/node/api"
+
+// printMessage prints a header in the first column, the text indented, and between those two
+// depths what became of it. So no text can pass for a header or for a delivery.
+func (a *app) printMessage(m api.Message) {
+	place := textf("#%d", m.Seq)
+	if m.Seq == 0 {
+		place = "#-"
+	}
+	header := textf("%s %s  %s", dim(place), author(m.Author), dim(stamp(m.SentAt)+"  "+m.ID))
+	if m.ReplyTo != "" {
+		header += dim(" re " + m.ReplyTo)
+	}
+	a.out.wrapf("%s", header)
+	a.out.quote(m.Text)
+	if m.State != api.Committed {
+		a.out.wrapf("  ! %s", because(state(m.State), m.Detail))
+	}
+	for _, d := range m.Deliveries {
+		a.out.wrapf("%s", delivery(d))
+	}
+}
+
+func author(m api.Member) text {
+	switch {
+	case m.Kind == api.KindSession:
+		return textf("%s %s", cyan(bold(m.Alias)), dim("(agent on "+m.Node.Name+")"))
+	case m.Alias != m.Node.Name:
+		return textf("%s %s", bold(m.Alias), dim("(on "+m.Node.Name+")"))
+	}
+	return bold(m.Alias)
+}
+
+func delivery(d api.Delivery) text {
+	return because(textf("  → %s %s", d.Alias, state(d.State)), d.Detail)
+}

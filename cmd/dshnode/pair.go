@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"dshnode/node/api"
+)
+
+func (a *app) pair() command {
+	var (
+		allow []string
+		mine  bool
+		ttl   time.Duration
+	)
+	return command{
+		use:   "pair [TICKET...|-]",
+		short: "Pair with another node.",
+		long: `Run it alone on one machine to get a ticket, then with that ticket on the other. A ticket works
+once, and pairs both sides. It may be pasted as a chat app left it, or read from stdin with -.
+If no node is running, one is started.
+
+` + grantsHelp,
+		example: `dshnode pair                  # on one machine: prints a ticket
+dshnode pair TICKET           # on the other
+dshnode pair --allow wake     # whoever redeems it may wake this node's sessions`,
+		flags: func(f *pflag.FlagSet) {
+			f.StringArrayVar(&allow, "allow", nil, "give the other node each `GRANT` of a comma-separated list")
+			f.BoolVar(&mine, "mine", false, "the other node is your own: give it every grant")
+			f.DurationVar(&ttl, "ttl", 15*time.Minute, "how long a new ticket lasts")
+		},
+		run: func(ctx context.Context, args []string) error {
+			grants := parseGrants(allow)
+			if mine {
+				grants = append(grants, api.Grants()...)
+			}
+			if len(args) == 0 {
+				return a.offerTicket(ctx, grants, ttl)
+			}
+			ticket, err := a.input(ctx, strings.Join(args, " "))
+			if err != nil {
+				return err
+			}
+			if err := a.ensureNode(ctx); err != nil {
+				return err
+			}
+			p, err := a.node.Redeem(ctx, ticket, grants)
+			return a.confirm(p, err, "%s", paired(p))
+		},
+	}
+}
+
+func (a *app) offerTicket(ctx context.Context, grants []api.Grant, ttl time.Duration) error {
+	if ttl <= 0 {
+		return api.Errorf(api.Invalid, "--ttl must be more than zero, such as 15m")
+	}
+	if err := a.ensureNode(ctx); err != nil {
+		return err
+	}
+	t, err := a.node.NewTicket(ctx, grants, ttl)
+	if err != nil {
+		return err
+	}
+	a.note("On the other machine, run `dshnode pair TICKET` with this ticket. It works once, within %s,", roughly(time.Until(t.ExpiresAt)))
+	a.note("for whoever has it, so send it privately.")
+	a.result(t, func() { a.out.printf("%s", t.Ticket) })
+	// Whoever captures stdout is waiting for the ticket, and can't use it until we have ended.
+	if a.json || !a.out.terminal {
+		return nil
+	}
+	a.note("Waiting for the other node. Ctrl-C stops the waiting, and leaves the ticket open.")
+	p, err := a.node.AwaitTicket(ctx, t.ID)
+	if err == nil {
+		a.note("%s", paired(p))
+	}
+	return untilInterrupted(ctx, err)
+}
+
+func paired(p api.Peer) text {
+	return textf("Paired with %s %s. Its grants on this node: %s.", bold(p.Name), dim("("+p.ID+")"), grantList(p))
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"dshnode/node/api"
+)
+
+const grantsHelp = `A grant is a right that this node gives to a peer:
+  wake      invite and message this node's sessions without asking
+  approve   its person may decide this node's approvals
+  manage    its person may control this node's sessions and rooms`
+
+func (a *app) peer() command {
+	return command{
+		use:     "peer",
+		short:   "List paired nodes, and set what they may do.",
+		long:    grantsHelp,
+		example: "dshnode peer list\ndshnode peer allow birch wake",
+		sub: []command{{
+			use:     "list",
+			short:   "List the paired nodes, and say which can be reached.",
+			example: "dshnode peer list",
+			run: func(ctx context.Context, _ []string) error {
+				peers, err := a.node.Peers(ctx)
+				if err != nil {
+					return err
+				}
+				list(a, peers, "No peers yet. Pair with another node: dshnode pair", "NAME,STATE,GRANTS,VERSION,ID", func(p api.Peer) row {
+					return row{p.Name, reach(p), grantList(p), p.Version, dim(p.ID)}
+				})
+				for _, p := range peers {
+					if p.State != api.Online && p.LastError != "" {
+						a.note("%s: %s", p.Name, p.LastError)
+					}
+				}
+				return nil
+			},
+		}, {
+			use:     "allow PEER GRANT...",
+			short:   "Give a peer rights on this node.",
+			long:    grantsHelp,
+			example: "dshnode peer allow birch wake",
+			run:     a.setGrants(true),
+		}, {
+			use:     "deny PEER GRANT...",
+			short:   "Take rights away from a peer.",
+			long:    grantsHelp,
+			example: "dshnode peer deny birch wake approve",
+			run:     a.setGrants(false),
+		}, {
+			use:     "rename PEER NAME",
+			short:   "Change what this node calls a peer.",
+			example: "dshnode peer rename birch workstation",
+			run: func(ctx context.Context, args []string) error {
+				p, err := a.node.RenamePeer(ctx, args[0], args[1])
+				return a.confirm(p, err, "Renamed to %s.", bold(p.Name))
+			},
+		}, {
+			use:     "remove PEER",
+			short:   "Unpair from a node.",
+			long:    "Its members leave this node's rooms, and this node loses its links to the peer's rooms.",
+			example: "dshnode peer remove birch",
+			run: func(ctx context.Context, args []string) error {
+				p, err := a.node.RemovePeer(ctx, args[0])
+				return a.confirm(p, err, "Unpaired from %s.", bold(p.Name))
+			},
+		}},
+	}
+}
+
+func (a *app) setGrants(allow bool) func(context.Context, []string) error {
+	return func(ctx context.Context, args []string) error {
+		p, err := a.node.SetGrants(ctx, args[0], parseGrants(args[1:]), allow)
+		return a.confirm(p, err, "Grants of %s on this node: %s.", bold(p.Name), grantList(p))
+	}
+}
+
+// parseGrants splits lists such as "wake, approve". The node says which grants exist.
+func parseGrants(lists []string) []api.Grant {
+	var grants []api.Grant
+	for name := range strings.FieldsSeq(strings.ReplaceAll(api.Fold(strings.Join(lists, " ")), ",", " ")) {
+		grants = append(grants, api.Grant(name))
+	}
+	return grants
+}
+
+func grantList(p api.Peer) string {
+	if len(p.Grants) == 0 {
+		return "none"
+	}
+	names := make([]string, len(p.Grants))
+	for i, g := range p.Grants {
+		names[i] = string(g)
+	}
+	return strings.Join(names, ",")
+}
+
+func reach(p api.Peer) text {
+	switch {
+	case p.State == api.Online:
+		return textf("%s via %s", state(p.State), p.Via)
+	case p.LastSeen != nil:
+		return textf("%s, seen %s", state(p.State), ago(*p.LastSeen))
+	}
+	return state(p.State)
+}

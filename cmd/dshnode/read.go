@@ -1,0 +1,195 @@
+package main
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"dshnode/node/api"
+)
+
+const (
+	pageSize = 500              // messages asked for at once; the node may give fewer
+	pollFor  = 30 * time.Second // how long the node holds a request for news
+	tailSize = 10
+)
+
+func (a *app) roomRead() command {
+	var (
+		after uint64
+		limit int
+		all   bool
+		flags *pflag.FlagSet
+	)
+	return command{
+		use:   "read ROOM",
+		short: "Print a room's messages, oldest first.",
+		long: `This node's queued and refused posts come last. If the room's owner is away, the messages come
+from this node's cache, with a warning.`,
+		example: `dshnode room read release                # the newest 50
+dshnode room read release --after 120    # the 50 that follow #120
+dshnode room read release --all > release.txt`,
+		flags: func(f *pflag.FlagSet) {
+			flags = f
+			f.Uint64Var(&after, "after", 0, "start after the message numbered `SEQ`")
+			f.IntVar(&limit, "limit", 50, "print up to `N` messages")
+			f.BoolVar(&all, "all", false, "print every message")
+		},
+		run: func(ctx context.Context, args []string) error {
+			if err := atLeastOne("limit", limit); err != nil {
+				return err
+			}
+			switch {
+			case all && flags.Changed("limit"):
+				return api.Errorf(api.Usage, "--all and --limit contradict each other; leave one out")
+			case all:
+				return a.readFrom(ctx, args[0], after, math.MaxInt, false)
+			case flags.Changed("after"):
+				return a.readFrom(ctx, args[0], after, limit, false)
+			}
+			return a.readNewest(ctx, args[0], limit)
+		},
+	}
+}
+
+func (a *app) messages() *stream[api.Message] {
+	return &stream[api.Message]{app: a, field: "messages", forPeople: a.printMessage}
+}
+
+// endRead finishes a read, whose Messages have been printed.
+func endRead(out *stream[api.Message], room string, read api.Page) {
+	rest := map[string]any{"cursor": read.Cursor, "more": read.More, "stale": read.Stale}
+	if read.Omitted > 0 {
+		rest["omitted"] = read.Omitted
+		out.note("%d more of this node's posts are queued or refused, and don't fit here.", read.Omitted)
+	}
+	out.end(rest, "No messages to show. Post one: dshnode send "+word(room)+" TEXT")
+	if read.Stale {
+		out.warn(staleWarning)
+	}
+	if read.More {
+		out.note("%s", dim("There are more messages; --all prints every one."))
+	}
+}
+
+const staleWarning = "stale: the room's owner is away, so this is what this node has cached, and messages may be missing"
+
+// readNewest prints the newest messages. If they fill more than one page, it goes back to find
+// where they start and reads them again from there, so that it never holds more than a page.
+func (a *app) readNewest(ctx context.Context, room string, limit int) error {
+	page, err := a.node.Read(ctx, room, api.Read{Limit: min(limit, pageSize)})
+	if err != nil {
+		return err
+	}
+	found := len(inTimeline(page))
+	if found >= limit || !page.More {
+		out := a.messages()
+		if err := out.add(page.Messages); err != nil {
+			return err
+		}
+		endRead(out, room, page)
+		return nil
+	}
+	var oldest uint64
+	for len(inTimeline(page)) > 0 {
+		oldest = page.Messages[0].Seq
+		if found >= limit || !page.More {
+			break
+		}
+		if page, err = a.node.Read(ctx, room, api.Read{Before: oldest, Limit: min(limit-found, pageSize)}); err != nil {
+			return err
+		}
+		found += len(page.Messages)
+	}
+	return a.readFrom(ctx, room, max(oldest, 1)-1, limit, page.More)
+}
+
+// readFrom prints up to limit messages, a page at a time. older says that the reader asked for the
+// newest messages, and that there are others before these.
+func (a *app) readFrom(ctx context.Context, room string, after uint64, limit int, older bool) error {
+	out, read := a.messages(), api.Page{Cursor: after, More: true}
+	bar, newest := a.progress("Reading"), uint64(0)
+	for read.More && out.count < limit {
+		page, err := a.node.Read(ctx, room, api.Read{After: &read.Cursor, Limit: min(limit-out.count, pageSize)})
+		bar.clear()
+		if err != nil {
+			return err
+		}
+		if err := out.add(page.Messages); err != nil {
+			return err
+		}
+		page.Messages, page.Stale = nil, page.Stale || read.Stale
+		read = page
+		if read.More && out.count < limit {
+			if newest == 0 {
+				last, _ := a.node.Read(ctx, room, api.Read{Limit: 1}) // only the bar depends on it
+				newest = max(last.Cursor, read.Cursor, after+1)
+			}
+			bar.set(max(float64(out.count)/float64(limit), float64(read.Cursor-after)/float64(newest-after)))
+		}
+	}
+	read.More = read.More || older
+	endRead(out, room, read)
+	return nil
+}
+
+// inTimeline returns a page's messages without the queued and refused posts that may follow them.
+func inTimeline(page api.Page) []api.Message {
+	if at := slices.IndexFunc(page.Messages, func(m api.Message) bool { return m.Seq == 0 }); at >= 0 {
+		return page.Messages[:at]
+	}
+	return page.Messages
+}
+
+func (a *app) roomTail() command {
+	var (
+		after uint64
+		flags *pflag.FlagSet
+	)
+	return command{
+		use:     "tail ROOM",
+		short:   "Print a room's last ten messages, and then each new one.",
+		long:    "It runs until you press Ctrl-C. With --json it prints one message a line.",
+		example: "dshnode room tail release\ndshnode room tail release --after 0 --json | jq .text",
+		flags: func(f *pflag.FlagSet) {
+			flags = f
+			f.Uint64Var(&after, "after", 0, "start after the message numbered `SEQ`")
+		},
+		run: func(ctx context.Context, args []string) error {
+			first := api.Read{Limit: tailSize}
+			if flags.Changed("after") {
+				first = api.Read{After: &after, Limit: pageSize}
+			}
+			return untilInterrupted(ctx, a.tail(ctx, args[0], first))
+		},
+	}
+}
+
+func (a *app) tail(ctx context.Context, ref string, next api.Read) error {
+	// By id, since the name would become ambiguous if another room took it meanwhile.
+	room, err := a.node.Room(ctx, ref)
+	if err != nil {
+		return err
+	}
+	for stale := false; ; {
+		page, err := a.node.Read(ctx, room.ID, next)
+		if err != nil {
+			return err
+		}
+		for _, m := range inTimeline(page) {
+			a.result(m, func() { a.printMessage(m) })
+		}
+		if err := a.out.flush(); err != nil {
+			return err
+		}
+		if page.Stale && !stale {
+			a.warn(staleWarning)
+		} else if stale && !page.Stale {
+			a.note("The room's owner is back.")
+		}
+		stale, next = page.Stale, api.Read{After: &page.Cursor, Limit: pageSize, Wait: pollFor}
+	}
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"dshnode/node/api"
+)
+
+func (a *app) room() command {
+	return command{
+		use:   "room",
+		short: "Create, share and read rooms.",
+		long: `A room has members and a timeline. The node that creates it owns it, and every other member's
+node keeps a link to it. To write in a room, use ` + "`dshnode send`.",
+		example: `dshnode room create release
+dshnode room invite release shout --peer birch
+dshnode room read release`,
+		sub: []command{{
+			use:     "create NAME",
+			short:   "Create a room, with you as its first member.",
+			example: "dshnode room create release",
+			run: func(ctx context.Context, args []string) error {
+				r, err := a.node.CreateRoom(ctx, args[0])
+				return a.confirm(r, err, "Created room %s %s.", bold(r.Name), dim("("+r.ID+")"))
+			},
+		}, {
+			use:     "list",
+			short:   "List the rooms that this node owns or is linked to.",
+			example: "dshnode room list",
+			run: func(ctx context.Context, _ []string) error {
+				rooms, err := a.node.Rooms(ctx)
+				if err != nil {
+					return err
+				}
+				list(a, rooms, "No rooms yet. Create one: dshnode room create NAME", "NAME,OWNER,ROLE,STATE,MEMBERS,QUEUED,ID", func(r api.Room) row {
+					return row{r.Name, r.Owner.Name, r.Role, state(r.State), len(r.Members), r.Queued, dim(r.ID)}
+				})
+				return nil
+			},
+		}, {
+			use:     "show ROOM",
+			short:   "Show a room's state and members.",
+			example: "dshnode room show release",
+			run: func(ctx context.Context, args []string) error {
+				r, err := a.node.Room(ctx, args[0])
+				if err == nil {
+					a.result(r, func() { a.printRoom(r) })
+				}
+				return err
+			},
+		}, a.roomInvite(), {
+			use:     "remove ROOM MEMBER",
+			short:   "Remove a member from a room.",
+			long:    "Its deliveries that have not started are dropped. Only the owner removes other nodes' members.",
+			example: "dshnode room remove release shout",
+			run: func(ctx context.Context, args []string) error {
+				m, err := a.node.RemoveMember(ctx, args[0], args[1])
+				return a.confirm(m, err, "Removed %s from %s.", bold(m.Alias), args[0])
+			},
+		}, {
+			use:     "leave ROOM",
+			short:   "Leave another node's room, with all of this node's members.",
+			example: "dshnode room leave release",
+			run: func(ctx context.Context, args []string) error {
+				return a.confirm(struct{}{}, a.node.LeaveRoom(ctx, args[0]), "Left %s.", bold(args[0]))
+			},
+		}, a.roomDelete(), a.roomRead(), a.roomTail()},
+	}
+}
+
+func (a *app) printRoom(r api.Room) {
+	facts := []row{
+		{dim("room"), textf("%s %s", bold(r.Name), dim("("+r.ID+")"))},
+		{dim("owner"), r.Owner.Name},
+		{dim("state"), because(state(r.State), r.Detail)},
+	}
+	if r.Role == api.Link {
+		facts = append(facts, row{dim("link"), textf("%d cached, %d queued", r.Cached, r.Queued)})
+	}
+	for _, q := range r.Approvals {
+		facts = append(facts, row{dim("waits"), textf("for approval on %s: %s", q.Node.Name, q.Capability)})
+	}
+	a.out.table(facts...)
+	a.out.printf("")
+	list(a, r.Members, "It has no members.", "MEMBER,KIND,NODE,STATE,ID", func(m api.Member) row {
+		return row{m.Alias, m.Kind, m.Node.Name, state(m.State), dim(m.ID)}
+	})
+}
+
+func (a *app) roomInvite() command {
+	var inv api.Invitation
+	return command{
+		use:   "invite ROOM [SESSION]",
+		short: "Add a session, or a peer's person, to a room.",
+		long: `With --peer, SESSION is on that node, and its person joins too. Unless the peer has given this
+node the grant wake, the session is held until that person approves, and the exit code is 3.`,
+		example: `dshnode room invite release shout                 # a session of this node
+dshnode room invite release shout --peer birch    # a session on birch
+dshnode room invite release --peer birch          # only birch's person`,
+		flags: func(f *pflag.FlagSet) {
+			f.StringVar(&inv.Peer, "peer", "", "invite from `PEER`")
+			f.StringVar(&inv.Alias, "alias", "", "the member's `NAME` in the room (default: its title, made unique)")
+		},
+		run: func(ctx context.Context, args []string) error {
+			if len(args) > 1 {
+				inv.Session = args[1]
+			}
+			if inv.Session == "" && (inv.Peer == "" || len(args) > 1) {
+				return api.Errorf(api.Usage, "say whom to invite: a SESSION, --peer PEER, or both; see `dshnode room invite --help`")
+			}
+			m, err := a.node.Invite(ctx, args[0], inv)
+			if err != nil || m.State != api.MemberHeld {
+				return a.confirm(m, err, "%s on %s is in %s.", bold(m.Alias), m.Node.Name, args[0])
+			}
+			a.result(m, func() {
+				a.out.printf("%s is %s until someone on %s approves.", bold(m.Alias), state(m.State), m.Node.Name)
+			})
+			a.note("There, run: dshnode approval list")
+			return errWaiting
+		},
+	}
+}
+
+func (a *app) roomDelete() command {
+	var yes bool
+	return command{
+		use:     "delete ROOM",
+		short:   "Delete a room of this node, and its history, for everyone.",
+		example: "dshnode room delete release --yes",
+		flags:   func(f *pflag.FlagSet) { f.BoolVar(&yes, "yes", false, "confirm, since it can't be undone") },
+		run: func(ctx context.Context, args []string) error {
+			if !yes {
+				return api.Errorf(api.Usage, "deleting a room erases its history for every member; add --yes to do it")
+			}
+			return a.confirm(struct{}{}, a.node.DeleteRoom(ctx, args[0]), "Deleted %s.", bold(args[0]))
+		},
+	}
+}

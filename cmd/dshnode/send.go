@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"dshnode/node/api"
+)
+
+const keyUsage = "a `KEY` of your choice, which makes it safe to send again"
+
+func (a *app) send() command {
+	var (
+		post    api.Post
+		wait    bool
+		timeout time.Duration
+		flags   *pflag.FlagSet
+	)
+	return command{
+		use:   "send ROOM TEXT|-",
+		short: "Post a message in a room, and wake those it mentions.",
+		long: `Only --to wakes anyone, whatever the text says. With - the text is stdin, byte for byte. If the
+room's owner is away, the post is queued on this node and the exit code is 3.
+
+With --wait, the states of its deliveries go to stderr and the replies to stdout. The exit code is
+then 0 if all of its deliveries were done or answered, 1 if one ended otherwise, 3 on timeout.`,
+		example: `dshnode send release "the build is green"
+dshnode send release "ship it" --to shout --wait
+git diff | dshnode send release - --to reviewer --key review-42`,
+		flags: func(f *pflag.FlagSet) {
+			flags = f
+			f.StringArrayVar(&post.Mentions, "to", nil, "wake `MEMBER|all`; may be repeated")
+			f.StringVar(&post.As, "as", "", "post as `SESSION`, one of this node's")
+			f.StringVar(&post.Key, "key", "", keyUsage)
+			f.StringVar(&post.ReplyTo, "reply-to", "", "the `ID` of the message that this answers")
+			f.BoolVar(&wait, "wait", false, "stay until its deliveries have ended, and print the replies")
+			f.DurationVar(&timeout, "timeout", 10*time.Minute, "how long --wait stays")
+		},
+		run: func(ctx context.Context, args []string) (err error) {
+			if flags.Changed("timeout") && !wait {
+				return api.Errorf(api.Usage, "--timeout says how long --wait stays; add --wait")
+			}
+			if timeout <= 0 {
+				return api.Errorf(api.Invalid, "--timeout must be more than zero, such as 30s")
+			}
+			if post.Text, err = a.input(ctx, args[1]); err != nil {
+				return err
+			}
+			m, err := a.node.Post(ctx, args[0], post)
+			if err != nil {
+				return err
+			}
+			a.warn(m.Warnings...)
+			if wait {
+				return a.await(ctx, args[0], m, timeout)
+			}
+			if m.State == api.Refused {
+				return refusal(m)
+			}
+			a.result(withWarnings(m), func() {
+				a.out.printf("%s", standing(m))
+				for _, d := range m.Deliveries {
+					a.out.wrapf("%s", delivery(d))
+				}
+			})
+			return waitingIf(m.State == api.Queued)
+		},
+	}
+}
+
+// posted is a message as its sender sees it: always with warnings, and after --wait with replies.
+type posted struct {
+	api.Message
+	Warnings []string      `json:"warnings"`
+	Replies  []api.Message `json:"replies,omitzero"`
+}
+
+func withWarnings(m api.Message) posted {
+	return posted{Message: m, Warnings: append([]string{}, m.Warnings...)}
+}
+
+func standing(m api.Message) text {
+	if m.State == api.Committed {
+		return textf("Posted #%d %s.", m.Seq, dim("("+m.ID+")"))
+	}
+	return because(textf("The post %s is %s", dim("("+m.ID+")"), state(m.State)), m.Detail)
+}
+
+func refusal(m api.Message) error {
+	return api.Errorf(api.Forbidden, "the room's owner refused the post: %s; `dshnode room read` still shows its text", m.Detail)
+}
+
+// await follows a post until nothing more will come of it.
+func (a *app) await(ctx context.Context, room string, m api.Message, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	result, tell := withWarnings(m), a.narrator()
+	tell(api.Outcome{Message: m})
+	o, err := a.node.Wait(ctx, room, m.ID, tell)
+	if o.Message.ID != "" {
+		result.Message = o.Message
+	}
+	result.Replies = append([]api.Message{}, o.Replies...)
+	a.result(result, func() {}) // a person has seen it all by now
+
+	switch {
+	case err != nil && ctx.Err() != nil:
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			a.note("Not finished after %s.", timeout.String())
+		}
+		a.note("The post stands. Follow it with: dshnode room read %s", word(room))
+		return errWaiting
+	case err != nil || o.OK:
+		return err
+	case o.Message.State == api.Refused:
+		return refusal(o.Message)
+	}
+	var endings []string
+	for _, d := range o.Message.Deliveries {
+		if d.State != api.Done {
+			endings = append(endings, because(textf("%s %s", d.Alias, d.State), d.Detail).plain())
+		}
+	}
+	return api.Errorf(api.Undelivered, "the post stands, but not every delivery ended well: %s; `dshnode session log` on a session's node may say more",
+		strings.Join(endings, ", "))
+}
+
+// narrator returns a function that tells a person what is new in each outcome it is given.
+func (a *app) narrator() func(api.Outcome) {
+	if a.json {
+		return func(api.Outcome) {}
+	}
+	told := map[string]text{}
+	tell := func(about string, news text) {
+		if told[about] != news {
+			told[about] = news
+			a.note("%s", news)
+		}
+	}
+	var printed uint64
+	return func(o api.Outcome) {
+		tell(o.Message.ID, standing(o.Message))
+		for _, m := range slices.Concat([]api.Message{o.Message}, o.Replies) {
+			if m.ID != o.Message.ID && m.Seq > printed {
+				reply := m
+				printed, reply.Deliveries = m.Seq, nil
+				a.printMessage(reply)
+				_ = a.out.flush() // the last flush reports the error
+			}
+			for _, d := range m.Deliveries {
+				tell(m.ID+d.To, delivery(d))
+			}
+		}
+	}
+}

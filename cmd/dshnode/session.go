@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+
+	"dshnode/node/api"
+)
+
+func (a *app) session() command {
+	return command{
+		use:   "session",
+		short: "Create, message and control agents' sessions.",
+		long:  "A session is one agent conversation. It has an inbox, and takes one turn for each message.",
+		example: `dshnode session new shout --reply -- tr a-z A-Z
+dshnode session send shout hello
+dshnode session log shout`,
+		sub: []command{a.sessionNew(), a.sessionList(), a.sessionSend(), a.sessionMessages(), a.sessionLog(), {
+			use:     "cancel SESSION",
+			short:   "Interrupt a session's running turn.",
+			example: "dshnode session cancel shout",
+			run: func(ctx context.Context, args []string) error {
+				s, err := a.node.CancelSession(ctx, args[0])
+				return a.confirm(s, err, "Cancelled the turn of %s.", bold(s.Title))
+			},
+		}, {
+			use:     "retry SESSION",
+			short:   "Run a session's last failed or interrupted turn again.",
+			long:    "The first run may have had effects, which is why nothing else runs a turn twice.",
+			example: "dshnode session retry shout",
+			run: func(ctx context.Context, args []string) error {
+				s, err := a.node.RetrySession(ctx, args[0])
+				return a.confirm(s, err, "%s will take that turn again.", bold(s.Title))
+			},
+		}, {
+			use:     "archive SESSION",
+			short:   "Put a session away, so that it rejects messages.",
+			example: "dshnode session archive shout",
+			run: func(ctx context.Context, args []string) error {
+				s, err := a.node.ArchiveSession(ctx, args[0], true)
+				return a.confirm(s, err, "Archived %s.", bold(s.Title))
+			},
+		}, {
+			use:     "unarchive SESSION",
+			short:   "Bring an archived session back.",
+			example: "dshnode session unarchive shout",
+			run: func(ctx context.Context, args []string) error {
+				s, err := a.node.ArchiveSession(ctx, args[0], false)
+				return a.confirm(s, err, "%s takes messages again.", bold(s.Title))
+			},
+		}, {
+			use:     "rename SESSION TITLE",
+			short:   "Change a session's title.",
+			example: "dshnode session rename shout herald",
+			run: func(ctx context.Context, args []string) error {
+				s, err := a.node.RenameSession(ctx, args[0], args[1])
+				return a.confirm(s, err, "Renamed to %s.", bold(s.Title))
+			},
+		}},
+	}
+}
+
+func (a *app) sessionNew() command {
+	var (
+		want api.NewSession
+		dir  string
+	)
+	return command{
+		use:   "new TITLE [-- COMMAND...]",
+		short: "Create a session.",
+		long: `COMMAND runs once for each message, in the workspace and with no shell, with the message's text
+on stdin. It can use this command line to speak as the session. Titles need not be unique.`,
+		example: `dshnode session new shout --reply -- tr a-z A-Z
+dshnode session new tests --dir ~/src/app --reply -- sh -c 'make test | tail -5'`,
+		flags: func(f *pflag.FlagSet) {
+			f.StringVar(&dir, "dir", "", "work in `DIR` (default: the current folder)")
+			f.BoolVar(&want.Reply, "reply", false, "send the command's output back as its reply")
+		},
+		run: func(ctx context.Context, args []string) (err error) {
+			want.Title, want.Command = args[0], args[1:]
+			if want.Workspace, err = workspace(dir); err != nil {
+				return err
+			}
+			s, err := a.node.NewSession(ctx, want)
+			return a.confirm(s, err, "Created session %s %s in %s.", bold(s.Title), dim("("+s.ID+")"), s.Workspace)
+		},
+	}
+}
+
+// workspace makes --dir absolute. The current folder stands in for it, unless that is a place where
+// a terminal merely happens to open and where an agent would have everything in reach.
+func workspace(dir string) (string, error) {
+	path, err := filepath.Abs(dir)
+	if err != nil || dir != "" {
+		return path, err
+	}
+	here, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	home, _ := os.UserHomeDir() // with no home there is none to protect
+	for _, wide := range []string{home, "/"} {
+		if info, err := os.Stat(wide); err == nil && os.SameFile(here, info) {
+			return "", api.Errorf(api.Invalid, "the session would work in all of %s; go to a project's folder, or name this one with --dir", path)
+		}
+	}
+	return path, nil
+}
+
+func (a *app) sessionList() command {
+	var (
+		peer     string
+		archived bool
+	)
+	return command{
+		use:     "list",
+		short:   "List this node's sessions, or a peer's.",
+		long:    "A session that is offline is stored, and its next message resumes it.",
+		example: "dshnode session list --archived\ndshnode session list --peer birch",
+		flags: func(f *pflag.FlagSet) {
+			f.StringVar(&peer, "peer", "", "list the sessions of `PEER`")
+			f.BoolVar(&archived, "archived", false, "include archived sessions")
+		},
+		run: func(ctx context.Context, _ []string) error {
+			sessions, err := a.node.Sessions(ctx, peer, archived)
+			if err != nil {
+				return err
+			}
+			if peer != "" { // a peer tells less
+				list(a, sessions, peer+" has no sessions.", "TITLE,STATE,ID,WORKSPACE", func(s api.Session) row {
+					return row{s.Title, state(s.State), dim(s.ID), s.Workspace}
+				})
+				return nil
+			}
+			const empty = "No sessions yet. Create one: dshnode session new shout --reply -- tr a-z A-Z"
+			list(a, sessions, empty, "TITLE,STATE,INBOX,ENGINE,ACTIVE,ID,WORKSPACE", func(s api.Session) row {
+				return row{s.Title, state(s.State), s.Inbox, s.Engine, ago(s.LastActive), dim(s.ID), s.Workspace}
+			})
+			return nil
+		},
+	}
+}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+	"gopkg.in/natefinch/lumberjack.v2"
+
+	"dshnode/engine"
+	"dshnode/engine/exec"
+	"dshnode/node"
+	"dshnode/node/api"
+)
+
+// engines are those that this program's nodes have.
+func engines() []engine.Engine { return []engine.Engine{exec.New()} }
+
+func (a *app) up() command {
+	var (
+		opts          node.Options
+		detach, child bool
+	)
+	return command{
+		use:   "up",
+		short: "Start this machine's node.",
+		long: `It listens with QUIC and TCP on one port. The name and the address are remembered for next time.
+It logs to stderr or, with --detach, to ` + logFile + ` in its home.`,
+		example: `dshnode up --detach
+dshnode up --name alder --listen 0.0.0.0:4100     # in the foreground, until Ctrl-C`,
+		flags: func(f *pflag.FlagSet) {
+			f.StringVar(&opts.Name, "name", "", "the `NAME` that peers see (default: the host's name)")
+			f.StringVar(&opts.Listen, "listen", "", "listen on `HOST:PORT` (default: all interfaces, a free port)")
+			f.BoolVar(&detach, "detach", false, "run in the background, and return once the node answers")
+			f.BoolVar(&child, childFlag, false, "")
+			f.Lookup(childFlag).Hidden = true
+		},
+		run: func(ctx context.Context, _ []string) error {
+			switch {
+			case detach:
+				status, err := a.detach(ctx, opts.Name, opts.Listen)
+				if err == nil {
+					a.printStatus(status)
+					a.note("Pair it with another node: dshnode pair. Stop it: dshnode down.")
+				}
+				return err
+			case child:
+				log := &lumberjack.Logger{Filename: filepath.Join(a.home, logFile), MaxSize: logMegabytes, MaxBackups: 1}
+				defer log.Close()
+				opts.Log = zerolog.New(log)
+				return a.serve(ctx, opts, a.reportToParent)
+			}
+			opts.Log = a.consoleLog()
+			return a.serve(ctx, opts, func(status api.Status, err error) {
+				if err == nil {
+					a.printStatus(status)
+					a.note("Running. Ctrl-C stops it.")
+				}
+			})
+		},
+	}
+}
+
+// serve runs a node in this process until a signal or `down` stops it.
+func (a *app) serve(ctx context.Context, opts node.Options, started func(api.Status, error)) error {
+	opts.Home, opts.Version, opts.Engines = a.home, buildVersion(), engines()
+	opts.Log = opts.Log.Level(zerolog.InfoLevel).With().Timestamp().Logger()
+	becomeHost(opts.Log)
+	n, err := node.Start(ctx, opts)
+	if err != nil {
+		started(api.Status{}, err)
+		return err
+	}
+	started(n.Status(), nil)
+	_ = a.out.flush() // a node is no less use for having lost its reader
+	select {
+	case <-ctx.Done():
+	case <-n.Done():
+	}
+	return n.Close()
+}
+
+// consoleLog logs to stderr, for people unless --json was given.
+func (a *app) consoleLog() zerolog.Logger {
+	if a.json {
+		return zerolog.New(os.Stderr)
+	}
+	return zerolog.New(zerolog.ConsoleWriter{
+		Out: os.Stderr, NoColor: !a.err.colour, TimeFormat: time.TimeOnly,
+		FormatPrepare: func(event map[string]any) error {
+			for key, value := range event { // names, and peers' errors, end up in fields
+				if s, ok := value.(string); ok {
+					event[key] = api.Inert(s)
+				}
+			}
+			return nil
+		},
+	})
+}
+
+func (a *app) down() command {
+	return command{
+		use:     "down",
+		short:   "Stop the node.",
+		long:    "It returns once the node has stopped. Running turns are interrupted, and no message is lost.",
+		example: "dshnode down",
+		run: func(ctx context.Context, _ []string) error {
+			return a.confirm(struct{}{}, a.node.Down(ctx), "Stopped.")
+		},
+	}
+}
+
+func (a *app) status() command {
+	return command{
+		use:     "status",
+		short:   "Show the running node, and anything that needs attention.",
+		long:    "The exit code is 4 if no node is running.",
+		example: "dshnode status\ndshnode status --json | jq -r .socket",
+		run: func(ctx context.Context, _ []string) error {
+			status, err := a.node.Status(ctx)
+			if err == nil {
+				a.printStatus(status)
+			}
+			return err
+		},
+	}
+}
+
+func (a *app) printStatus(s api.Status) {
+	a.result(s, func() {
+		facts := []row{
+			{dim("node"), textf("%s is %s", bold(s.Name), green("up"))},
+			{dim("id"), s.ID},
+			{dim("version"), s.Version},
+			{dim("pid"), s.PID},
+			{dim("home"), a.home},
+			{dim("socket"), s.Socket},
+		}
+		label := dim("listens")
+		for _, addr := range s.Addrs {
+			facts, label = append(facts, row{label, addr}), ""
+		}
+		for _, w := range s.Warnings {
+			facts = append(facts, row{yellow("warning"), w})
+		}
+		a.out.table(facts...)
+	})
+}
