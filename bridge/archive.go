@@ -26,7 +26,7 @@ func (b *Bridge) SetArchived(ref string, archived bool) (api.Session, error) {
 			saveSession(tx, s)
 			b.rooms.Archived(tx, s.ID, archived)
 			if archived && activityOf(tx, s.ID).Running == 0 {
-				b.stopWork(tx, s.ID) // it may be resuming
+				b.abandonResume(s.ID)
 			}
 			b.requestTurn(tx, s.ID) // to close its agent, or to run what an unfinished archiving left
 		}

@@ -83,7 +83,7 @@ func New(cfg Config) (*Bridge, error) {
 	cfg.DedupeCapacity = cmp.Or(cfg.DedupeCapacity, 10_000)
 	cfg.MaxMessagesPerRead = cmp.Or(cfg.MaxMessagesPerRead, 100)
 	cfg.WakeBudget = cmp.Or(cfg.WakeBudget, 50)
-	cfg.MaxTurns = cmp.Or(cfg.MaxTurns, 16)
+	cfg.MaxTurns = cmp.Or(cfg.MaxTurns, 8)
 	cfg.DeliveryTTL = cmp.Or(cfg.DeliveryTTL, 7*24*time.Hour)
 	cfg.SilenceTimeout = cmp.Or(cfg.SilenceTimeout, 30*time.Minute)
 	if min(cfg.RecentMessages, cfg.DedupeCapacity, cfg.MaxMessagesPerRead, cfg.WakeBudget, cfg.MaxTurns) < 0 ||

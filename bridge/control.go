@@ -19,7 +19,8 @@ func (b *Bridge) Cancel(ctx context.Context, ref string) (api.Session, error) {
 			return err
 		}
 		if running = activityOf(tx, s.ID).Running; running != 0 {
-			b.stopWork(tx, s.ID)
+			// Hooks run in the order of their updates, so this can't reach a later turn.
+			tx.OnCommit(func() { b.turns.stop(s.ID, errCancelled) })
 			return nil
 		}
 		next, ok := inbox(s.ID).pop(tx)
@@ -27,7 +28,7 @@ func (b *Bridge) Cancel(ctx context.Context, ref string) (api.Session, error) {
 			return api.Errorf(api.Conflict, "the session %q has no turn to cancel; see `dshnode session log`", s.Title)
 		}
 		if inbox(s.ID).len(tx) == 0 {
-			b.stopWork(tx, s.ID) // nobody waits for its resume any more
+			b.abandonResume(s.ID)
 		}
 		b.set(tx, mustLoad(tx, next), api.Dropped, "cancelled before its turn started")
 		return nil
@@ -52,11 +53,10 @@ func (b *Bridge) Cancel(ctx context.Context, ref string) (api.Session, error) {
 	return b.Find(s.ID)
 }
 
-// stopWork ends a session's resume or turn when tx commits. Hooks run in the order of their updates,
-// so it can't reach a turn later than the one that tx saw.
-func (b *Bridge) stopWork(tx *store.Tx, id string) {
-	tx.OnCommit(func() { b.turns.stop(id, errCancelled) })
-}
+// abandonResume stops a resume that nobody waits for. Call it inside an update that sees no turn
+// running. It acts at once, because by the commit a later message's turn may have begun; if the
+// update fails, the session merely resumes again.
+func (b *Bridge) abandonResume(id string) { b.turns.stop(id, errCancelled) }
 
 // Retry puts the session's last failed or interrupted turn at the front of its inbox.
 func (b *Bridge) Retry(ref string) (api.Session, error) {

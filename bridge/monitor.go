@@ -77,34 +77,38 @@ func (m *monitor) silence() time.Duration {
 // watch runs until over is closed.
 func (m *monitor) watch(over <-chan struct{}) {
 	timeout := m.bridge.cfg.SilenceTimeout
+	first := max(1, min(firstNotice, timeout/2))
 	var reported time.Duration
-	for {
+	for sleep := first; m.pause(over, sleep); {
 		silence := m.silence()
 		if silence >= timeout {
 			m.bridge.turns.stop(m.session, errSilent)
 			return
 		}
-		var passed time.Duration
-		next := max(1, min(firstNotice, timeout/2))
+		passed, next := time.Duration(0), first
 		for next <= silence {
 			passed, next = next, 2*next
 		}
-		sleep := min(next, timeout) - silence
+		sleep = min(next, timeout) - silence
 		if m.save(passed, passed != reported) {
 			reported = passed
 		} else {
 			sleep = min(sleep, saveRetry)
 		}
+	}
+}
+
+// pause waits for sleep to pass or for output to gather, and reports whether the turn goes on.
+func (m *monitor) pause(over <-chan struct{}, sleep time.Duration) bool {
+	spoke, wake := m.spoke, time.After(sleep)
+	for {
 		select {
 		case <-over:
-			return
-		case <-time.After(sleep):
-		case <-m.spoke:
-			select {
-			case <-over:
-				return
-			case <-time.After(flushDelay):
-			}
+			return false
+		case <-wake:
+			return true
+		case <-spoke:
+			spoke, wake = nil, time.After(flushDelay)
 		}
 	}
 }

@@ -1,0 +1,49 @@
+package bridge
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"dshnode/node/store"
+)
+
+func TestAQueueBehavesLikeASlice(t *testing.T) {
+	r := newRig(t, "alder")
+	const q = queue[int]("b/test/")
+	type item struct {
+		at    int64
+		value int
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	var model []item
+	for value := range 1000 {
+		var got []item
+		r.update(func(tx *store.Tx) {
+			switch op := random.IntN(4); {
+			case op == 0:
+				model = append(model, item{q.push(tx, value), value})
+			case op == 1:
+				model = slices.Insert(model, 0, item{q.pushFront(tx, value), value})
+			case len(model) == 0:
+			case op == 2:
+				if front, _ := q.pop(tx); front == model[0].value {
+					model = model[1:]
+				}
+			default:
+				i := random.IntN(len(model))
+				q.remove(tx, model[i].at)
+				model = slices.Delete(model, i, i+1)
+			}
+			for at, v := range q.all(tx) {
+				got = append(got, item{at, v})
+			}
+			if q.len(tx) != len(model) {
+				t.Errorf("step %d: the length is %d, want %d", value, q.len(tx), len(model))
+			}
+		})
+		if !slices.Equal(got, model) {
+			t.Fatalf("step %d: got %v, want %v", value, got, model)
+		}
+	}
+}
