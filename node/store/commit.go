@@ -133,6 +133,7 @@ func (s *Store) sync(b batch) error {
 	if err := s.disk.check(); err != nil {
 		return err
 	}
+	s.wal.prepare()
 	txn := s.db.NewTransaction(true)
 	defer txn.Discard()
 	for k, v := range b.rows {

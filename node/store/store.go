@@ -46,6 +46,7 @@ type Store struct {
 
 	db    *badger.DB
 	disk  diskGuard
+	wal   *walPager
 	queue chan *update
 
 	closeOnce sync.Once
@@ -75,6 +76,7 @@ func Open(o Options) (*Store, error) {
 	if s.db, err = openBadger(o, options.OnBlockRead); err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", o.Dir, err)
 	}
+	s.wal = newWALPager(o.Dir)
 	go s.write()
 	if err := s.migrate(migrations()); err != nil {
 		return nil, errors.Join(err, s.Close())
