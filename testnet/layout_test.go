@@ -1,0 +1,103 @@
+package testnet_test
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+func under(pkg string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return pkg == root || strings.HasPrefix(pkg, root+"/") })
+}
+
+// mayImport is the architecture: whether the product code in file may import a package.
+func mayImport(file, imported string) bool {
+	from := path.Dir(file)
+	to, ours := strings.CutPrefix(imported, "dshnode/")
+	leaves := []string{"node/api", "node/store", "node/approval"}
+	switch {
+	case under(imported, "github.com/libp2p", "github.com/multiformats", "github.com/quic-go"):
+		return under(from, "weave")
+	case under(imported, "github.com/dgraph-io"):
+		return from == "node/store"
+	case under(imported, "testing"):
+		return from != "testnet" && (under(from, "testnet") || strings.HasSuffix(from, "test"))
+	case !ours:
+		return true
+	case slices.Contains(leaves, from): // each may use those before it
+		return slices.Contains(leaves[:slices.Index(leaves, from)], to)
+	case from == "node/client": // so that using the client links no node
+		return to == "node/api"
+	case slices.Contains(leaves, to), under(from, "testnet"):
+		return true
+	case under(from, "cmd"):
+		return under(to, "cmd", "node", "engine") || to == "testnet" && strings.HasPrefix(path.Base(file), "demo")
+	case under(from, "node"): // engines are handed to it, so it knows only their interface
+		return under(to, "node", "room", "bridge", "weave") || to == "engine"
+	case under(from, "bridge"):
+		return under(to, "bridge") || to == "engine"
+	}
+	top, _, _ := strings.Cut(from, "/")
+	return under(to, top)
+}
+
+func TestImportsGoOneWay(t *testing.T) {
+	root, seen := os.DirFS(".."), map[string]bool{}
+	must(t, fs.WalkDir(root, ".", func(file string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case d.IsDir() && slices.Contains([]string{".git", "testdata", "node_modules"}, d.Name()):
+			return fs.SkipDir
+		case !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go"):
+			return nil
+		}
+		source, err := fs.ReadFile(root, file)
+		must(t, err)
+		parsed, err := parser.ParseFile(token.NewFileSet(), file, source, parser.ImportsOnly)
+		must(t, err)
+		for _, spec := range parsed.Imports {
+			if imported, _ := strconv.Unquote(spec.Path.Value); !mayImport(file, imported) {
+				t.Errorf("%s may not import %s", file, imported)
+			}
+		}
+		top, _, _ := strings.Cut(file, "/")
+		seen[top] = true
+		return nil
+	}))
+	for _, top := range []string{"bridge", "cmd", "engine", "node", "room", "testnet", "weave"} {
+		if !seen[top] {
+			t.Errorf("found no code in %s", top)
+		}
+		delete(seen, top)
+	}
+	if len(seen) > 0 {
+		t.Errorf("code outside the layout: %v", seen)
+	}
+}
+
+func TestTheImportRulesRefuse(t *testing.T) {
+	for file, imports := range map[string][]string{
+		"room/x.go":          {"dshnode/bridge", "dshnode/weave", "dshnode/node", "dshnode/engine", "github.com/dgraph-io/badger/v4"},
+		"bridge/x.go":        {"dshnode/room", "dshnode/weave", "dshnode/node/client"},
+		"weave/x.go":         {"dshnode/room", "dshnode/bridge"},
+		"engine/exec/x.go":   {"dshnode/bridge"},
+		"node/api/x.go":      {"dshnode/node/store", "dshnode/engine"},
+		"node/client/x.go":   {"dshnode/node", "dshnode/node/store"},
+		"node/x.go":          {"dshnode/engine/exec", "dshnode/testnet", "github.com/libp2p/go-libp2p"},
+		"cmd/dshnode/run.go": {"dshnode/room", "dshnode/testnet"},
+		"testnet/x.go":       {"testing", "testing/synctest"},
+	} {
+		for _, imported := range imports {
+			if mayImport(file, imported) {
+				t.Errorf("%s would be allowed to import %s", file, imported)
+			}
+		}
+	}
+}
