@@ -12,11 +12,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
+	"github.com/gofrs/flock"
 	"github.com/rs/zerolog"
 
 	"dshnode/node/api"
@@ -44,6 +46,9 @@ type Options struct {
 type Store struct {
 	Changes
 
+	// lock stands in for Badger's own, which is freed only by closing its file: a child that is being
+	// forked at that moment would keep it, and the next open would fail.
+	lock  *flock.Flock
 	db    *badger.DB
 	disk  diskGuard
 	wal   *walPager
@@ -61,20 +66,20 @@ func Open(o Options) (*Store, error) {
 		return nil, fmt.Errorf("create the store: %w", err)
 	}
 	s := &Store{
+		lock:    flock.New(filepath.Join(o.Dir, "store.lock")),
 		disk:    newDiskGuard(o.Dir, o.MinFree),
 		queue:   make(chan *update, maxGroup),
 		closing: make(chan struct{}),
 		closed:  make(chan struct{}),
 	}
-	err := s.disk.checkOpen()
-	if err != nil {
-		return nil, err
+	switch locked, err := s.lock.TryLock(); {
+	case err != nil:
+		return nil, fmt.Errorf("lock the store: %w", err)
+	case !locked:
+		return nil, api.Errorf(api.Conflict, "the store in %s is open in another node; stop that one first", o.Dir)
 	}
-	if err := verify(o); err != nil {
-		return nil, err
-	}
-	if s.db, err = openBadger(o, options.OnBlockRead); err != nil {
-		return nil, fmt.Errorf("open the store in %s: %w", o.Dir, err)
+	if err := s.load(o); err != nil {
+		return nil, errors.Join(err, s.lock.Unlock())
 	}
 	s.wal = newWALPager(o.Dir)
 	go s.write()
@@ -82,6 +87,19 @@ func Open(o Options) (*Store, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func (s *Store) load(o Options) (err error) {
+	if err := s.disk.checkOpen(); err != nil {
+		return err
+	}
+	if err := verify(o); err != nil {
+		return err
+	}
+	if s.db, err = openBadger(o, options.OnBlockRead); err != nil {
+		return fmt.Errorf("open the store in %s: %w", o.Dir, err)
+	}
+	return nil
 }
 
 // verify checks every table. Badger answers a read of a damaged block as if its rows had never been
@@ -100,6 +118,7 @@ func verify(o Options) error {
 func openBadger(o Options, checks options.ChecksumVerificationMode) (db *badger.DB, err error) {
 	opts := badger.DefaultOptions(o.Dir).
 		WithSyncWrites(true).
+		WithBypassLockGuard(true).
 		WithChecksumVerificationMode(checks).
 		WithVerifyValueChecksum(true).
 		WithDetectConflicts(false). // there is one writer
@@ -127,7 +146,7 @@ func (s *Store) Close() (err error) {
 		<-s.closed
 		s.readers.Lock()
 		defer s.readers.Unlock()
-		err = s.db.Close()
+		err = errors.Join(s.db.Close(), s.lock.Unlock())
 	})
 	return err
 }

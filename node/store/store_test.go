@@ -2,9 +2,11 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -229,6 +231,30 @@ func TestAFlippedByteIsReportedAtOpen(t *testing.T) {
 	_, err = Open(Options{Dir: dir})
 	if api.CodeOf(err) != api.Corrupt || !strings.Contains(err.Error(), files[0]) {
 		t.Errorf("got %v, want a corrupt store and the file's name", err)
+	}
+}
+
+func TestAStoreIsOpenOnlyOnceAndReopensWhileProgramsStart(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var forking sync.WaitGroup
+	defer forking.Wait()
+	defer cancel()
+	for range 4 {
+		forking.Go(func() {
+			for ctx.Err() == nil {
+				if err := exec.Command("true").Run(); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	o := Options{Dir: t.TempDir()}
+	for range 10 {
+		s := open(t, o)
+		_, err := Open(o)
+		wantCode(t, err, api.Conflict)
+		must(t, s.Close())
 	}
 }
 
