@@ -45,13 +45,16 @@ func (r room) holdFor(author api.Member, m member) hold {
 
 // recipient says what a delivery to m waits for, and what would end the wait.
 func (h hold) recipient(r room, m member) recipient {
+	// A broadcast stores the detail twice for each member, in one transaction.
+	const nameBytes = 64
+	node, owner := api.Excerpt(m.Node.Name, nameBytes), api.Excerpt(r.Owner.Name, nameBytes)
 	switch h {
 	case heldForInvite:
-		return recipient{m.ID, api.Held, fmt.Sprintf("waiting for the person on %s to approve its invitation", m.Node.Name)}
+		return recipient{m.ID, api.Held, fmt.Sprintf("waiting for the person on %s to approve its invitation", node)}
 	case heldForBudget:
-		return recipient{m.ID, api.Held, fmt.Sprintf("the wake budget is used up; the person on %s can approve more", r.Owner.Name)}
+		return recipient{m.ID, api.Held, fmt.Sprintf("the wake budget is used up; the person on %s can approve more", owner)}
 	default:
-		return recipient{m.ID, api.Pending, fmt.Sprintf("waiting for %s to be online and take it", m.Node.Name)}
+		return recipient{m.ID, api.Pending, fmt.Sprintf("waiting for %s to take it, as it does whenever it is online", node)}
 	}
 }
 

@@ -1,6 +1,7 @@
 package room
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -23,11 +24,16 @@ type inviteRequest struct {
 	Seq     uint64 `json:"seq"` // the event after which the invited are members
 	Session string `json:"session,omitempty"`
 	Joined  uint64 `json:"joined,omitempty"` // that session's membership
+	Linked  bool   `json:"linked,omitempty"` // the owner counts on a link from an earlier invitation
 }
 
 type inviteReply struct {
 	State api.MemberState `json:"state"`
+	// Lost says that the link which the owner counts on is cut or gone, and that nothing was done.
+	Lost bool `json:"lost,omitempty"`
 }
+
+var errLinkLost = api.Errorf(api.Conflict, "its earlier place in the room is still being cleared; try again in a moment")
 
 // invited marks members that were added before their node was told. If it can't be told, or this
 // node stops first, they are removed again: no member stays without a link.
@@ -48,11 +54,19 @@ func (rs *Rooms) Invite(ctx context.Context, who api.Caller, ref string, peer ap
 	if err != nil {
 		return api.Member{}, err
 	}
+	m, err := rs.invite(ctx, who, ref, peer, s, alias)
+	if errors.Is(err, errLinkLost) {
+		return rs.invite(ctx, who, ref, peer, s, alias)
+	}
+	return m, err
+}
+
+func (rs *Rooms) invite(ctx context.Context, who api.Caller, ref string, peer api.Peer, s *api.Session, alias string) (api.Member, error) {
 	var (
 		in  invited
 		req inviteRequest
 	)
-	err = rs.cfg.Store.Update(func(tx *store.Tx) error {
+	err := rs.cfg.Store.Update(func(tx *store.Tx) error {
 		r, err := rs.enter(tx, who, ref)
 		switch {
 		case err != nil:
@@ -76,6 +90,16 @@ func (rs *Rooms) Invite(ctx context.Context, who api.Caller, ref string, peer ap
 	var reply inviteReply
 	if err := rs.cfg.Peers.Call(ctx, peer.ID, methodInvite, req, &reply); err != nil {
 		return api.Member{}, errors.Join(fmt.Errorf("%s was not invited: %w", peer.Name, err), rs.settleInvitation(in, ""))
+	}
+	if reply.Lost {
+		// The node's receipts, and maybe its place in the queue of offers, went with its link. Going on
+		// from there would leave deliveries open for ever, or offer again what has run.
+		err := rs.update(in.Room, func(r room) error {
+			r.tx.Delete(in.key())
+			r.start(chore{Kind: choreForsake, Subject: peer.ID, UpTo: r.head().Seq, Why: "its node lost its link to the room"})
+			return nil
+		})
+		return api.Member{}, fmt.Errorf("%s was not invited: %w", peer.Name, cmp.Or[error](err, errLinkLost))
 	}
 	in.Guest.State = api.MemberHeld
 	if reply.State == api.MemberActive {
@@ -109,7 +133,7 @@ func (r room) openInvitation(peer api.Peer, s *api.Session, alias string) (invit
 	}
 	r.tx.Put(in.key(), in)
 	st, _ := r.seat(peer.ID)
-	req := inviteRequest{pass: pass{r.ID, st.Capability}, Name: r.Name, Seq: r.head().Seq}
+	req := inviteRequest{pass: pass{r.ID, st.Capability}, Name: r.Name, Seq: r.head().Seq, Linked: st.Linked}
 	if s != nil {
 		req.Session, req.Joined = s.ID, in.Guest.Joined
 	}
@@ -123,6 +147,10 @@ func (rs *Rooms) settleInvitation(in invited, state api.MemberState) error {
 		r, ok := rs.open(tx, in.Room)
 		if !ok {
 			return nil
+		}
+		if s, ok := r.seat(in.Guest.Node.ID); ok && state != "" {
+			s.Linked = true
+			tx.Put(r.key(seats).Str(in.Guest.Node.ID), s)
 		}
 		if m, ok := r.member(in.Guest.ID); ok && m.Joined == in.Guest.Joined && m.State == api.MemberHeld && state == api.MemberActive {
 			r.setState(m, state)
@@ -147,6 +175,9 @@ func (rs *Rooms) serveInvite(ctx context.Context, from api.Peer, req inviteReque
 		}
 		return r.considerSession(from, req)
 	})
+	if errors.Is(err, errLinkLost) {
+		return inviteReply{Lost: true}, nil
+	}
 	if err == nil {
 		rs.awaitOwner(ctx, req.Room, func(r room) bool { return r.head().Seq >= req.Seq })
 	}
@@ -165,6 +196,8 @@ func (rs *Rooms) linkTo(tx *store.Tx, from api.Peer, req inviteRequest) (room, e
 		return r, api.Errorf(api.Conflict, "it has a room with that id and another owner")
 	case r.Leaving || leftovers:
 		return r, api.Errorf(api.Conflict, "it is still leaving the room; try again in a moment")
+	case req.Linked && (!known || r.Cut), r.Cut && r.Capability == req.Capability:
+		return r, errLinkLost
 	case known && r.Capability == req.Capability:
 		return r, nil
 	case known:

@@ -169,7 +169,13 @@ func (r room) cut(why string) bool {
 		if r.tx.Full() {
 			return false
 		}
-		r.dequeue(number, u, why+"; if an earlier attempt got through, the post is in the room all the same")
+		refusal := why + "; if an earlier attempt got through, the post is in the room all the same"
+		if m, cached := r.messageByID(u.id(r.ID)); cached {
+			if _, err := r.repeat(m, u.submission); err == nil {
+				refusal = "" // only the answer was lost
+			}
+		}
+		r.dequeue(number, u, refusal)
 	}
 	return r.tx.DeleteAll(r.key(notices)) && r.tx.DeleteAll(r.key(noticeIDs))
 }

@@ -99,9 +99,9 @@ func TestANodeSpeaksOnlyForItsOwnMembers(t *testing.T) {
 			},
 			Notices: []notice{
 				{Receipt: &api.Receipt{Seq: m.Seq, Session: bot.ID, State: api.Done, Rev: 9}},
-				{Change: &change{Member: bot.ID, Gone: "bye"}},
-				{Change: &change{Member: bot.ID, Join: "mine"}},
-				{Change: &change{Member: "alder", State: api.MemberArchived}},
+				{Number: 1, Change: &change{Member: bot.ID, Gone: "bye"}},
+				{Number: 2, Change: &change{Member: bot.ID, Join: "mine"}},
+				{Number: 3, Change: &change{Member: "alder", State: api.MemberArchived}},
 			},
 		}, &reply))
 		equal(t, len(reply.Verdicts), 3)

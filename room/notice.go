@@ -88,7 +88,9 @@ func (r room) receiveNotice(from api.Peer, n notice) {
 	case n.Leave:
 		r.start(chore{Kind: choreForsake, Subject: from.ID, UpTo: r.head().Seq, Why: "its node left the room"})
 	case s.Members == 0: // an ended capability may only settle
-	case n.Change != nil:
+	case n.Change != nil && n.Number > s.Changed: // a repeat could bring back a member removed since
+		s.Changed = n.Number
+		r.tx.Put(r.key(seats).Str(from.ID), s)
 		r.receiveChange(from, *n.Change)
 	case n.Approval != nil:
 		r.receiveApproval(from, *n.Approval)

@@ -16,6 +16,8 @@ type seat struct {
 	Capability string `json:"capability"`
 	Members    int    `json:"members"`
 	Ended      string `json:"ended,omitempty"`
+	Linked     bool   `json:"linked,omitempty"`  // the node has answered an invitation, so it should have a link
+	Changed    uint64 `json:"changed,omitempty"` // the number of the last notice that changed its members
 }
 
 // pass is what a link shows on every call.
@@ -99,7 +101,7 @@ func (r room) join(m api.Member, alias, by string) (member, error) {
 	if m.Node.ID != r.self() {
 		s, _ := r.seat(m.Node.ID)
 		if s.Members == 0 {
-			s = seat{Capability: rand.Text()}
+			s = seat{Capability: rand.Text(), Linked: s.Linked}
 		}
 		s.Members++
 		r.tx.Put(r.key(seats).Str(m.Node.ID), s)

@@ -126,14 +126,15 @@ func (l *link) push(ctx context.Context) (sent bool, err error) {
 		return false, nil
 	}
 	reply, err := l.call(ctx, b)
-	switch code := api.CodeOf(err); {
-	case code == api.Revoked:
-		return true, errors.Join(err, l.cutOff(b.req.pass, err.Error()))
-	case code == api.Unreachable || code == api.Busy:
+	code := api.CodeOf(err)
+	if code == api.Revoked || code == api.Unreachable || code == api.Busy {
 		for _, w := range b.posts {
 			w.left = false
 		}
-		return true, err
+	}
+	switch {
+	case code == api.Revoked:
+		return true, errors.Join(err, l.cutOff(b.req.pass, err.Error()))
 	case err != nil:
 		return true, err
 	case len(reply.Verdicts) > len(b.posts) || reply.Noticed < 0 || reply.Noticed > len(b.req.Notices) ||
@@ -232,7 +233,7 @@ func (l *link) spill(posts []*waiter) {
 		}
 		for i, v := range verdicts {
 			w := posts[i]
-			if code := api.CodeOf(v.err); v.err != nil && w.left && code != api.Conflict && code != api.Revoked {
+			if v.err != nil && w.left { // only the owner can say no to a post that it may have
 				v.err = api.Errorf(api.Unanswered, "the owner did not answer, so it may have the post, and it could not be queued: %v", v.err)
 			}
 			w.number = numbers[i]
@@ -269,6 +270,9 @@ func (l *link) settle(b batch, reply pushReply) error {
 	}
 	// The rest go first in the next batch. If they were spilled meanwhile, the outbox sees to that.
 	rest := slices.DeleteFunc(slices.Clone(b.posts[len(judged):]), func(w *waiter) bool { return w.done == nil })
+	for _, w := range rest {
+		w.left = false
+	}
 	if err == nil && len(rest) > 0 {
 		l.mu.Lock()
 		l.waiting = append(rest, l.waiting...)

@@ -154,6 +154,21 @@ func (rs *Rooms) servePush(ctx context.Context, from api.Peer, req pushRequest) 
 	for i, s := range req.Posts {
 		malformed[i] = s.check()
 	}
+	reply, err := rs.takeBatch(ctx, from, req, malformed)
+	if api.CodeOf(err) != api.Limit || len(req.Posts) == 0 {
+		return reply, err
+	}
+	// The batch outgrew a transaction, and would again each time that it was sent. So its first post
+	// goes alone, and is refused if even that is too much.
+	req.Posts, req.Notices = req.Posts[:1], nil
+	if reply, err = rs.takeBatch(ctx, from, req, malformed); api.CodeOf(err) == api.Limit {
+		return pushReply{Verdicts: []verdict{{Refusal: api.AsError(err)}}}, nil
+	}
+	return reply, err
+}
+
+// takeBatch commits as much of a push as fits in one transaction.
+func (rs *Rooms) takeBatch(ctx context.Context, from api.Peer, req pushRequest, malformed []error) (pushReply, error) {
 	return store.Write(rs.cfg.Store, func(tx *store.Tx) (reply pushReply, err error) {
 		r, _, err := rs.admit(tx, from, req.pass)
 		if err != nil {
