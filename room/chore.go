@@ -73,6 +73,13 @@ func (r room) start(c chore) {
 	}
 }
 
+func (r room) unfinished(kind choreKind) bool {
+	for range store.Keys(r.tx, store.Range{Prefix: chores.Str(r.ID).Str(string(kind))}) {
+		return true
+	}
+	return false
+}
+
 func (r room) postpone(c chore) {
 	c.Resume = []byte(c.From)
 	r.tx.Put(c.key(), c)
@@ -109,6 +116,7 @@ func (rs *Rooms) resume(tx *store.Tx, key store.Key) {
 	if r, exists := rs.open(tx, c.Room); exists || c.Kind == chorePurge {
 		r.ID = c.Room
 		r.start(c)
+		r.changed()
 	}
 }
 

@@ -296,3 +296,21 @@ func TestAFullRoomWithTheLongestNamesAndText(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEndedLinkHearsEveryStopOfALargeRemoval(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		ok(alder.update(alder.show().ID, func(r room) error {
+			for i := range 800 {
+				must(r.commit("alder", submission{Author: "alder", Key: fmt.Sprint(i), Text: "go", Mentions: []string{bot.ID}}))
+			}
+			return nil
+		}))
+		equal(t, len(birch.inbox(bot)), 800)
+		must(alder.Remove(t.Context(), me, "r", "birch"))
+		must(alder.Remove(t.Context(), me, "r", "bot"))
+		for _, e := range birch.inbox(bot) {
+			equal(t, e.State, api.Dropped)
+		}
+	})
+}

@@ -26,11 +26,12 @@ type pollReply struct {
 	Events   []event   `json:"events,omitempty"`
 	Snapshot *snapshot `json:"snapshot,omitempty"`
 	Ended    string    `json:"ended,omitempty"`    // the capability has; only stops come with this
+	Stopping bool      `json:"stopping,omitempty"` // with Ended: more stops may follow
 	Diverged bool      `json:"diverged,omitempty"` // the link's cursor is not in this timeline
 }
 
 func (p pollReply) empty() bool {
-	return len(p.Events) == 0 && len(p.Offers) == 0 && p.Snapshot == nil && p.Ended == "" && !p.Diverged
+	return len(p.Events) == 0 && len(p.Offers) == 0 && p.Snapshot == nil && (p.Ended == "" || p.Stopping) && !p.Diverged
 }
 
 // servePoll answers as soon as there is news for the link. The capability is checked again each
@@ -63,7 +64,7 @@ func (rs *Rooms) poll(from api.Peer, req pollRequest) (reply pollReply, err erro
 		seen = h.Seq
 		switch {
 		case s.Ended != "":
-			reply.Ended = s.Ended
+			reply.Ended, reply.Stopping = s.Ended, r.unfinished(choreStop)
 		case !r.passesThrough(h, req.Seq, req.Hash):
 			reply.Diverged = true
 			return nil
