@@ -30,6 +30,9 @@ type Session struct {
 	Command      []string // for exec: what to run
 	Reply        bool     // for exec: its output is the reply
 	Env          []string // the whole environment for its programs, with the node's home and its token
+	Home         string   // the node's home, which an engine's own tools must never read or write
+	Tools        []Tool   // the node's tools, for an engine that runs in this process
+	MCP          Server   // the same tools, for an engine's program
 }
 
 // Agent is one open conversation.
@@ -45,8 +48,15 @@ type Agent interface {
 type Turn struct {
 	// Wake is the message, with its raw text.
 	Wake api.Wake
-	// Record adds a line to the private transcript, and shows that the turn is alive. It is safe for
-	// concurrent use until Run returns.
+	// Prompt is the message as a model must get it. It starts with a line of the node's own.
+	Prompt string
+	// Ask puts a permission prompt to a person and blocks until it is answered, the answer is late,
+	// or ctx ends. Only true is a yes. It is safe for concurrent use until Run returns.
+	Ask func(ctx context.Context, p Permission) bool
+	// Spent adds to the tokens that the turn has used, also in a turn that then fails.
+	Spent func(api.Tokens)
+	// Record adds a line to the private transcript, and shows that the turn is alive; with an
+	// empty kind it does only that. It is safe for concurrent use until Run returns.
 	Record func(kind api.EntryKind, name, text string)
 }
 

@@ -120,6 +120,9 @@ const (
 	EntryOutput  EntryKind = "output"  // what the agent said
 	EntryStderr  EntryKind = "stderr"  // what its program complained of
 	EntryNotice  EntryKind = "notice"  // what the node has to say, such as that output was left out
+	EntryThought EntryKind = "thought" // the model's reasoning
+	EntryTool    EntryKind = "tool"    // a call of the tool Name, with its arguments
+	EntryResult  EntryKind = "result"  // what that call returned
 	EntryEnd     EntryKind = "end"     // how the turn ended
 )
 
@@ -137,4 +140,10 @@ type Transcript struct {
 	Entries []Entry `json:"entries"`
 	Cursor  uint64  `json:"cursor"`
 	More    bool    `json:"more"`
+}
+
+// Tokens counts a model's tokens.
+type Tokens struct {
+	Input  int64 `json:"input"` // cached ones too
+	Output int64 `json:"output"`
 }
