@@ -10,8 +10,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
-	"os"
 	osexec "os/exec"
 	"slices"
 	"strings"
@@ -48,9 +46,10 @@ func (a agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	if err := ctx.Err(); err != nil {
 		return engine.Result{}, err
 	}
-	p, err := proc.Start(proc.Program{Command: a.session.Command, Dir: a.session.Workspace, Env: a.env(t.Wake)})
+	program := proc.Program{Command: a.session.Command, Dir: a.session.Workspace, Env: a.env(t.Wake)}
+	p, err := proc.Start(program)
 	if err != nil {
-		return engine.Result{}, &engine.Failure{Reason: a.whyNotStarted(err), Err: err}
+		return engine.Result{}, &engine.Failure{Reason: program.WhyNotStarted("the command", err), Err: err}
 	}
 	defer p.Close()
 	defer context.AfterFunc(ctx, p.Stop)()
@@ -96,17 +95,4 @@ func (a agent) env(w api.Wake) []string {
 		env = append(env, room+w.Room.ID)
 	}
 	return env
-}
-
-func (a agent) whyNotStarted(err error) string {
-	info, dirErr := os.Stat(a.session.Workspace)
-	switch {
-	case dirErr != nil || !info.IsDir():
-		return "the session's workspace is missing"
-	case errors.Is(err, osexec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
-		return "the command was not found"
-	case errors.Is(err, fs.ErrPermission):
-		return "the command is not executable"
-	}
-	return "the command could not be started"
 }

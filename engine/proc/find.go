@@ -2,14 +2,16 @@ package proc
 
 import (
 	"errors"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 )
 
-// find resolves the command as a shell in Dir with Env would. exec.LookPath alone would use the
+// Find resolves the command as a shell in Dir with Env would. exec.LookPath alone would use the
 // node's own folder and PATH.
-func (p Program) find() (string, error) {
+func (p Program) Find() (string, error) {
 	if len(p.Command) == 0 {
 		return "", errors.New("there is no command to run")
 	}
@@ -17,13 +19,7 @@ func (p Program) find() (string, error) {
 	if strings.Contains(name, "/") {
 		return exec.LookPath(p.abs(name))
 	}
-	var path string
-	for _, v := range p.Env {
-		if value, ok := strings.CutPrefix(v, "PATH="); ok {
-			path = value
-		}
-	}
-	for _, dir := range filepath.SplitList(path) {
+	for _, dir := range filepath.SplitList(Getenv(p.Env, "PATH")) {
 		if found, err := exec.LookPath(p.abs(dir) + "/" + name); err == nil {
 			return found, nil
 		}
@@ -37,4 +33,28 @@ func (p Program) abs(path string) string {
 		return path
 	}
 	return p.Dir + "/" + path
+}
+
+// Getenv returns a variable's last value in env, or "".
+func Getenv(env []string, name string) (value string) {
+	for _, v := range env {
+		if rest, ok := strings.CutPrefix(v, name+"="); ok {
+			value = rest
+		}
+	}
+	return value
+}
+
+// WhyNotStarted explains an error of Start or Find without a path. subject is what to call the program.
+func (p Program) WhyNotStarted(subject string, err error) string {
+	info, dirErr := os.Stat(p.Dir)
+	switch {
+	case dirErr != nil || !info.IsDir():
+		return "the session's workspace is missing"
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
+		return subject + " was not found"
+	case errors.Is(err, fs.ErrPermission):
+		return subject + " is not executable"
+	}
+	return subject + " could not be started"
 }

@@ -48,7 +48,7 @@ type Process struct {
 // Start starts the program. The error is exec.ErrNotFound or fs.ErrNotExist if there is no such
 // program or folder.
 func Start(prog Program) (*Process, error) {
-	path, err := prog.find()
+	path, err := prog.Find()
 	if err != nil {
 		return nil, err
 	}
