@@ -19,8 +19,7 @@ const (
 	dialTimeout = 4 * time.Second
 	firstPause  = 200 * time.Millisecond
 	maxPause    = 5 * time.Second
-	// steadyAfter is how long a link must last for its loss to be redialled with no pause.
-	steadyAfter = time.Second
+	minDialGap  = 100 * time.Millisecond
 	// noteSeenEvery bounds how stale a peer's lastSeen is after a crash.
 	noteSeenEvery = 10 * time.Minute
 )
@@ -41,8 +40,13 @@ func (w *Weave) startKeeping(p *remote, firstDial time.Duration) {
 // keep dials p whenever it has no link. Both sides do so, since either may be the only one that
 // can. Whatever changes p's links interrupts the round, and the next one starts from the new facts.
 func (w *Weave) keep(p *remote) {
-	var pause time.Duration
+	var (
+		pause    time.Duration
+		lastDial time.Time
+	)
 	for p.ctx.Err() == nil {
+		// Without a floor, a peer that accepts links and drops them would make both nodes spin.
+		sleep(p.ctx, minDialGap-time.Since(lastDial))
 		round, cancel := context.WithCancel(p.ctx)
 		w.mu.Lock()
 		p.interrupt = cancel
@@ -50,19 +54,17 @@ func (w *Weave) keep(p *remote) {
 		w.mu.Unlock()
 
 		if online {
-			since := time.Now()
 			pause = 0
 			for sleep(round, noteSeenEvery) {
 				w.noteLastSeen(p)
 			}
-			// Without this, a peer that accepts links and drops them would make both nodes spin.
-			if time.Since(since) < steadyAfter {
-				sleep(p.ctx, jitter(firstPause))
+		} else {
+			lastDial = time.Now()
+			if err := w.attempt(round, p); err != nil {
+				w.failed(round, p, err)
+				pause = min(max(2*pause, firstPause), maxPause)
+				sleep(round, jitter(pause))
 			}
-		} else if err := w.attempt(round, p); err != nil && round.Err() == nil {
-			w.failed(p, err)
-			pause = min(max(2*pause, firstPause), maxPause)
-			sleep(round, jitter(pause))
 		}
 		cancel()
 	}

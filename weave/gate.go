@@ -102,7 +102,7 @@ func exchange(ctx context.Context, conn network.Conn, id protocol.ID, ask, answe
 	defer cancel()
 	s, err := conn.NewStream(ctx)
 	if err != nil {
-		return nil, err
+		return nil, turnedAway(err)
 	}
 	stop := context.AfterFunc(ctx, func() { _ = s.Reset() })
 	defer func() {
@@ -116,9 +116,8 @@ func exchange(ctx context.Context, conn network.Conn, id protocol.ID, ask, answe
 	if err := s.SetProtocol(id); err != nil {
 		return nil, err
 	}
-	// Every node offers both protocols to those it admits, so to fail here is to be turned away.
 	if err := multistream.SelectProtoOrFail(id, s); err != nil {
-		return nil, errRefused
+		return nil, turnedAway(err)
 	}
 	if err := writeOpening(s, ask); err != nil {
 		return nil, err

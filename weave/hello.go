@@ -74,7 +74,7 @@ func (w *Weave) answerLink(s network.Stream) {
 	}
 	l, err := w.adopt(p, s, theirs)
 	if err != nil {
-		w.failed(p, err)
+		w.failed(p.ctx, p, err)
 		sayLast(s, w.hello())
 		return
 	}

@@ -35,7 +35,7 @@ func newHost(key crypto.PrivKey, gate connmgr.ConnectionGater) (host.Host, error
 		// With SO_REUSEPORT a second node could bind the same port, and take half of the connections.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
 		libp2p.Security(tls.ID, tls.New),
-		libp2p.DialRanker(quicFirst),
+		libp2p.SwarmOpts(swarm.WithDialRanker(quicFirst)),
 		libp2p.ConnectionGater(gate),
 		libp2p.ResourceManager(resources),
 		// The default manager trims idle connections, and every one of ours is wanted.

@@ -19,7 +19,7 @@ const maxLinks = 3
 // adopt makes a link of a stream on which p has said hello, and puts p online. The caller runs it.
 func (w *Weave) adopt(p *remote, s network.Stream, h hello) (*link, error) {
 	if err := w.vet(&h); err != nil {
-		if errors.As(err, new(incompatibleError)) {
+		if v, _ := w.view(p); errors.As(err, new(incompatibleError)) && v.Version != h.Version {
 			w.note(p, func(_ *store.Tx, r *record) { r.Version = h.Version })
 		}
 		return nil, err
@@ -77,15 +77,15 @@ func (w *Weave) drop(l *link, why error) {
 	p.interrupt()
 }
 
-// failed records why a link could not be made, unless there is another.
-func (w *Weave) failed(p *remote, why error) {
+// failed records why a link could not be made, unless there is another or round was interrupted.
+func (w *Weave) failed(round context.Context, p *remote, why error) {
 	state := api.Offline
 	if errors.As(why, new(incompatibleError)) {
 		state = api.PeerIncompatible
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if p.state != api.Online && (p.state != state || p.lastError != why.Error()) {
+	if round.Err() == nil && p.state != api.Online && (p.state != state || p.lastError != why.Error()) {
 		w.setState(p, state, why.Error())
 	}
 }

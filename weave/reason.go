@@ -43,6 +43,15 @@ func explainStream(err error) error {
 	return errLost
 }
 
+// turnedAway explains a stream that failed before it had a protocol. Every node offers both of ours
+// to those it admits, and over TCP a gater's refusal looks like any other loss.
+func turnedAway(err error) error {
+	if errors.Is(explainStream(err), errLost) {
+		return errRefused
+	}
+	return err
+}
+
 // explainDial puts a failed dial into plain words.
 func explainDial(err error, addrs []ma.Multiaddr) error {
 	var places []string
@@ -79,7 +88,7 @@ func toWire(err error) *wireError {
 	case code == api.Internal, code == api.Corrupt:
 		return &wireError{code, "the other node failed to do this; its log says why"}
 	case errors.As(err, &coded):
-		return &wireError{code, api.Excerpt(coded.Message, api.MaxDetail)}
+		return &wireError{code, strings.ToValidUTF8(api.Excerpt(coded.Message, api.MaxDetail), "\uFFFD")}
 	}
 	return &wireError{code, "the other node gave up before it had an answer"}
 }

@@ -1,0 +1,155 @@
+package weave
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"dshnode/node/api"
+)
+
+func TestPeerStopsAndReturnsElsewhere(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	parked := a.park(context.Background(), b)
+	b.stop()
+	wantError(t, <-parked, api.Unanswered, "birch did not answer")
+	if p := a.sees(b, api.Offline); p.Via != "" || p.LastSeen == nil || p.LastError == "" {
+		t.Errorf("the stopped peer is shown as %+v", p)
+	}
+	wantError(t, a.Call(bounded(t), b.id(), "echo", "", nil), api.Unreachable, "birch is offline")
+
+	b.config.Listen, b.config.Version = "127.0.0.1:0", "1.1"
+	if p, _ := b.create().Peer(a.id()); p.State != api.Connecting || p.LastSeen == nil {
+		t.Errorf("before its first dial it shows %+v", p)
+	}
+	b.run().echo(a, "waits for the first dial")
+	if p := a.sees(b, api.Online); p.Version != "1.1" || p.LastError != "" {
+		t.Errorf("the returned peer is shown as %+v", p)
+	}
+
+	// Now only the address from that hello can join them.
+	a.config.Listen = "127.0.0.1:0"
+	a.restart()
+	a.echo(b, "remembered")
+}
+
+func TestHelloOfANewRunEndsTheOldLinks(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	old := must(a.currentLink(a.remote(b.id())))(t)
+	reborn := b.hello()
+	reborn.Boot = "another"
+	must(exchange(bounded(t), b.connect(a), linkProtocol, reborn, new(hello)))(t)
+	if old.ctx.Err() == nil {
+		t.Error("the link to the earlier run is still up")
+	}
+}
+
+func TestSilentPeerGoesOfflineAndAnIdleOneStays(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	idle := newNode(t, "cedar").run()
+	must(idle.Redeem(bounded(t), a.ticket(), nil))(t)
+	idleLink := must(a.currentLink(a.remote(idle.id())))(t)
+
+	b.stop()
+	a.sees(b, api.Offline)
+	// A node that isn't running accepts no link, and sends no beat on the one opened for it.
+	b.create().rawLink(a)
+	silent := must(a.currentLink(a.remote(b.id())))(t)
+	wantError(t, a.Call(bounded(t), b.id(), "echo", "", nil), api.Unanswered, errSilent.Error())
+	if p, _ := a.Peer(b.id()); p.State != api.Offline || context.Cause(silent.ctx) == nil {
+		t.Errorf("the silent peer is shown as %+v", p)
+	}
+	if err := context.Cause(idleLink.ctx); err != nil {
+		t.Errorf("the idle link ended: %v", err)
+	}
+}
+
+func TestBothSidesDialAtOnce(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	for range 10 {
+		a.stop()
+		b.stop()
+		a.create()
+		b.create()
+		a.run()
+		b.run()
+		var both sync.WaitGroup
+		both.Go(func() { a.echo(b, "hello") })
+		both.Go(func() { b.echo(a, "hello") })
+		both.Wait()
+	}
+}
+
+func TestPartition(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	a.cutOff.Store(true)
+	wantError(t, a.Call(bounded(t), b.id(), "echo", "", nil), api.Unreachable, "blocked")
+	b.sees(a, api.Offline)
+
+	a.cutOff.Store(false)
+	a.Reconnect(b.id())
+	a.echo(b, "healed")
+
+	parked := a.park(context.Background(), b)
+	a.Reconnect(b.id())
+	wantError(t, <-parked, api.Unanswered, "")
+	a.echo(b, "redialled")
+}
+
+func TestTCPWhereQUICFails(t *testing.T) {
+	t.Parallel()
+	a, b := newNode(t, "alder").run(), newNode(t, "birch").run()
+	ticket := a.ticket()
+	for _, n := range []*testNode{a, b} {
+		n.swarm().ListenClose(slices.DeleteFunc(n.ownAddrs(), func(addr ma.Multiaddr) bool { return via(addr) != viaQUIC })...)
+	}
+	if p := must(b.Redeem(bounded(t), ticket, nil))(t); p.Via != viaTCP {
+		t.Errorf("the peer is shown as %+v", p)
+	}
+	b.echo(a, strings.Repeat("x", 1<<20))
+	wantError(t, errOf(newNode(t, "cedar").run().Redeem(bounded(t), ticket, nil)), api.Forbidden, "already been used")
+}
+
+func TestGoodbyeIsUnderstood(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	l := must(a.currentLink(a.remote(b.id())))(t)
+	check(t, b.connect(a).CloseWithError(network.ConnShutdown))
+	<-l.ctx.Done()
+	if why := context.Cause(l.ctx); why.Error() != errPeerStopped.Error() {
+		t.Errorf("the link ended because %v", why)
+	}
+}
+
+func TestIncompatiblePeer(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	b.stop()
+	b.config.Version = "2.0"
+	b.create().protocol++
+	b.run()
+	if p := a.sees(b, api.PeerIncompatible); p.Version != "2.0" || !strings.HasSuffix(p.LastError, "upgrade dshnode here") {
+		t.Errorf("the newer peer is shown as %+v", p)
+	}
+	if p := b.sees(a, api.PeerIncompatible); !strings.HasSuffix(p.LastError, "upgrade dshnode there") {
+		t.Errorf("the older peer is shown as %+v", p)
+	}
+	wantError(t, b.Call(bounded(t), a.id(), "echo", "", nil), api.Unreachable, "incompatible")
+
+	c := newNode(t, "cedar").run()
+	ticket := c.ticket()
+	wantError(t, errOf(b.Redeem(bounded(t), ticket, nil)), api.Incompatible, "upgrade dshnode there")
+	b.restart()
+	must(b.Redeem(bounded(t), ticket, nil))(t)
+	a.sees(b, api.Online)
+}
