@@ -1,0 +1,219 @@
+// Package model is a scripted language model on loopback, for real agent programs to talk to.
+//
+//	server := model.Start(t, model.Steps(
+//		model.Shell("touch made"),
+//		model.Call("chat_send", map[string]any{"room": "release", "text": "made it"}),
+//		model.Say("done"),
+//	))
+//
+// It speaks chat-completions, Anthropic messages, OpenAI responses and Gemini. A script sees the
+// same Request and gives the same Step in all four, so one test can run on every engine.
+package model
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// The token use that every answer reports.
+const (
+	InputTokens  = 100
+	OutputTokens = 10
+)
+
+// Server is a running model. Its methods are safe for concurrent use.
+type Server struct {
+	URL string // with no path
+
+	t    testing.TB
+	done chan struct{}
+
+	mu           sync.Mutex
+	script, side Script
+	requests     []Request
+}
+
+// protocol is one wire format.
+type protocol interface {
+	parse(r *Request) error
+	// begin streams the start of an answer, and finish the rest of it.
+	begin(s stream, a answer)
+	finish(s stream, a answer)
+}
+
+// unstreamed is a protocol whose programs sometimes ask for an answer in one piece.
+type unstreamed interface{ whole(a answer) object }
+
+// answer is a Step made concrete: text, or a call of a tool that the request offered.
+type answer struct {
+	id, model string
+	text      string
+	tool      *tool
+	arguments string // JSON
+}
+
+type object = map[string]any
+
+// Start starts a server that stops with the test.
+func Start(t testing.TB, script Script) *Server {
+	s := &Server{t: t, done: make(chan struct{}), script: script, side: Steps(Say("{}"))}
+	server := httptest.NewServer(http.HandlerFunc(s.serve))
+	s.URL = server.URL
+	t.Cleanup(func() {
+		close(s.done)
+		server.Close()
+	})
+	return s
+}
+
+// Use replaces the script.
+func (s *Server) Use(script Script) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.script = script
+}
+
+// UseForSide replaces the script for side requests, which by default get an empty JSON object.
+func (s *Server) UseForSide(script Script) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.side = script
+}
+
+// Requests returns every request so far, on any path, oldest first.
+func (s *Server) Requests() []Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.requests)
+}
+
+// Saw reports whether any request's body has held text, which must need no escaping in JSON.
+func (s *Server) Saw(text string) bool {
+	return slices.ContainsFunc(s.Requests(), func(r Request) bool { return strings.Contains(string(r.Body), text) })
+}
+
+func protocolOf(path string) protocol {
+	switch {
+	case strings.HasSuffix(path, "/chat/completions"):
+		return completions{}
+	case strings.HasSuffix(path, "/messages"):
+		return messages{}
+	case strings.HasSuffix(path, "/responses"):
+		return responses{}
+	case strings.HasSuffix(path, ":streamGenerateContent"), strings.HasSuffix(path, ":generateContent"):
+		return gemini{}
+	}
+	return nil
+}
+
+func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
+	body, err := io.ReadAll(req.Body)
+	if err != nil {
+		return // the program was stopped
+	}
+	r := Request{Path: req.URL.Path, Header: req.Header, Body: body}
+	p := protocolOf(r.Path)
+	if req.Method != http.MethodPost {
+		p = nil
+	}
+	if p != nil {
+		if err := p.parse(&r); err != nil {
+			s.t.Errorf("model: a request to %s can't be read: %v", r.Path, err)
+		}
+	}
+	s.mu.Lock()
+	s.requests = append(s.requests, r)
+	script, id := s.script, strconv.Itoa(len(s.requests))
+	if r.Side() {
+		script = s.side
+	}
+	s.mu.Unlock()
+
+	if p == nil {
+		refuse(w, Step{status: http.StatusNotFound})
+		return
+	}
+	step := script(r)
+	a, err := step.resolve(r, id)
+	if err != nil {
+		s.t.Errorf("model: %v", err)
+		step = Step{status: http.StatusBadRequest}
+	}
+	one, canBeWhole := p.(unstreamed)
+	switch {
+	case step.status != 0:
+		refuse(w, step)
+	case step.hang:
+		select {
+		case <-req.Context().Done():
+		case <-s.done:
+		}
+		panic(http.ErrAbortHandler)
+	case !r.streamed && step.cut:
+		panic(http.ErrAbortHandler)
+	case !r.streamed && canBeWhole:
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, encode(one.whole(a)))
+	default:
+		w.Header().Set("Content-Type", "text/event-stream")
+		p.begin(stream{w}, a)
+		if !step.cut {
+			p.finish(stream{w}, a)
+		}
+	}
+}
+
+// refuse writes an error that all four protocols' clients can read.
+func refuse(w http.ResponseWriter, step Step) {
+	kind, status := "api_error", "INTERNAL"
+	switch step.status {
+	case http.StatusBadRequest:
+		kind, status = "invalid_request_error", "INVALID_ARGUMENT"
+	case http.StatusUnauthorized:
+		kind, status = "authentication_error", "UNAUTHENTICATED"
+	case http.StatusNotFound:
+		kind, status = "not_found_error", "NOT_FOUND"
+	case http.StatusTooManyRequests:
+		kind, status = "rate_limit_error", "RESOURCE_EXHAUSTED"
+	}
+	if step.retryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(step.retryAfter))
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(step.status)
+	fmt.Fprint(w, encode(object{"type": "error", "error": object{
+		"type": kind, "code": step.status, "status": status,
+		"message": strings.TrimSpace(http.StatusText(step.status) + " " + step.text),
+	}}))
+}
+
+// stream writes server-sent events.
+type stream struct{ w http.ResponseWriter }
+
+func (s stream) data(text string) {
+	fmt.Fprintf(s.w, "data: %s\n\n", text)
+	s.w.(http.Flusher).Flush()
+}
+
+// event sends an event that has its type both as its name and in its data.
+func (s stream) event(kind string, fields object) {
+	fields["type"] = kind
+	fmt.Fprintf(s.w, "event: %s\n", kind)
+	s.data(encode(fields))
+}
+
+func encode(v any) string {
+	text, err := json.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}
