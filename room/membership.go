@@ -63,7 +63,13 @@ func (r room) admits(session string) bool {
 	return ok && c.Approval == ""
 }
 
-// shared reports whether a node that we have not given the grant wake has a say in the room.
+// Shared reports whether a node that we have not given the grant wake has a say in a room. Of a
+// room that has gone, that can't be ruled out.
+func (rs *Rooms) Shared(tx *store.Tx, roomID string) bool {
+	r, ok := rs.open(tx, roomID)
+	return !ok || r.shared()
+}
+
 func (r room) shared() bool {
 	untrusted := func(node string) bool {
 		p, _ := r.rs.cfg.Peers.Peer(node)

@@ -64,6 +64,9 @@ func (rs *Rooms) Post(ctx context.Context, who api.Caller, ref string, p api.Pos
 		Author: cmp.Or(who.Session, rs.cfg.Self.ID), Key: p.Key, Text: p.Text,
 		Mentions: p.Mentions, ReplyTo: strings.TrimSpace(p.ReplyTo),
 	}
+	if p.ReplyTo == api.ReplyToWake {
+		s.ReplyTo = ""
+	}
 	if s.Key == "" {
 		s.Key = rand.Text()
 	}
@@ -81,6 +84,9 @@ func (rs *Rooms) Post(ctx context.Context, who api.Caller, ref string, p api.Pos
 		}
 		if wake, ok := rs.cfg.Sessions.Current(tx, who.Session); ok && wake.Room != nil && wake.Room.ID == r.ID {
 			s.Cause = wake.MessageID
+			if p.ReplyTo == api.ReplyToWake {
+				s.ReplyTo = wake.MessageID
+			}
 		}
 		return r.record, r.maySpeak(s)
 	})

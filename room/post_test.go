@@ -201,3 +201,32 @@ func TestPages(t *testing.T) {
 		equal(t, texts(birch.read(api.Read{After: &seqs[2], Wait: time.Minute}).Messages), "[d:committed]")
 	})
 }
+
+func TestUnreadLeavesOutWhatASessionHasSeen(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		for h, s := range map[*host]api.Session{birch: bot, alder: alder.add("local")} {
+			agent, id := api.Caller{Session: s.ID}, h.show().ID
+			must(h.Read(t.Context(), agent, "r", api.Read{}))
+			unread := func() (n int, after uint64) {
+				m := alder.say("go", s.ID)
+				h.show()
+				ok(h.update(id, func(r room) error { n, after = h.Unread(r.tx, id, s.ID, m.Seq); return nil }))
+				return n, after
+			}
+			n, _ := unread()
+			equal(t, n, 0)
+			must(h.try(agent, api.Post{Text: "mine"}))
+			alder.say("chatter")
+			unread()
+			n, after := unread()
+			equal(t, n, 1)
+			equal(t, must(h.Read(t.Context(), agent, "r", api.Read{After: &after})).Messages[1].Text, "chatter")
+			for range unreadDepth + 20 {
+				alder.say("chatter")
+			}
+			n, _ = unread()
+			equal(t, n, unreadDepth+20)
+		}
+	})
+}

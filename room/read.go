@@ -76,6 +76,9 @@ func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Rea
 			rs.awaitRoom(ctx, rec.ID, min(q.Wait, retryPause), func(room) bool { return false })
 		}
 	}
+	if who.IsAgent() {
+		rs.markRead(rec.ID, who.Session, page.Cursor)
+	}
 	if q.Before == 0 && (q.After == nil || !page.More) {
 		page.Omitted = omitted
 		committed := page.Messages

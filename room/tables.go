@@ -27,6 +27,7 @@ const (
 	messageIDs = store.Key("r/id/")   // message id → seq
 	deliveries = store.Key("r/dlv/")  // seq, member → delivery
 	approvals  = store.Key("r/ask/")  // approval → api.Approval, while it is open
+	bookmarks  = store.Key("r/mark/") // one of this node's sessions → bookmark
 
 	// On an owner.
 	events   = store.Key("r/log/")   // seq → event
@@ -51,7 +52,7 @@ const (
 
 func perRoom() []store.Key {
 	return []store.Key{
-		heads, members, messages, messageIDs, deliveries, approvals,
+		heads, members, messages, messageIDs, deliveries, approvals, bookmarks,
 		events, aliases, answers, seats, queues, offers, unended, overdraw, holdings,
 		consents, boxes, outbox, outboxIDs, refusals, notices, noticeIDs,
 	}
@@ -107,6 +108,7 @@ type member struct {
 type message struct {
 	envelope
 	Seq  uint64 `json:"seq"`
+	Nth  uint64 `json:"nth"` // its place among the room's messages, from 1
 	At   int64  `json:"at"`
 	Text string `json:"text"`
 	Salt []byte `json:"salt"`

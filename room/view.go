@@ -88,7 +88,7 @@ func (b posted) apply(r room, ev event, h *head) {
 	if !r.owned() {
 		h.Cached++
 	}
-	r.putMessage(message{envelope: b.envelope, Seq: ev.Seq, At: ev.At, Text: ev.Text, Salt: ev.Salt})
+	r.putMessage(message{envelope: b.envelope, Seq: ev.Seq, Nth: h.Messages, At: ev.At, Text: ev.Text, Salt: ev.Salt})
 	for _, to := range b.To {
 		m, _ := r.member(to.ID)
 		r.putDelivery(ev.Seq, delivery{

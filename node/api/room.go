@@ -115,6 +115,10 @@ type Delivery struct {
 	Detail string        `json:"detail"`
 }
 
+// ReplyToWake, as a Post's ReplyTo, stands for the message that woke the sender, if one in that
+// room did.
+const ReplyToWake = "wake"
+
 // Post asks to add a message to a room.
 type Post struct {
 	Text     string   `json:"text"`

@@ -1,0 +1,184 @@
+package mcp_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"dshnode/node/api"
+	"dshnode/node/client"
+	"dshnode/node/mcp"
+	"dshnode/testnet"
+)
+
+// agent is a session on a real node, calling its tools through a real MCP client.
+type agent struct {
+	t      *testing.T
+	person *client.Client
+	mcp    *sdk.ClientSession
+}
+
+type object = map[string]any
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func newAgent(t *testing.T) agent {
+	t.Helper()
+	net := must(testnet.Start(t.Context(), testnet.Options{Dir: t.TempDir()}, testnet.Named("alder")...))
+	t.Cleanup(func() { _ = net.Close() })
+	person := net.Nodes[0].Client
+	must(person.NewSession(t.Context(), api.NewSession{Title: "other", Workspace: t.TempDir(), Command: []string{"true"}}))
+	must(person.NewSession(t.Context(), api.NewSession{
+		Title: "me", Workspace: t.TempDir(), Command: []string{"sh", "-c", `printf %s "$DSHNODE_TOKEN"`},
+	}))
+	must(person.Send(t.Context(), api.Send{To: "me", Text: "show your token"}))
+	token := ""
+	for after := uint64(0); token == ""; {
+		page := must(person.Transcript(t.Context(), "me", after, 1e10))
+		for _, e := range page.Entries {
+			if e.Kind == api.EntryOutput {
+				token = e.Text
+			}
+		}
+		after = page.Cursor
+	}
+
+	serverIn, clientOut := io.Pipe()
+	clientIn, serverOut := io.Pipe()
+	c, served := client.New(net.Nodes[0].Home, token), make(chan error)
+	go func() { served <- mcp.Serve(context.Background(), c, "test", serverIn, serverOut) }()
+	session := must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).
+		Connect(t.Context(), &sdk.IOTransport{Reader: clientIn, Writer: clientOut}, nil))
+	t.Cleanup(func() {
+		_ = session.Close()
+		if err := <-served; err != nil {
+			t.Error(err)
+		}
+		c.Close()
+	})
+	return agent{t, person, session}
+}
+
+func (a agent) raw(tool string, args any) (string, bool) {
+	a.t.Helper()
+	result := must(a.mcp.CallTool(a.t.Context(), &sdk.CallToolParams{Name: tool, Arguments: args}))
+	text := result.Content[0].(*sdk.TextContent).Text
+	if len(text) > 32<<10 {
+		a.t.Fatalf("%s returned %d bytes", tool, len(text))
+	}
+	return text, result.IsError
+}
+
+func (a agent) call(tool string, args any) (result object) {
+	a.t.Helper()
+	text, failed := a.raw(tool, args)
+	if failed {
+		a.t.Fatalf("%s: %s", tool, text)
+	}
+	if err := json.Unmarshal([]byte(text), &result); err != nil {
+		a.t.Fatal(err)
+	}
+	return result
+}
+
+func (a agent) expect(got any, want string) {
+	a.t.Helper()
+	if !strings.Contains(fmt.Sprint(got), want) {
+		a.t.Fatalf("got %v, want %s in it", got, want)
+	}
+}
+
+func TestTheDefinitionsAreSmallAndPortable(t *testing.T) {
+	a := newAgent(t)
+	listed := string(must(json.Marshal(must(a.mcp.ListTools(t.Context(), nil)).Tools)))
+	if len(listed) >= 5000 || strings.Contains(listed, `"null"`) {
+		t.Fatalf("%d bytes: %s", len(listed), listed)
+	}
+}
+
+func TestAnAgentMakesARoomAndWakesAnother(t *testing.T) {
+	a := newAgent(t)
+	a.expect(a.call("chat_create", object{"name": "release"})["members"], "alias:me")
+	a.expect(a.call("session_list", nil)["sessions"], "title:other")
+	a.expect(a.call("chat_invite", object{"room": "Release", "sessionId": "other", "peer": nil}), "state:active")
+	a.expect(a.call("chat_send", object{"room": "release", "text": "<go>", "mentions": []string{"@other"}}), "delivered:1")
+	a.expect(must(a.person.Read(t.Context(), "release", api.Read{})).Messages[0].Author.Alias, "me")
+
+	must(a.person.CreateRoom(t.Context(), "ops"))
+	a.expect(a.call("chat_join", object{"room": "ops", "alias": "helper"}), "you:helper")
+	a.expect(a.call("chat_read", nil)["rooms"], "name:ops")
+
+	a.expect(a.call("session_send", object{"to": "OTHER", "text": "psst", "mode": "name"}), "delivered:true")
+	a.expect(a.call("session_send", object{"to": "other", "text": strings.Repeat("\x01", api.MaxText)}), "delivered:true")
+	log := a.call("session_messages", nil)["messages"]
+	a.expect(log, "text:psst to:")
+	a.expect(log, "textIsStartOfBytes:262144")
+}
+
+func TestErrorsSayHowToRecover(t *testing.T) {
+	a := newAgent(t)
+	a.call("chat_create", object{"name": "r"})
+	must(a.person.CreateRoom(t.Context(), "private"))
+	for _, c := range []struct {
+		tool string
+		args object
+		want string
+	}{
+		{"chat_send", object{"room": "r"}, "chat_send takes: mentions, replyTo, room, text"},
+		{"chat_send", object{"room": "r", "text": "x", "as": "alder"}, "nothing was done"},
+		{"chat_send", object{"room": "r", "text": "x", "mentions": "other"}, "nothing was done"},
+		{"chat_send", object{"room": "r", "text": "x", "mentions": []string{"nobody"}}, "chat_read lists"},
+		{"chat_read", object{"room": "private"}, "must join first"},
+		{"chat_read", object{"room": "r", "after": -1}, "nothing was done"},
+		{"session_messages", object{"limit": 101}, "from 1 to 100"},
+	} {
+		text, failed := a.raw(c.tool, c.args)
+		a.expect(failed, "true")
+		a.expect(text, c.want)
+	}
+	a.expect(len(must(a.person.Read(t.Context(), "r", api.Read{})).Messages), "0")
+}
+
+func TestHistoryIsPagedEvenWithinAMessage(t *testing.T) {
+	a := newAgent(t)
+	a.call("chat_create", object{"name": "r"})
+	var want []string
+	for i := range 60 {
+		text := fmt.Sprint(i, strings.Repeat("x", 900))
+		if i == 30 || i == 59 {
+			text = strings.Repeat("长\"\x01😀", 9000)
+		}
+		want = append(want, text)
+		must(a.person.Post(t.Context(), "r", api.Post{Text: text}))
+	}
+	walk := func(args any, link string) (texts map[float64]string) {
+		texts = map[float64]string{}
+		for args != nil {
+			page := a.call("chat_read", args)
+			for _, m := range page["messages"].([]any) {
+				texts[m.(object)["seq"].(float64)] += m.(object)["text"].(string)
+			}
+			args = page[link]
+		}
+		return texts
+	}
+	forward := walk(object{"room": "r", "after": 0}, "next")
+	for i, m := range must(a.person.Read(t.Context(), "r", api.Read{Limit: 100})).Messages {
+		if forward[float64(m.Seq)] != want[i] {
+			t.Fatalf("message %d came out with %d of its %d bytes", i, len(forward[float64(m.Seq)]), len(want[i]))
+		}
+	}
+	if back := walk(object{"room": "r"}, "older"); len(back) != len(want) {
+		t.Fatalf("going back gave %d messages", len(back))
+	}
+}

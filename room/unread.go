@@ -1,0 +1,67 @@
+package room
+
+import (
+	"slices"
+
+	"dshnode/node/store"
+)
+
+// unreadDepth is how many messages Unread looks at. All that lie further back count as unread.
+const unreadDepth = 100
+
+// bookmark is the message up to which one of this node's sessions has read.
+type bookmark struct {
+	Seq uint64 `json:"seq"`
+	Nth uint64 `json:"nth"`
+}
+
+// glance is a message without its text.
+type glance struct {
+	bookmark
+	Author struct {
+		ID string `json:"id"`
+	} `json:"author"`
+	Mentions []string `json:"mentions"`
+}
+
+// Unread counts the messages before seq that a session has not read, written or been woken by, and
+// returns the cursor from which to read them. Call it as the turn for seq starts.
+func (rs *Rooms) Unread(tx *store.Tx, roomID, session string, seq uint64) (count int, after uint64) {
+	r, ok := rs.open(tx, roomID)
+	if !ok {
+		return 0, 0
+	}
+	mark, _ := store.Get[bookmark](tx, r.key(bookmarks).Str(session))
+	if seq <= mark.Seq {
+		return 0, mark.Seq
+	}
+	h := r.head()
+	earlier := h.Messages - uint64(h.Cached) // if a link's cache no longer reaches back to seq
+	depth := 0
+	for _, m := range store.Scan[glance](tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(seq), Reverse: true}) {
+		if depth++; m.Seq <= max(mark.Seq, h.Floor) || depth > unreadDepth {
+			break
+		}
+		earlier = m.Nth - 1
+		if m.Author.ID != session && !slices.Contains(m.Mentions, session) {
+			count++
+		}
+	}
+	if count += int(max(earlier, mark.Nth) - mark.Nth); count == 0 {
+		r.bookmark(session, seq)
+	}
+	return count, mark.Seq
+}
+
+func (r room) bookmark(session string, seq uint64) {
+	old, _ := store.Get[bookmark](r.tx, r.key(bookmarks).Str(session))
+	if mark, ok := store.Get[bookmark](r.tx, r.key(messages).Num(seq)); ok && seq > old.Seq {
+		r.tx.Put(r.key(bookmarks).Str(session), mark)
+	}
+}
+
+// markRead ignores a failure, such as a full disk: reading must go on, and a count that is too high
+// loses nothing.
+func (rs *Rooms) markRead(roomID, session string, seq uint64) {
+	_ = rs.update(roomID, func(r room) error { r.bookmark(session, seq); return nil })
+}
