@@ -1,4 +1,5 @@
-// Package engine defines what runs a session's turns. Each engine is a sub-package.
+// Package engine defines what runs a session's turns, and owns the presets and the switch that picks
+// an engine by preset. Each engine is a sub-package.
 //
 // An engine gets a prompt, a model, its own settings and a way to ask for permission. It never
 // hears of presets, rooms or inboxes, and keeps no queue: the node gives an agent one turn at a

@@ -36,3 +36,10 @@ type WithPreset interface {
 	// Preset returns a folder with preset.yml and agent.cordis.yml.
 	Preset() fs.FS
 }
+
+// Checker is an engine that can tell beforehand that a session could never run.
+type Checker interface {
+	Engine
+	// Check is called before a session is created, which an error prevents. It runs no program.
+	Check(Session) error
+}

@@ -37,5 +37,6 @@ type Approval struct {
 	ExpiresAt  time.Time     `json:"expiresAt"`
 	Room       string        `json:"room,omitempty"`    // the room that sees it
 	Session    string        `json:"session,omitempty"` // the session that it concerns
+	Action     string        `json:"action,omitempty"`  // of a permission: read, write, execute, fetch or other
 	DecidedBy  string        `json:"decidedBy,omitempty"`
 }

@@ -37,7 +37,8 @@ type Session struct {
 	Parent     string       `json:"parent,omitempty"`
 	LastActive time.Time    `json:"lastActive"`
 	State      SessionState `json:"state"`
-	Inbox      int          `json:"inbox"` // messages waiting for their turn
+	Inbox      int          `json:"inbox"`          // messages waiting for their turn
+	Usage      Tokens       `json:"usage,omitzero"` // over all its turns, where the engine reports it
 }
 
 // Names implements Named.
@@ -128,11 +129,12 @@ const (
 
 // Entry is one line of a session's private transcript.
 type Entry struct {
-	Seq  uint64    `json:"seq"`
-	At   time.Time `json:"at"`
-	Kind EntryKind `json:"kind"`
-	Name string    `json:"name,omitempty"` // the sender, or the state that the turn ended in
-	Text string    `json:"text"`
+	Seq   uint64    `json:"seq"`
+	At    time.Time `json:"at"`
+	Kind  EntryKind `json:"kind"`
+	Name  string    `json:"name,omitempty"` // the sender, or the state that the turn ended in
+	Text  string    `json:"text"`
+	Usage Tokens    `json:"usage,omitzero"` // in the entry that ends a turn: what the turn used
 }
 
 // Transcript is a run of a session's entries, oldest first.
@@ -146,4 +148,49 @@ type Transcript struct {
 type Tokens struct {
 	Input  int64 `json:"input"` // cached ones too
 	Output int64 `json:"output"`
+}
+
+// Plus returns the sum of two counts.
+func (t Tokens) Plus(more Tokens) Tokens {
+	return Tokens{Input: t.Input + more.Input, Output: t.Output + more.Output}
+}
+
+// Rule says why a preset runs on its engine.
+type Rule string
+
+// The rules. The first that applies decides.
+const (
+	RuleDisabled Rule = "disabled"       // the switch is off, so everything runs on deepseek
+	RuleSubagent Rule = "subagent"       // a session with a parent runs on deepseek
+	RuleDeclared Rule = "preset"         // the preset declares its engine
+	RuleMapped   Rule = "engineByPreset" // the settings give the preset an engine
+	RuleSameName Rule = "name"           // an engine has the preset's id
+	RuleDefault  Rule = "defaultEngine"  // nothing else applies
+)
+
+// Preset is a way to set up a session, with the engine that it now resolves to.
+type Preset struct {
+	ID          string `json:"id"`
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	Engine      string `json:"engine"` // empty if it has an Error
+	Rule        Rule   `json:"rule,omitempty"`
+	Error       string `json:"error,omitempty"` // why it can't be used
+}
+
+// Engine is something that sessions can run on.
+type Engine struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	Summary string `json:"summary"`
+	Ready   bool   `json:"ready"`
+	Program string `json:"program,omitempty"` // the path of the program that it drives
+	Missing string `json:"missing,omitempty"` // what it lacks, and how to get that
+}
+
+// Confinement is all that a session's tools may reach after a wake from a node that lacks our grant
+// wake. The zero value confines nothing.
+type Confinement struct {
+	Room   string  `json:"room,omitempty"`   // the id of the shared room that woke it
+	Sender *Member `json:"sender,omitempty"` // who woke it directly
 }

@@ -34,6 +34,14 @@ type Record struct {
 	Peer    string    `json:"peer,omitempty"`    // the peer that caused it, if one did
 	Handler string    `json:"handler,omitempty"` // the name under which its Handler is registered
 	Subject string    `json:"subject,omitempty"` // for the handler: what it is about
+	Always  bool      `json:"always,omitempty"`  // for the handler: it was allowed with Decision.Always
+}
+
+// Decision is a person's answer.
+type Decision struct {
+	Allow  bool
+	Always bool   // also allow this kind of action for the rest of the session
+	By     string // the name of the person's node
 }
 
 // Handler acts on an approval that has ended, in the transaction that ends it. An error leaves the
@@ -103,8 +111,8 @@ func (b *Book) Open(tx *store.Tx) []Record {
 	return list
 }
 
-// Decide answers an approval in the name of by. The first answer wins.
-func (b *Book) Decide(id string, allow bool, by string) (api.Approval, error) {
+// Decide answers an approval. The first answer wins.
+func (b *Book) Decide(id string, d Decision) (api.Approval, error) {
 	id = api.Fold(id)
 	return store.Write(b.store, func(tx *store.Tx) (api.Approval, error) {
 		var r Record
@@ -119,9 +127,11 @@ func (b *Book) Decide(id string, allow bool, by string) (api.Approval, error) {
 			return r.Approval, api.Errorf(api.Conflict, "approval %s was already %s by %s", id, r.State, r.DecidedBy)
 		case r.State != api.ApprovalOpen:
 			return r.Approval, api.Errorf(api.Conflict, "approval %s is %s, and can no longer be answered", id, r.State)
+		case d.Always && (!d.Allow || r.Kind != api.AskPermission):
+			return r.Approval, api.Errorf(api.Invalid, "always goes only with allowing an agent's permission prompt; answer approval %s without it", id)
 		}
-		r.State, r.DecidedBy = api.ApprovalDenied, by
-		if allow {
+		r.State, r.DecidedBy, r.Always = api.ApprovalDenied, d.By, d.Always
+		if d.Allow {
 			r.State = api.ApprovalAllowed
 		}
 		return r.Approval, b.end(tx, r)
