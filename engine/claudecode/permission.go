@@ -1,0 +1,78 @@
+package claudecode
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"dshnode/engine"
+)
+
+// answer deals with a request of Claude Code's. Several can be open at once.
+func (t *turn) answer(ctx context.Context, e event) {
+	if e.Request.Subtype != "can_use_tool" {
+		t.senders.Go(func() { t.program.send(unsupported(e.RequestID)) })
+		return
+	}
+	// Claude Code asks only about tools that exist, and the node's is the only MCP server that it has.
+	ours := strings.HasPrefix(e.Request.Tool, "mcp__"+t.agent.session.MCP.Name+"__")
+	ctx, withdraw := context.WithCancel(ctx)
+	t.asking[e.RequestID] = withdraw
+	t.senders.Go(func() {
+		decision := object{"behavior": "deny", "message": "The user did not allow this. Do not try another way to do it."}
+		if ours || t.Ask(ctx, permission(e.Request.Tool, e.Request.Input)) {
+			decision = object{"behavior": "allow"}
+		}
+		if ctx.Err() == nil { // or else the request is withdrawn, or about to be interrupted
+			t.program.send(success(e.RequestID, decision))
+		}
+	})
+}
+
+// permission describes a call. Every argument shows, except the model's own account of a command.
+func permission(tool string, input json.RawMessage) engine.Permission {
+	p := engine.Permission{Action: engine.Other, Tool: tool, Detail: string(input)}
+	// Unlike a struct, a map can't take "Command" for "command".
+	var args map[string]json.RawMessage
+	_ = json.Unmarshal(input, &args) // anything but an object is shown as it is
+	var lines []string
+	show := func(name, prefix string) {
+		var text string
+		if json.Unmarshal(args[name], &text) == nil {
+			lines = append(lines, prefix+strings.ReplaceAll(text, "\n", "\n"+prefix))
+			delete(args, name)
+		}
+	}
+	switch tool {
+	case "Bash":
+		p.Action = engine.Execute
+		show("command", "")
+		delete(args, "description")
+	case "Write", "Edit", "NotebookEdit":
+		p.Action = engine.Write
+		show("file_path", "")
+		show("notebook_path", "")
+		show("old_string", "- ")
+		for _, name := range []string{"new_string", "content", "new_source"} {
+			show(name, "+ ")
+		}
+	case "Read", "Glob", "Grep":
+		p.Action = engine.Read
+		show("file_path", "")
+		show("path", "")
+	case "WebFetch", "WebSearch":
+		p.Action = engine.Fetch
+		show("url", "")
+	}
+	for _, name := range slices.Sorted(maps.Keys(args)) {
+		if value := string(args[name]); value != "false" || p.Action == engine.Other {
+			lines = append(lines, name+": "+value)
+		}
+	}
+	if len(lines) > 0 {
+		p.Detail = strings.Join(lines, "\n")
+	}
+	return p
+}

@@ -1,0 +1,2 @@
+name: Claude Code
+description: Your own Claude Code, with its sign-in, settings and CLAUDE.md files.

@@ -1,0 +1,37 @@
+package claudecode
+
+import (
+	"net/http"
+	"strings"
+)
+
+// reason says why a turn failed, given the kind of its last API error and the event that ended it.
+// A room sees it, so it is never made of Claude Code's own text.
+func reason(kind string, e event) string {
+	mentions := func(words string) bool { return strings.Contains(strings.ToLower(e.Result), words) }
+	switch {
+	case e.APIError == "no_credential", mentions("not logged in"):
+		return "Claude Code is not logged in: run `claude auth login` on its node, or set ANTHROPIC_API_KEY"
+	case kind == "authentication_failed":
+		return "Claude Code's API key or login was refused: check ANTHROPIC_API_KEY, or run `claude auth login` on its node"
+	case kind == "billing_error":
+		return "Claude Code's account is out of credit"
+	case kind == "rate_limit", e.Status == http.StatusTooManyRequests:
+		return "Claude Code reached a rate limit or usage limit: retry later"
+	case kind == "model_not_found", e.Status == http.StatusNotFound:
+		return "Claude Code's model does not exist, or its account may not use it"
+	case e.Ending == "prompt_too_long", mentions("prompt is too long"):
+		return "the conversation no longer fits the context of Claude Code's model"
+	case kind == "max_output_tokens":
+		return "the answer of Claude Code's model was longer than its output limit"
+	case e.Status >= http.StatusInternalServerError:
+		return "Claude Code's model server is failing or overloaded: retry later"
+	case e.Status >= http.StatusBadRequest:
+		return "Claude Code's model server refused the request"
+	case e.APIError == "unexpected_response", mentions("stream"), mentions("mid-response"):
+		return "the stream from Claude Code's model server was cut or malformed"
+	case kind != "":
+		return "Claude Code could not reach its model server, or the connection was cut"
+	}
+	return "Claude Code could not finish the turn"
+}
