@@ -1,0 +1,137 @@
+package deepseek
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"dshnode/engine"
+)
+
+const (
+	transcriptName = "deepseek.jsonl"
+	interrupted    = "Error: the turn was interrupted. This call may have run in whole, in part or not at all: check before you repeat it."
+	unfinished     = "[This turn was cancelled or failed here. I won't take it up again unless I am asked to.]"
+)
+
+// transcript is the conversation as the model sees it. Its file has a header and then a message a
+// line, and every change is synced. The zero value is a conversation in memory alone.
+type transcript struct {
+	path     string
+	model    string // that the session first ran with
+	messages []message
+}
+
+type header struct {
+	Model string `json:"model"`
+}
+
+// openTranscript reads a session's conversation, or starts one with the given model.
+func openTranscript(dir, model string) (*transcript, error) {
+	t := &transcript{path: filepath.Join(dir, transcriptName), model: model}
+	data, err := os.ReadFile(t.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, unsaved(err)
+		}
+		if err := t.replace(nil); err != nil {
+			return nil, err
+		}
+		return t, unsaved(syncFolder(os.Open(filepath.Dir(dir))))
+	}
+	if err != nil {
+		return nil, &engine.Failure{Reason: "the session's conversation could not be read", Err: err}
+	}
+	first, rest, _ := bytes.Cut(data, []byte("\n"))
+	var h header
+	if err := json.Unmarshal(first, &h); err != nil {
+		return nil, t.damaged(1, err)
+	}
+	t.model = h.Model
+	for len(rest) > 0 {
+		line, after, whole := bytes.Cut(rest, []byte("\n"))
+		var m message
+		switch err := json.Unmarshal(line, &m); {
+		case err != nil && len(after) > 0:
+			return nil, t.damaged(len(t.messages)+2, err)
+		case err != nil || !whole: // a torn write was never synced, so nothing acted on it
+			return t, t.replace(t.messages)
+		}
+		t.messages, rest = append(t.messages, m), after
+	}
+	return t, nil
+}
+
+func (t *transcript) damaged(line int, err error) error {
+	return &engine.Failure{
+		Reason: "the session's saved conversation is damaged",
+		Err:    fmt.Errorf("line %d of %s: %w; mend the line, or move the file away to start afresh", line, t.path, err),
+	}
+}
+
+func unsaved(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &engine.Failure{Reason: "the session's conversation could not be saved", Err: err}
+}
+
+// add syncs each message by itself, so that only the last line can be torn.
+func (t *transcript) add(messages ...message) error {
+	t.messages = append(t.messages, messages...)
+	if t.path == "" {
+		return nil
+	}
+	for _, m := range messages {
+		f, err := os.OpenFile(t.path, os.O_WRONLY|os.O_APPEND, 0)
+		if err != nil {
+			return unsaved(err)
+		}
+		if err := errors.Join(json.NewEncoder(f).Encode(m), f.Sync(), f.Close()); err != nil {
+			return unsaved(err)
+		}
+	}
+	return nil
+}
+
+// replace changes the whole conversation at once.
+func (t *transcript) replace(messages []message) error {
+	t.messages = messages
+	if t.path == "" {
+		return nil
+	}
+	data := append(must(json.Marshal(header{t.model})), '\n')
+	for _, m := range messages {
+		data = append(append(data, must(json.Marshal(m))...), '\n')
+	}
+	root, err := os.OpenRoot(filepath.Dir(t.path))
+	if err != nil {
+		return unsaved(err)
+	}
+	defer root.Close()
+	return unsaved(replaceFile(root, transcriptName, data, 0o600))
+}
+
+// closing returns the messages that finish a turn which was cut short. Servers refuse a call with no
+// result, and a model would take up a request that has no answer.
+func closing(messages []message) []message {
+	last := len(messages) - 1
+	for last >= 0 && messages[last].Role == roleTool {
+		last--
+	}
+	if last < 0 || messages[last].Role == roleAssistant && len(messages[last].ToolCalls) == 0 {
+		return nil
+	}
+	var missing []message
+	for _, c := range messages[last].ToolCalls {
+		if !slices.ContainsFunc(messages[last+1:], func(m message) bool { return m.ToolCallID == c.ID }) {
+			missing = append(missing, message{Role: roleTool, ToolCallID: c.ID, Content: interrupted})
+		}
+	}
+	return append(missing, message{Role: roleAssistant, Content: unfinished})
+}
