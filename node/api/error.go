@@ -19,6 +19,7 @@ const (
 	Ambiguous    Code = "ambiguous"    // a name matches several things; the message lists their ids
 	Conflict     Code = "conflict"     // the request contradicts what is already so
 	Forbidden    Code = "forbidden"    // the caller lacks the right
+	HeldBack     Code = "held"         // an agent's write is stored, and is done only if a person allows it
 	Revoked      Code = "revoked"      // a room's capability is wrong or has ended
 	Limit        Code = "limit"        // a stated limit would be passed
 	Busy         Code = "busy"         // too many calls are in flight; nothing was done

@@ -21,6 +21,7 @@ type Status struct {
 	Socket   string   `json:"socket"`
 	Addrs    []string `json:"addrs"`
 	Warnings []string `json:"warnings"`
+	Session  *Session `json:"session,omitempty"` // the caller, if it is an agent
 }
 
 // Grant is a right that this node gives a peer.

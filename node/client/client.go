@@ -1,8 +1,8 @@
 // Package client calls a node's HTTP API, through the socket in its home or inside its process.
 //
 // It holds no rules: the node decides everything. Its errors have codes. With api.NoNode the
-// request never left, and with api.Unanswered it may have been done. When a call's context ends,
-// the error is the context's.
+// request never left, with api.Unanswered it may have been done, and with api.HeldBack it waits for
+// a person. When a call's context ends, the error is the context's.
 package client
 
 import (
@@ -164,6 +164,10 @@ func decode(ctx context.Context, resp *http.Response, into any) error {
 	raw := bytes.NewBuffer(make([]byte, 0, max(0, resp.ContentLength)+bytes.MinRead))
 	if _, err := raw.ReadFrom(resp.Body); err != nil {
 		return broken(ctx, err)
+	}
+	var held api.ErrorBody // the one error that is not a refusal
+	if resp.StatusCode == http.StatusAccepted && json.Unmarshal(raw.Bytes(), &held) == nil && held.Error != nil {
+		return held.Error
 	}
 	if err := json.Unmarshal(raw.Bytes(), into); err != nil {
 		return api.Errorf(api.Incompatible, "the node's answer can't be read (%v); if dshnode was upgraded, restart the node", err)
