@@ -33,13 +33,20 @@ type Config struct {
 	Self      api.NodeRef
 	Home      string
 	Env       []string // the base environment of agents
-	Engines   []engine.Engine
+	Switch    *engine.Switch
+	// Tools returns the node's tools for the session that a token belongs to. It may be nil.
+	Tools func(token string) []engine.Tool
+	// Executable is the dshnode program, which serves the same tools over MCP. It may be empty.
+	Executable string
 
 	RecentMessages     int           // deliveries in the log
 	DedupeCapacity     int           // direct sends whose keys are remembered
 	MaxMessagesPerRead int           // deliveries in one read of the log
 	WakeBudget         int           // wakes that two sessions may cause each other unasked
 	MaxTurns           int           // turns that run at once, across the node
+	MaxIdleAgents      int           // agents that stay open between turns
+	ApprovalTTL        time.Duration // how long a permission prompt waits for its answer
+	IdleTimeout        time.Duration // how long an agent stays open with nothing to do
 	DeliveryTTL        time.Duration // how long a held message, or the right to answer, lasts
 	SilenceTimeout     time.Duration // how long a turn or a resume may show no sign of life
 
@@ -65,13 +72,17 @@ type Rooms interface {
 	Reply(tx *store.Tx, to api.Wake, key, text string) error
 	// Archived is told when a session is archived or brought back.
 	Archived(tx *store.Tx, session string, archived bool)
+	// Shared reports whether the room has a member node without our grant wake.
+	Shared(tx *store.Tx, room string) bool
+	// Unread is called as a turn starts. It counts the messages before seq that the session has not
+	// read or been woken by, and returns the seq after which they lie.
+	Unread(tx *store.Tx, room, session string, seq uint64) (count int, after uint64)
 }
 
 // Bridge is a node's sessions.
 type Bridge struct {
 	cfg     Config
 	rooms   Rooms
-	engines map[string]engine.Engine
 	turns   *scheduler
 	chores  signal
 	digests digester // used only inside updates, which run one at a time
@@ -86,20 +97,20 @@ func New(cfg Config) (*Bridge, error) {
 	cfg.MaxTurns = cmp.Or(cfg.MaxTurns, 8)
 	cfg.DeliveryTTL = cmp.Or(cfg.DeliveryTTL, 7*24*time.Hour)
 	cfg.SilenceTimeout = cmp.Or(cfg.SilenceTimeout, 30*time.Minute)
-	if min(cfg.RecentMessages, cfg.DedupeCapacity, cfg.MaxMessagesPerRead, cfg.WakeBudget, cfg.MaxTurns) < 0 ||
-		min(cfg.DeliveryTTL, cfg.SilenceTimeout) < 0 {
+	cfg.MaxIdleAgents = cmp.Or(cfg.MaxIdleAgents, 16)
+	cfg.ApprovalTTL = cmp.Or(cfg.ApprovalTTL, 24*time.Hour)
+	cfg.IdleTimeout = cmp.Or(cfg.IdleTimeout, 10*time.Minute)
+	if min(cfg.RecentMessages, cfg.DedupeCapacity, cfg.MaxMessagesPerRead, cfg.WakeBudget, cfg.MaxTurns, cfg.MaxIdleAgents) < 0 ||
+		min(cfg.DeliveryTTL, cfg.SilenceTimeout, cfg.ApprovalTTL, cfg.IdleTimeout) < 0 {
 		return nil, api.Errorf(api.Invalid, "a setting of the bridge is negative; use zero for its default")
 	}
-	engines, err := indexEngines(cfg.Engines)
-	if err != nil {
-		return nil, err
-	}
-	b := &Bridge{cfg: cfg, engines: engines, turns: newScheduler(cfg.MaxTurns), chores: newSignal()}
+	b := &Bridge{cfg: cfg, turns: newScheduler(cfg), chores: newSignal()}
 	cfg.Peers.Handle(methodCatalog, api.Serve(b.serveCatalog))
 	cfg.Peers.Handle(methodSend, api.Serve(b.serveSend))
 	cfg.Peers.Handle(methodStates, api.Serve(b.serveStates))
 	cfg.Approvals.Handle(sendHandler, b.sendDecided)
 	cfg.Approvals.Handle(budgetHandler, b.budgetDecided)
+	cfg.Approvals.Handle(permissionHandler, permissionDecided)
 	return b, nil
 }
 
@@ -140,7 +151,7 @@ func (b *Bridge) Recover() error {
 func (b *Bridge) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { b.runChores(ctx) })
-	b.turns.run(ctx, b.work)
+	b.turns.run(ctx, b.work, b.closeAgent)
 	for _, id := range b.turns.warm() {
 		wg.Go(func() { b.closeAgent(id) })
 	}

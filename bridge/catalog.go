@@ -23,16 +23,19 @@ const (
 // session is the part of a session's record that turns don't change, so that scans of the catalog
 // meet few old versions.
 type session struct {
-	ID        string    `json:"id"`
-	Title     string    `json:"title"`
-	Workspace string    `json:"workspace"`
-	Engine    string    `json:"engine"`
-	Model     string    `json:"model,omitempty"`
-	Command   []string  `json:"command,omitempty"`
-	Reply     bool      `json:"reply,omitempty"`
-	Token     string    `json:"token"`
-	Created   time.Time `json:"created"`
-	Archived  bool      `json:"archived,omitempty"`
+	ID         string    `json:"id"`
+	Title      string    `json:"title"`
+	Workspace  string    `json:"workspace"`
+	Preset     string    `json:"preset,omitempty"`
+	Parent     string    `json:"parent,omitempty"`
+	Engine     string    `json:"engine"`
+	Model      string    `json:"model,omitempty"`
+	ModelNamed bool      `json:"modelNamed,omitempty"` // by the user, so it stays when the preset changes
+	Command    []string  `json:"command,omitempty"`
+	Reply      bool      `json:"reply,omitempty"`
+	Token      string    `json:"token"`
+	Created    time.Time `json:"created"`
+	Archived   bool      `json:"archived,omitempty"`
 }
 
 // Names implements api.Named.
@@ -40,11 +43,15 @@ func (s session) Names() (id, name string) { return s.ID, s.Title }
 
 // activity is the part that turns do change.
 type activity struct {
-	Running    uint64    `json:"running,omitempty"` // the delivery whose turn has started
-	Retry      uint64    `json:"retry,omitempty"`   // the last delivery that failed or was interrupted
-	Entries    uint64    `json:"entries,omitempty"` // the length of the transcript
-	Spoken     uint64    `json:"spoken,omitempty"`  // direct messages from people
-	LastActive time.Time `json:"lastActive"`
+	Running    uint64     `json:"running,omitempty"`  // the delivery whose turn has started
+	Retry      uint64     `json:"retry,omitempty"`    // the last delivery that failed or was interrupted
+	Entries    uint64     `json:"entries,omitempty"`  // the length of the transcript
+	Spoken     uint64     `json:"spoken,omitempty"`   // direct messages from people
+	Accepted   bool       `json:"accepted,omitempty"` // a message has reached the inbox, so the preset is fixed
+	Asking     string     `json:"asking,omitempty"`   // the approval that the running turn has stopped for
+	TurnUsage  api.Tokens `json:"turnUsage,omitzero"` // of the running turn, as last saved
+	Usage      api.Tokens `json:"usage,omitzero"`     // of the turns that have ended
+	LastActive time.Time  `json:"lastActive"`
 }
 
 func activityOf(tx *store.Tx, id string) activity {
@@ -79,13 +86,27 @@ func (b *Bridge) Create(n api.NewSession) (api.Session, error) {
 	if err != nil {
 		return api.Session{}, err
 	}
-	engineID, err := b.chooseEngine(n)
-	if err = cmp.Or(err, checkWorkspace(n.Workspace), checkCommand(n.Command)); err != nil {
+	if err = cmp.Or(checkWorkspace(n.Workspace), checkCommand(n.Command)); err != nil {
 		return api.Session{}, err
 	}
 	s := session{
-		ID: api.SessionID.New(), Title: title, Workspace: filepath.Clean(n.Workspace), Engine: engineID,
-		Model: n.Model, Command: n.Command, Reply: n.Reply, Token: rand.Text(), Created: time.Now().UTC(),
+		ID: api.SessionID.New(), Title: title, Workspace: filepath.Clean(n.Workspace),
+		Command: n.Command, Reply: n.Reply, Token: rand.Text(), Created: time.Now().UTC(),
+	}
+	if s.ModelNamed = n.Model != ""; s.ModelNamed {
+		if s.Model, err = api.CleanName("model's name", n.Model); err != nil {
+			return api.Session{}, err
+		}
+	}
+	if n.Parent != "" {
+		parent, err := b.Find(n.Parent)
+		if err != nil {
+			return api.Session{}, err
+		}
+		s.Parent = parent.ID
+	}
+	if err := b.assignEngine(&s, n.Preset); err != nil {
+		return api.Session{}, err
 	}
 	return store.Write(b.cfg.Store, func(tx *store.Tx) (api.Session, error) {
 		saveSession(tx, s)
@@ -198,6 +219,7 @@ func (b *Bridge) describe(tx *store.Tx, s session) api.Session {
 	a := activityOf(tx, s.ID)
 	view := api.Session{
 		ID: s.ID, Title: s.Title, Kind: api.Managed, Workspace: s.Workspace, Engine: s.Engine, Model: s.Model,
+		Preset: s.Preset, Parent: s.Parent, Usage: a.Usage.Plus(a.TurnUsage),
 		LastActive: cmp.Or(a.LastActive, s.Created), Inbox: inbox(s.ID).len(tx),
 	}
 	switch {

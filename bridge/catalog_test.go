@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/store"
 )
@@ -14,7 +15,7 @@ import (
 func (r *rig) manySessions(n int) (ids []string) {
 	r.update(func(tx *store.Tx) {
 		for i := range n {
-			s := session{ID: api.SessionID.New(), Title: strconv.Itoa(i), Workspace: "/home/private/project", Engine: execEngine, Command: []string{"script"}}
+			s := session{ID: api.SessionID.New(), Title: strconv.Itoa(i), Workspace: "/home/private/project", Engine: engine.Exec, Command: []string{"script"}}
 			saveSession(tx, s)
 			ids = append(ids, s.ID)
 		}

@@ -73,6 +73,7 @@ func (b *Bridge) prepare(tx *store.Tx, who api.Caller, peer api.Peer, l letter) 
 	if who.IsAgent() {
 		l.From, l.FromName = from.ID, from.Alias
 	}
+	l.ReplyTo = answered(tx, who, peer.ID, l)
 	o := outgoing{letter: l, peer: peer, from: from, id: l.id(from, peer.ID)}
 	if before, ok := dispatched(peer.ID, from.ID, o.id).load(tx); ok {
 		o.repeat = true

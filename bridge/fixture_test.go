@@ -47,7 +47,7 @@ func newRig(t testing.TB, name string, settings ...func(*Config)) *rig {
 		room:   &fakeRooms{},
 		net:    &fakePeers{self: self.ID, handlers: map[string]api.Handler{}, peers: map[string]*fakeLink{}},
 	}
-	r.config = Config{Self: self, Home: t.TempDir(), Peers: r.net, Engines: []engine.Engine{r.engine}, Log: zerolog.Nop()}
+	r.config = Config{Self: self, Home: t.TempDir(), Peers: r.net, Switch: must(engine.NewSwitch(engine.SwitchConfig{Engines: []engine.Engine{r.engine}})), Log: zerolog.Nop()}
 	for _, set := range settings {
 		set(&r.config)
 	}
@@ -126,7 +126,7 @@ func (r *rig) decide(kind api.ApprovalKind, allow bool) {
 	if len(open) != 1 || open[0].Kind != kind {
 		r.t.Fatalf("want one open approval of kind %s, have %+v", kind, open)
 	}
-	must(r.cfg.Approvals.Decide(open[0].ID, allow, "tester"))
+	must(r.cfg.Approvals.Decide(open[0].ID, approval.Decision{Allow: allow, By: "tester"}))
 	synctest.Wait()
 }
 
@@ -167,7 +167,7 @@ type scriptAgent struct {
 	echo bool
 }
 
-func (*script) ID() string { return execEngine }
+func (*script) ID() string { return engine.Exec }
 
 func (s *script) with(fn func()) { s.mu.Lock(); defer s.mu.Unlock(); fn() }
 
@@ -184,7 +184,7 @@ func (s *script) Open(ctx context.Context, session engine.Session) (engine.Agent
 			return nil, err
 		}
 	}
-	return scriptAgent{s, session.Command[0] == "echo"}, nil
+	return scriptAgent{s, slices.Contains(session.Command, "echo")}, nil
 }
 
 func (a scriptAgent) Close() error { a.with(func() { a.closed++ }); return nil }
@@ -214,7 +214,7 @@ func (a scriptAgent) Run(ctx context.Context, t engine.Turn) (result engine.Resu
 
 // fakeRooms keeps what committed transactions have told it.
 type fakeRooms struct {
-	full, expelled atomic.Bool
+	full, expelled, shared atomic.Bool
 
 	mu       sync.Mutex
 	receipts []api.Receipt
@@ -234,6 +234,10 @@ func (f *fakeRooms) Report(tx *store.Tx, r api.Receipt) {
 }
 
 func (f *fakeRooms) Admits(*store.Tx, string, string) bool { return !f.expelled.Load() }
+
+func (f *fakeRooms) Shared(*store.Tx, string) bool { return f.shared.Load() }
+
+func (*fakeRooms) Unread(_ *store.Tx, _, _ string, seq uint64) (int, uint64) { return int(seq - 1), 0 }
 
 func (f *fakeRooms) Reply(tx *store.Tx, _ api.Wake, key, _ string) error {
 	if f.expelled.Load() {

@@ -60,6 +60,9 @@ func (b *Bridge) enqueue(tx *store.Tx, d *delivery) {
 		b.set(tx, d, api.Rejected, why)
 		return
 	}
+	if !activityOf(tx, d.To).Accepted {
+		changeActivity(tx, d.To, func(a *activity) { a.Accepted = true })
+	}
 	behind := inbox(d.To).len(tx) > 0
 	d.Slot = inbox(d.To).push(tx, d.number)
 	b.await(tx, d, behind)
@@ -73,11 +76,15 @@ func (b *Bridge) await(tx *store.Tx, d *delivery, behind bool) {
 	case behind || activityOf(tx, d.To).Running != 0:
 		detail = "queued behind the session's earlier messages; `dshnode session cancel` on its node ends a turn that hangs"
 	case b.turns.crowded(d.To):
-		detail = fmt.Sprintf("waiting for another session's turn to end: its node runs %d at once", b.cfg.MaxTurns)
+		detail = b.whyCrowded()
 	}
 	d.Delivered = true
 	b.requestTurn(tx, d.To)
 	b.set(tx, d, api.Delivered, detail)
+}
+
+func (b *Bridge) whyCrowded() string {
+	return fmt.Sprintf("waiting for another session's turn to end: its node runs %d at once", b.cfg.MaxTurns)
 }
 
 func (b *Bridge) requestTurn(tx *store.Tx, session string) {

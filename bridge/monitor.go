@@ -29,11 +29,14 @@ type monitor struct {
 	bridge  *Bridge
 	session string
 	spoke   signal
+	saved   api.Tokens // what the store has of usage; only watch uses it
 
 	mu      sync.Mutex
 	last    time.Time // the latest sign of life
 	left    int       // of maxTurnOutput; negative once output is being left out
 	pending []entry
+	usage   api.Tokens
+	excused bool // the turn waits for a person, which is not silence
 }
 
 func newMonitor(b *Bridge, session string) *monitor {
@@ -46,7 +49,7 @@ func (m *monitor) record(kind api.EntryKind, name, text string) {
 	defer m.mu.Unlock()
 	m.last = time.Now()
 	m.spoke.raise()
-	if m.left < 0 {
+	if kind == "" || m.left < 0 {
 		return
 	}
 	e := newEntry(kind, name, text)
@@ -62,6 +65,27 @@ func (m *monitor) record(kind api.EntryKind, name, text string) {
 	m.pending = append(m.pending, newEntry(api.EntryNotice, "", "this turn's output has reached the limit of 1 MiB; the rest is not recorded"))
 }
 
+// spend implements engine.Turn.Spent.
+func (m *monitor) spend(t api.Tokens) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.usage = m.usage.Plus(api.Tokens{Input: max(0, t.Input), Output: max(0, t.Output)})
+	m.spoke.raise()
+}
+
+func (m *monitor) spent() api.Tokens {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.usage
+}
+
+// excuse stops the count of silence, or starts it afresh.
+func (m *monitor) excuse(excused bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.excused, m.last = excused, time.Now()
+}
+
 func (m *monitor) unsaved() []entry {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -71,6 +95,9 @@ func (m *monitor) unsaved() []entry {
 func (m *monitor) silence() time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.excused {
+		return 0
+	}
 	return time.Since(m.last)
 }
 
@@ -113,10 +140,10 @@ func (m *monitor) pause(over <-chan struct{}, sleep time.Duration) bool {
 	}
 }
 
-// save stores the pending output and, if report is set, how long the turn has been silent.
+// save stores the pending output, the tokens used and, if report is set, how long the turn has been silent.
 func (m *monitor) save(silence time.Duration, report bool) bool {
-	b, output := m.bridge, m.unsaved()
-	if len(output) == 0 && !report {
+	b, output, usage := m.bridge, m.unsaved(), m.spent()
+	if len(output) == 0 && usage == m.saved && !report {
 		return true
 	}
 	var detail string
@@ -126,8 +153,11 @@ func (m *monitor) save(silence time.Duration, report bool) bool {
 	}
 	if err := b.cfg.Store.Update(func(tx *store.Tx) error {
 		transcribe(tx, m.session, output...)
-		if report {
-			b.set(tx, mustLoad(tx, activityOf(tx, m.session).Running), api.Running, detail)
+		if usage != m.saved {
+			changeActivity(tx, m.session, func(a *activity) { a.TurnUsage = usage })
+		}
+		if report && activityOf(tx, m.session).Asking == "" {
+			b.explainTurn(tx, m.session, detail)
 		}
 		return nil
 	}); err != nil {
@@ -136,6 +166,6 @@ func (m *monitor) save(silence time.Duration, report bool) bool {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.pending = m.pending[len(output):]
+	m.pending, m.saved = m.pending[len(output):], usage
 	return true
 }

@@ -33,7 +33,6 @@ func (b *Bridge) answer(ctx context.Context, t *turn, text string) ending {
 			return nil
 		}
 	case w.From.Node.ID == b.cfg.Self.ID:
-		l.replyTo = &api.Quote{ID: w.MessageID, Author: w.From.Alias, Text: api.Excerpt(w.Text, quoteSize)}
 		end.reply = func(tx *store.Tx, end *ending) error {
 			end.noteReply(b.sendHere(tx, who, l))
 			return nil
@@ -48,6 +47,21 @@ func (b *Bridge) answer(ctx context.Context, t *turn, text string) ending {
 		end.noteReply(b.dispatch(ctx, who, peer, l))
 	}
 	return end
+}
+
+// answered returns what a letter to node answers: the direct message that woke its sender's running
+// turn, if the letter goes back to that message's author.
+func answered(tx *store.Tx, who api.Caller, node string, l letter) *api.Quote {
+	running := activityOf(tx, who.Session).Running
+	if running == 0 {
+		return nil
+	}
+	d := mustLoad(tx, running)
+	from, to := d.wake.From, api.Fold(l.To)
+	if d.wake.Room != nil || from.Node.ID != node || to != api.Fold(from.ID) && to != api.Fold(from.Alias) {
+		return nil
+	}
+	return &api.Quote{ID: d.wake.MessageID, Author: from.Alias, Text: api.Excerpt(d.Message.text(tx), quoteSize)}
 }
 
 func (e *ending) refuseReply(err error) {

@@ -29,8 +29,7 @@ type letter struct {
 	Mode     api.Lookup `json:"mode,omitempty"`
 	Text     string     `json:"text"`
 	Key      string     `json:"key,omitempty"`
-
-	replyTo *api.Quote
+	ReplyTo  *api.Quote `json:"replyTo,omitempty"`
 }
 
 func (l letter) check() error {
@@ -39,6 +38,8 @@ func (l letter) check() error {
 		return api.Errorf(api.Invalid, "there is no lookup mode %q; use auto, id or name", api.Excerpt(string(l.Mode), api.MaxName))
 	case len(l.To) > api.MaxDetail || !utf8.ValidString(l.To) || api.Fold(l.To) == "":
 		return api.Errorf(api.Invalid, "the recipient is not a session's id or title; see `dshnode session list`")
+	case l.ReplyTo != nil && (!api.MessageID.Valid(l.ReplyTo.ID) || !isName(l.ReplyTo.Author) || len(l.ReplyTo.Text) > quoteSize):
+		return api.Errorf(api.Invalid, "the quote of the message that it answers is malformed")
 	}
 	return cmp.Or(api.CheckText(l.Text), api.CheckKey(l.Key))
 }
@@ -73,6 +74,7 @@ func (b *Bridge) sendHere(tx *store.Tx, who api.Caller, l letter) (api.Sent, err
 	if err != nil {
 		return api.Sent{}, err
 	}
+	l.ReplyTo = answered(tx, who, b.cfg.Self.ID, l)
 	return b.receive(tx, from, true, l)
 }
 
@@ -112,7 +114,7 @@ func (b *Bridge) receive(tx *store.Tx, from api.Member, trusted bool, l letter) 
 		return before.repeat(tx, text)
 	}
 	d := b.enter(tx, api.Wake{
-		MessageID: id, Session: to, From: from, Text: l.Text, SentAt: time.Now().UTC(), ReplyTo: l.replyTo,
+		MessageID: id, Session: to, From: from, Text: l.Text, SentAt: time.Now().UTC(), ReplyTo: l.ReplyTo,
 		Budget: string(b.pairBudget(to, from.Node.ID, from.ID, trusted)),
 	})
 	if l.Key != "" {

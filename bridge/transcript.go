@@ -23,6 +23,7 @@ type entry struct {
 	Name    string        `json:"name,omitempty"`
 	Text    string        `json:"text,omitempty"`
 	Message message       `json:"message,omitempty"` // in place of Text, for what woke the session
+	Usage   api.Tokens    `json:"usage,omitzero"`
 }
 
 // newEntry takes whatever bytes a program wrote, though the store holds only UTF-8.
@@ -83,7 +84,7 @@ func readTranscript(tx *store.Tx, session string, after uint64) api.Transcript {
 		if e.Message != "" {
 			e.Text = e.Message.text(tx)
 		}
-		page.Entries = append(page.Entries, api.Entry{Seq: page.Cursor, At: e.At, Kind: e.Kind, Name: e.Name, Text: e.Text})
+		page.Entries = append(page.Entries, api.Entry{Seq: page.Cursor, At: e.At, Kind: e.Kind, Name: e.Name, Text: e.Text, Usage: e.Usage})
 		size += len(e.Text) + entryCost
 	}
 	page.More = page.Cursor < last

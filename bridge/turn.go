@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,15 +21,17 @@ var (
 // turn is a delivery that has been marked as running.
 type turn struct {
 	wake     api.Wake
+	prompt   Prompt
 	replyKey string // differs between retries
 }
 
 // ending is how a turn ended.
 type ending struct {
 	state   api.DeliveryState
-	detail  string  // for the sender and the room
-	private string  // for the transcript alone
-	output  []entry // not yet in the transcript
+	detail  string     // for the sender and the room
+	private string     // for the transcript alone
+	output  []entry    // not yet in the transcript
+	usage   api.Tokens // zero if the turn was lost, and only what was saved is known
 	// reply sends the turn's answer in the transaction that ends it, and may amend the ending.
 	reply func(*store.Tx, *ending) error
 }
@@ -121,6 +124,11 @@ func (b *Bridge) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 		}
 		t := &turn{wake: d.wake, replyKey: fmt.Sprintf("reply/%s/%d/%d", d.wake.MessageID, number, d.Rev)}
 		t.wake.Text = d.Message.text(tx)
+		t.prompt = Prompt{Wake: t.wake, Self: b.cfg.Self.ID}
+		if room := t.wake.Room; room != nil {
+			t.prompt.Unread, t.prompt.UnreadAfter = b.rooms.Unread(tx, room.ID, id, t.wake.Seq)
+		}
+		b.noteOrigin(tx, t.wake)
 		changeActivity(tx, id, func(a *activity) { a.Running = number })
 		d.Message.refer(tx, 1)
 		transcribe(tx, id, newMessageEntry(b.label(d.wake.From), d.Message))
@@ -137,9 +145,11 @@ func (b *Bridge) run(ctx context.Context, agent engine.Agent, t *turn) ending {
 	over := make(chan struct{})
 	var wg sync.WaitGroup
 	wg.Go(func() { m.watch(over) })
-	result, err := agent.Run(ctx, engine.Turn{Wake: t.wake, Record: m.record})
+	questions := newAsker(ctx, b, t.wake, m)
+	result, err := agent.Run(ctx, engine.Turn{Wake: t.wake, Prompt: t.prompt.Render(), Ask: questions.ask, Spent: m.spend, Record: m.record})
 	// A program that is told to stop may exit as if all were well, so the cause outranks the result.
 	cause := context.Cause(ctx)
+	questions.close()
 	close(over)
 	wg.Wait()
 	if err != nil || cause != nil {
@@ -158,8 +168,15 @@ func (b *Bridge) run(ctx context.Context, agent engine.Agent, t *turn) ending {
 	default:
 		end = b.answer(ctx, t, result.Reply)
 	}
-	end.output = m.unsaved()
+	end.output, end.usage = m.unsaved(), m.spent()
 	return end
+}
+
+// explainTurn sets the detail of the session's running delivery.
+func (b *Bridge) explainTurn(tx *store.Tx, session, detail string) {
+	if d := mustLoad(tx, activityOf(tx, session).Running); d.Detail != detail {
+		b.set(tx, d, api.Running, detail)
+	}
 }
 
 // finish ends the session's running turn, if it has one.
@@ -178,9 +195,12 @@ func (b *Bridge) finish(tx *store.Tx, id string, end ending) error {
 		note = end.private
 	}
 	transcribe(tx, id, end.output...)
-	transcribe(tx, id, newEntry(api.EntryEnd, string(end.state), api.Excerpt(note, maxEndNote)))
+	last := newEntry(api.EntryEnd, string(end.state), api.Excerpt(note, maxEndNote))
+	last.Usage = cmp.Or(end.usage, a.TurnUsage)
+	transcribe(tx, id, last)
+	b.withdrawQuestion(tx, id)
 	changeActivity(tx, id, func(now *activity) {
-		now.Running = 0
+		now.Running, now.TurnUsage, now.Usage = 0, api.Tokens{}, now.Usage.Plus(last.Usage)
 		if end.state != api.Done {
 			now.Retry = a.Running
 		}

@@ -169,8 +169,9 @@ func (p *preset) readEngine(config *yaml.Node, line int) error {
 
 func (p *preset) readPersona(config *yaml.Node) error {
 	text, err := setting(config, "text", "prefix")
-	p.persona = cmp.Or(text, p.persona)
-	return err
+	suffix, suffixErr := setting(config, "suffix")
+	p.persona = strings.TrimSpace(strings.Join([]string{p.persona, strings.TrimSpace(text), suffix}, "\n\n"))
+	return cmp.Or(err, suffixErr)
 }
 
 // setting returns the first of keys that a row's config has. We depend on it, so it must be plain

@@ -30,6 +30,18 @@ type execEngine struct{}
 
 func (execEngine) ID() string { return ID }
 
+// Check refuses a session whose program isn't there, so that a typo is found at once.
+func (execEngine) Check(s engine.Session) error {
+	_, err := proc.Program{Command: s.Command, Dir: s.Workspace, Env: s.Env}.Find()
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, osexec.ErrNotFound):
+		return api.Errorf(api.Invalid, "%v; give the program and each argument as separate words, with its path if the node's PATH lacks it", err)
+	}
+	return api.Errorf(api.Invalid, "the command can't be run: %v; name an executable file, by an absolute path or one from the workspace", err)
+}
+
 func (execEngine) Open(_ context.Context, s engine.Session) (engine.Agent, error) {
 	if len(s.Command) == 0 {
 		return nil, &engine.Failure{Reason: "the session has no command to run"}

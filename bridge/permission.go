@@ -1,0 +1,165 @@
+package bridge
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"dshnode/engine"
+	"dshnode/node/api"
+	"dshnode/node/approval"
+	"dshnode/node/store"
+)
+
+const (
+	permits = store.Key("b/permit/") // session, action → true, once a person has said always
+
+	permissionHandler = "bridge.permission"
+)
+
+// capability says an action in words that a room may see. One that we don't know counts as Other.
+func capability(action engine.Action) (engine.Action, string) {
+	switch action {
+	case engine.Read:
+		return action, "read files outside its workspace"
+	case engine.Write:
+		return action, "write files"
+	case engine.Execute:
+		return action, "run a command"
+	case engine.Fetch:
+		return action, "reach the network"
+	default:
+		return engine.Other, "use another tool"
+	}
+}
+
+// asker turns one turn's permission prompts into approvals. It puts them one at a time, so that an
+// agent can't flood a person, and so that "always" also answers those that were waiting.
+type asker struct {
+	bridge  *Bridge
+	wake    api.Wake
+	monitor *monitor
+	floor   chan struct{} // full while a prompt is being put
+	turn    context.Context
+	endTurn context.CancelFunc
+}
+
+func newAsker(ctx context.Context, b *Bridge, w api.Wake, m *monitor) *asker {
+	turn, endTurn := context.WithCancel(ctx)
+	return &asker{bridge: b, wake: w, monitor: m, floor: make(chan struct{}, 1), turn: turn, endTurn: endTurn}
+}
+
+// close withdraws an open prompt and waits for that. Any later prompt is refused.
+func (a *asker) close() {
+	a.endTurn()
+	a.floor <- struct{}{}
+}
+
+// ask implements engine.Turn.Ask.
+func (a *asker) ask(caller context.Context, p engine.Permission) bool {
+	ctx, cancel := context.WithCancel(a.turn)
+	defer cancel()
+	defer context.AfterFunc(caller, cancel)()
+	select {
+	case a.floor <- struct{}{}:
+		defer func() { <-a.floor }()
+	case <-ctx.Done():
+		return false
+	}
+	wanted := func() bool { return ctx.Err() == nil && caller.Err() == nil }
+	if !wanted() {
+		return false
+	}
+	allowed, outcome := a.put(ctx, p)
+	_, words := capability(p.Action)
+	a.monitor.record(api.EntryNotice, "", fmt.Sprintf("permission to %s: %s", words, outcome))
+	return allowed && wanted()
+}
+
+func (a *asker) put(ctx context.Context, p engine.Permission) (allowed bool, outcome string) {
+	b, session := a.bridge, a.wake.Session
+	action, words := capability(p.Action)
+	permitted, err := store.Read(b.cfg.Store, func(tx *store.Tx) (bool, error) { return tx.Has(permitKey(session, string(action))), nil })
+	switch {
+	case err == nil && permitted:
+		return true, "allowed for the rest of the session"
+	case len(p.Detail) > api.MaxText:
+		// Nobody can agree to what they have seen only a part of.
+		return false, "denied unasked, because the request is longer than the 256 KiB that an approval can show"
+	}
+	detail := p.Detail
+	if p.Tool != "" {
+		detail = api.Excerpt(api.Inert(p.Tool), api.MaxDetail) + ": " + detail
+	}
+	id, err := a.open(api.Approval{Action: string(action), Capability: words, Detail: strings.ToValidUTF8(detail, "\uFFFD")})
+	if err != nil {
+		return false, "denied, because the question could not be stored: " + err.Error()
+	}
+	a.monitor.record(api.EntryNotice, "", fmt.Sprintf("waiting for permission to %s; `dshnode approval allow %s` gives it", words, id))
+	switch answer := a.await(ctx, id); {
+	case answer.DecidedBy != "":
+		return answer.State == api.ApprovalAllowed, fmt.Sprintf("%s by %s", answer.State, answer.DecidedBy)
+	case answer.State == api.ApprovalExpired:
+		return false, "denied, because nobody answered within " + span(b.cfg.ApprovalTTL)
+	}
+	return false, "withdrawn"
+}
+
+// open stores the question together with the delivery's word that it waits.
+func (a *asker) open(q api.Approval) (string, error) {
+	b := a.bridge
+	return store.Write(b.cfg.Store, func(tx *store.Tx) (string, error) {
+		s, _ := loadSession(tx, a.wake.Session)
+		q.Kind, q.Session, q.Requester = api.AskPermission, s.ID, s.Title
+		if a.wake.Room != nil {
+			q.Room = a.wake.Room.ID
+		}
+		id, err := b.cfg.Approvals.Ask(tx, approval.Record{Approval: q, Handler: permissionHandler}, b.cfg.ApprovalTTL)
+		if err == nil {
+			changeActivity(tx, s.ID, func(now *activity) { now.Asking = id })
+			b.explainTurn(tx, s.ID, fmt.Sprintf(
+				"waiting for the person at %s to allow it to %s: `dshnode approval allow %s`", b.cfg.Self.Name, q.Capability, id))
+		}
+		return id, err
+	})
+}
+
+// await waits for the answer, with the silence timeout paused and the turn's place given up.
+func (a *asker) await(ctx context.Context, id string) api.Approval {
+	b, session := a.bridge, a.wake.Session
+	a.monitor.excuse(true)
+	defer a.monitor.excuse(false)
+	b.turns.stepAside(session)
+	answer, err := b.cfg.Approvals.Wait(ctx, id)
+	if err != nil {
+		answer = api.Approval{}
+	}
+	b.turns.stepBack(ctx, session, func() {
+		b.persist(ctx, func(tx *store.Tx) error { b.explainTurn(tx, session, b.whyCrowded()); return nil })
+	})
+	if a.turn.Err() == nil { // or else finish withdraws the question
+		b.persist(a.turn, func(tx *store.Tx) error {
+			b.withdrawQuestion(tx, session)
+			b.explainTurn(tx, session, "")
+			return nil
+		})
+	}
+	return answer
+}
+
+// withdrawQuestion leaves the session's turn with no open approval.
+func (b *Bridge) withdrawQuestion(tx *store.Tx, session string) {
+	if id := activityOf(tx, session).Asking; id != "" {
+		changeActivity(tx, session, func(a *activity) { a.Asking = "" })
+		b.cfg.Approvals.Cancel(tx, id)
+	}
+}
+
+func permitKey(session, action string) store.Key { return permits.Str(session).Str(action) }
+
+func permissionDecided(tx *store.Tx, r approval.Record) error {
+	if r.Always {
+		tx.Put(permitKey(r.Session, r.Action), true)
+	}
+	return nil
+}
