@@ -1,0 +1,221 @@
+package acp
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"dshnode/engine"
+	"dshnode/engine/statefile"
+)
+
+// verbatim stops claude-agent-acp from expanding the @paths in a prompt. Other programs ignore it.
+const verbatim = `{"options":{"verbatimPrompts":true}}`
+
+// remembered is what outlives the process.
+type remembered struct {
+	Conversation sdk.SessionId `json:"conversation"`
+	Model        string        `json:"model"`
+	// Established is set once a turn has ended well. Before that, the program may have saved nothing.
+	Established bool `json:"established"`
+}
+
+// kept writes what is remembered only when it has changed, so that a warm turn waits for no disk.
+type kept struct {
+	remembered
+	saved remembered
+}
+
+func statePath(s engine.Session) string { return filepath.Join(s.StateDir, "acp.json") }
+
+func (k *kept) load(s engine.Session) error {
+	if err := statefile.Load(statePath(s), &k.saved); err != nil {
+		return &engine.Failure{Reason: "the session's record of its conversation can't be read", Err: err}
+	}
+	k.remembered = k.saved
+	return nil
+}
+
+func (k *kept) save(s engine.Session) error {
+	if k.remembered == k.saved {
+		return nil
+	}
+	if err := statefile.Save(statePath(s), k.remembered); err != nil {
+		return &engine.Failure{Reason: "the session's record of its conversation can't be saved", Err: err}
+	}
+	k.saved = k.remembered
+	return nil
+}
+
+// opening is the request for session/new, session/load and session/resume alike.
+type opening struct {
+	Meta         sdk.Meta          `json:"_meta"`
+	Conversation sdk.SessionId     `json:"sessionId,omitempty"`
+	Cwd          string            `json:"cwd"`
+	Servers      []sdk.McpServer   `json:"mcpServers"`
+	SystemPrompt *sdk.SystemPrompt `json:"systemPrompt,omitempty"`
+}
+
+// opened is the answer to any of the three. Models is the way to choose one that came before
+// config options, and the only way that Gemini has.
+type opened struct {
+	SessionID     sdk.SessionId
+	Modes         *sdk.SessionModeState
+	Models        *struct{ CurrentModelID string }
+	ConfigOptions []struct {
+		ID, Category string
+		CurrentValue any
+	}
+}
+
+// option returns the id and the value of the config option in a category.
+func (o opened) option(category string) (id, value string) {
+	for _, option := range o.ConfigOptions {
+		if value, ok := option.CurrentValue.(string); ok && option.Category == category {
+			return option.ID, value
+		}
+	}
+	return "", ""
+}
+
+// begin brings a new process to where it can take a prompt.
+func (a *agent) begin(ctx context.Context) error {
+	hello, err := sdk.SendRequest[sdk.InitializeResponse](a.link.Connection, ctx, sdk.AgentMethodInitialize,
+		sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber})
+	if err != nil {
+		return err
+	}
+	if hello.ProtocolVersion != sdk.ProtocolVersionNumber {
+		return a.driver.failure(nil, "speaks version %d of ACP, and the node speaks version %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+	}
+	request := opening{Meta: sdk.Meta{"claudeCode": json.RawMessage(verbatim)}, Cwd: a.session.Workspace, Servers: servers(a.session.MCP)}
+	switch text := a.session.Instructions; {
+	case text == "" || a.driver.filesInstructions:
+	case hello.AgentCapabilities.SessionCapabilities.SystemPrompt != nil:
+		request.SystemPrompt = &sdk.SystemPrompt{Mode: sdk.SystemPromptModeAppend, Content: []sdk.ContentBlock{sdk.TextBlock(text)}}
+	default:
+		a.preface = "Standing instructions for this whole session, from its owner:\n\n" + text + "\n\n"
+	}
+	o, err := a.attach(ctx, hello.AgentCapabilities, request)
+	if err != nil {
+		return err
+	}
+	if err := a.setMode(ctx, o); err != nil {
+		return err
+	}
+	return a.setModel(ctx, o)
+}
+
+// attach resumes the conversation, or starts one if there is none to lose.
+func (a *agent) attach(ctx context.Context, can sdk.AgentCapabilities, request opening) (opened, error) {
+	var method string
+	switch {
+	case a.kept.Conversation == "":
+	case can.SessionCapabilities.Resume != nil:
+		method = sdk.AgentMethodSessionResume
+	case can.LoadSession:
+		method = sdk.AgentMethodSessionLoad
+	default:
+		a.notices = append(a.notices, a.driver.name+" can't resume a conversation, so this is a new one.")
+	}
+	if method != "" {
+		again := request
+		again.Conversation = a.kept.Conversation
+		o, err := sdk.SendRequest[opened](a.link.Connection, ctx, method, again)
+		switch {
+		case !a.refused(ctx, err):
+			return o, err
+		case a.kept.Established:
+			return o, a.driver.failure(err, "could not resume the conversation: if it was deleted, create a new session")
+		}
+		a.notices = append(a.notices, a.driver.name+" kept nothing of the unfinished first turn, so this is a new conversation.")
+	}
+	o, err := sdk.SendRequest[opened](a.link.Connection, ctx, sdk.AgentMethodSessionNew, request)
+	if err == nil && o.SessionID == "" {
+		return o, a.driver.failure(nil, "started a conversation that has no id")
+	}
+	a.kept.Conversation, a.kept.Established = o.SessionID, false
+	return o, err
+}
+
+func (a *agent) setMode(ctx context.Context, o opened) error {
+	var offered []string
+	if o.Modes != nil {
+		for _, m := range o.Modes.AvailableModes {
+			offered = append(offered, string(m.Id))
+		}
+	}
+	mode := a.driver.Mode
+	for _, asks := range []string{"read-only", "default"} {
+		if mode == "" && slices.Contains(offered, asks) {
+			mode = asks
+		}
+	}
+	if mode == "" {
+		a.notices = append(a.notices, a.driver.name+" has no mode setting, so it may act without asking.")
+		return nil
+	}
+	var err error
+	if id, _ := o.option("mode"); o.Modes == nil && id != "" {
+		err = a.setOption(ctx, id, mode)
+	} else {
+		err = a.link.SendRequestNoResult(ctx, sdk.AgentMethodSessionSetMode,
+			sdk.SetSessionModeRequest{SessionId: a.kept.Conversation, ModeId: sdk.SessionModeId(mode)})
+	}
+	if a.refused(ctx, err) {
+		if len(offered) > 0 {
+			err = fmt.Errorf("its modes are %s: %w", strings.Join(offered, ", "), err)
+		}
+		return a.driver.failure(fmt.Errorf("set the mode %q: %w", mode, err), "refused its mode: correct the engine's mode setting")
+	}
+	return err
+}
+
+func (a *agent) setModel(ctx context.Context, o opened) error {
+	id, current := o.option("model")
+	if id == "" && o.Models != nil {
+		current = o.Models.CurrentModelID
+	}
+	model := a.session.Model
+	if model == "" || model == current {
+		a.kept.Model = current
+		return nil
+	}
+	var err error
+	switch {
+	case id != "":
+		err = a.setOption(ctx, id, model)
+	case o.Models != nil:
+		err = a.link.SendRequestNoResult(ctx, "session/set_model", map[string]any{"sessionId": a.kept.Conversation, "modelId": model})
+	default:
+		return a.driver.failure(nil, "offers no choice of model: create the session without one")
+	}
+	if a.refused(ctx, err) {
+		return a.driver.failure(fmt.Errorf("set the model %q: %w", model, err), "doesn't have the session's model: create a session with one that it lists")
+	}
+	a.kept.Model = model
+	return err
+}
+
+func (a *agent) setOption(ctx context.Context, id, value string) error {
+	return a.link.SendRequestNoResult(ctx, sdk.AgentMethodSessionSetConfigOption, sdk.SetSessionConfigOptionValueId{
+		SessionId: a.kept.Conversation, ConfigId: sdk.SessionConfigId(id), Value: sdk.SessionConfigValueId(value),
+	})
+}
+
+func servers(s engine.Server) []sdk.McpServer {
+	if len(s.Command) == 0 {
+		return []sdk.McpServer{}
+	}
+	stdio := &sdk.McpServerStdio{Name: s.Name, Command: s.Command[0], Args: s.Command[1:], Env: []sdk.EnvVariable{}}
+	for _, v := range s.Env {
+		name, value, _ := strings.Cut(v, "=")
+		stdio.Env = append(stdio.Env, sdk.EnvVariable{Name: name, Value: value})
+	}
+	return []sdk.McpServer{{Stdio: stdio}}
+}

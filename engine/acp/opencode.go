@@ -1,0 +1,59 @@
+package acp
+
+import (
+	"os"
+	"path/filepath"
+
+	"dshnode/engine"
+)
+
+// askingMode is the agent that is added to opencode's own, all of which act unasked. An agent's
+// rules come after the user's and the project's, so neither can loosen it by accident.
+const askingMode = "dshnode-ask"
+
+// OpenCode returns the engine "opencode".
+func OpenCode() engine.Engine {
+	return shipped{driver{
+		settings: settings{Command: []string{"opencode", "acp"}, Mode: askingMode},
+		id:       "opencode", name: "opencode", summary: "opencode, with any provider that it knows.",
+		install: "run `npm install -g opencode-ai`",
+		login:   "run `opencode auth login`",
+		prepare: prepareOpenCode, filesInstructions: true,
+	}}
+}
+
+func prepareOpenCode(s engine.Session) ([]string, error) {
+	// The last rule that matches wins, and "*_*", which stands for every MCP tool, sorts first.
+	// Subagents are denied because they would run under rules of their own.
+	rules := map[string]string{
+		"*_*": "ask", "bash": "ask", "edit": "ask", "webfetch": "ask", "websearch": "ask", "codesearch": "ask",
+		"task": "deny",
+	}
+	for _, tool := range s.Tools {
+		rules[s.MCP.Name+"_"+tool.Name] = "allow"
+	}
+	// In a file, the text is safe from the {file:…} and {env:…} that opencode expands in settings.
+	instructions := filepath.Join(s.StateDir, "instructions.md")
+	if err := os.MkdirAll(s.StateDir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(instructions, []byte(s.Instructions), 0o600); err != nil {
+		return nil, err
+	}
+	config, err := amend(s.Env, "OPENCODE_CONFIG_CONTENT", func(config map[string]any) {
+		section(config, "agent")[askingMode] = map[string]any{"mode": "primary", "permission": rules}
+		section(config, "experimental")["continue_loop_on_deny"] = true // so that it can report a refusal
+		files, _ := config["instructions"].([]any)
+		config["instructions"] = append(files, instructions)
+	})
+	return []string{config}, err
+}
+
+func section(config map[string]any, key string) map[string]any {
+	inner, ok := config[key].(map[string]any)
+	if !ok {
+		inner = map[string]any{}
+		config[key] = inner
+	}
+	return inner
+}

@@ -1,0 +1,68 @@
+package acp
+
+import (
+	"context"
+	"encoding/json"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"dshnode/engine"
+)
+
+// request answers the program. The node offers it no files and no terminal, so only permissions remain.
+func (a *agent) request(ctx context.Context, method string, params json.RawMessage) (any, *sdk.RequestError) {
+	if method != sdk.ClientMethodSessionRequestPermission {
+		return nil, sdk.NewMethodNotFound(method)
+	}
+	var r sdk.RequestPermissionRequest
+	if err := json.Unmarshal(params, &r); err != nil {
+		return nil, sdk.NewInvalidParams(err.Error())
+	}
+	// A standing answer, either way, would outlast the decision and be out of the node's sight.
+	var kind sdk.PermissionOptionKind
+	if t := a.turn.Load(); t != nil {
+		kind = t.decide(ctx, r, a.session.MCP.Name)
+	}
+	for _, option := range r.Options {
+		if kind != "" && option.Kind == kind {
+			return sdk.RequestPermissionResponse{Outcome: sdk.RequestPermissionOutcome{
+				Selected: &sdk.RequestPermissionOutcomeSelected{Outcome: "selected", OptionId: option.OptionId},
+			}}, nil
+		}
+	}
+	return sdk.RequestPermissionResponse{Outcome: sdk.RequestPermissionOutcome{
+		Cancelled: &sdk.RequestPermissionOutcomeCancelled{Outcome: "cancelled"},
+	}}, nil
+}
+
+// decide returns the kind of option to choose, or "" if the turn is over. The tools of ownServer need no permission.
+func (t *turn) decide(ctx context.Context, r sdk.RequestPermissionRequest, ownServer string) sdk.PermissionOptionKind {
+	t.mu.Lock()
+	if t.ended {
+		t.mu.Unlock()
+		return ""
+	}
+	c := t.track(r.ToolCall)
+	t.announce(c)
+	own := ownServer != "" && t.driver.mcpServer != nil && t.driver.mcpServer(r.Meta, c) == ownServer
+	permission := engine.Permission{Action: c.action(), Tool: c.tool(), Detail: c.detail()}
+	clear(c.meta) // a model chooses the ids of its calls, and must not pass one's marks to another
+	t.asking.Add(1)
+	defer t.asking.Done()
+	t.mu.Unlock()
+
+	asked, withdraw := context.WithCancel(t.ctx)
+	defer withdraw()
+	defer context.AfterFunc(ctx, withdraw)()
+	allowed := own || t.Ask(asked, permission)
+	switch {
+	case asked.Err() != nil:
+		return ""
+	case allowed:
+		return sdk.PermissionOptionKindAllowOnce
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.denied = true
+	return sdk.PermissionOptionKindRejectOnce
+}
