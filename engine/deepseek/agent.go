@@ -122,6 +122,12 @@ func (t *turn) step(ctx context.Context, l *loop) (message, error) {
 		return message{}, err
 	}
 	a, err := t.server.complete(ctx, newRequest(t.model, append([]message{l.system}, l.log.messages...), l.tools), t.Turn)
+	if failure, ok := errors.AsType[*engine.Failure](err); ok && failure.Reason == overflow {
+		// The text is denser than was estimated. Left as it is, it would fail every later turn too.
+		if t.bytesPerToken = 1; l.overhead+size(l.log.messages) > t.window() {
+			return t.step(ctx, l)
+		}
+	}
 	if err != nil {
 		return message{}, err
 	}

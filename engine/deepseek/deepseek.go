@@ -16,6 +16,7 @@ import (
 	"unicode"
 
 	"dshnode/engine"
+	"dshnode/engine/proc"
 	"dshnode/node/api"
 )
 
@@ -132,11 +133,4 @@ func isWebURL(s string) bool {
 }
 
 // variable drops the spaces and line ends that pasting leaves around a value.
-func variable(env []string, name string) (value string) {
-	for _, entry := range env {
-		if v, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = v
-		}
-	}
-	return strings.TrimSpace(value)
-}
+func variable(env []string, name string) string { return strings.TrimSpace(proc.Getenv(env, name)) }

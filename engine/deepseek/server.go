@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	overflow = "the conversation is too long for the model: lower the setting contextTokens"
 	maxPause = 10 * time.Second
 	// maxRetryAfter is the longest wait that a server may ask for. A turn holds up its session's inbox,
 	// so past this it fails at once.
@@ -94,7 +95,7 @@ func (x *exchange) explain(err error) (reason string, passing bool) {
 	case x.status == http.StatusTooManyRequests:
 		return "the model's server is at its rate limit (HTTP 429)", true
 	case x.status == http.StatusRequestEntityTooLarge, says("context_length", "context length", "context size", "context window"):
-		return "the conversation is too long for the model: lower the setting contextTokens", false
+		return overflow, false
 	case x.status == http.StatusRequestTimeout, x.status >= 500:
 		return fmt.Sprintf("the model's server failed (HTTP %d)", x.status), true
 	case x.status >= 300:
