@@ -72,6 +72,7 @@ func drain(to *proc.Tail, from io.Reader) <-chan struct{} {
 func (p *program) read() error {
 	lines := bufio.NewScanner(p.process.Stdout)
 	lines.Buffer(nil, maxLine)
+	lines.Split(longLines())
 	for lines.Scan() {
 		line := bytes.TrimSpace(lines.Bytes())
 		if len(line) == 0 {
@@ -93,6 +94,19 @@ func (p *program) read() error {
 		return &engine.Failure{Reason: "Claude Code printed a line longer than the limit of 64 MiB"}
 	}
 	return lines.Err()
+}
+
+// longLines is bufio.ScanLines, without searching a long line from its start after every read.
+func longLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	}
 }
 
 // send ignores failure, which means that the program has ended: the reader says how.

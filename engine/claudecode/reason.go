@@ -31,7 +31,7 @@ func reason(kind string, e event) string {
 	case e.APIError == "unexpected_response", mentions("stream"), mentions("mid-response"):
 		return "the stream from Claude Code's model server was cut or malformed"
 	case kind != "":
-		return "Claude Code could not reach its model server, or the connection was cut"
+		return "Claude Code could not reach its model server, or the stream was cut"
 	}
 	return "Claude Code could not finish the turn"
 }

@@ -1,6 +1,7 @@
 package claudecode
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -132,7 +133,7 @@ func (t *turn) handle(ctx context.Context, e event) (ended bool, err error) {
 		}
 		t.spend(excess(e.total(), t.spent))
 		if e.IsError || e.Subtype != "success" {
-			said := strings.TrimSpace(strings.Join(append(e.Errors, e.Result, e.Subtype), "\n"))
+			said := cmp.Or(e.Result, strings.Join(e.Errors, "\n"), e.Subtype)
 			return true, &engine.Failure{Reason: reason(t.apiError, e), Err: errors.New(said)}
 		}
 		return true, nil
@@ -155,6 +156,9 @@ func (t *turn) system(e event) error {
 			return &engine.Failure{Reason: reason(e.Error, e), Err: fmt.Errorf("HTTP %d", e.RetryStatus)}
 		}
 		t.Record(api.EntryNotice, "", fmt.Sprintf("The model request failed (%s). Retry %d of %d.", e.Error, e.Attempt, e.MaxRetries))
+	case "model_fallback":
+		t.model = e.Fallback
+		t.Record(api.EntryNotice, "", "Claude Code fell back to the model "+e.Fallback+".")
 	case "compact_boundary":
 		t.Record(api.EntryNotice, "", "Claude Code summarised the conversation to fit the model's context.")
 	}

@@ -44,6 +44,7 @@ type event struct {
 
 	// system
 	Model       string                          `json:"model"`
+	Fallback    string                          `json:"fallback_model"`
 	Servers     []struct{ Name, Status string } `json:"mcp_servers"`
 	Attempt     int                             `json:"attempt"`
 	MaxRetries  int                             `json:"max_retries"`

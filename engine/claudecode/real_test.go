@@ -1,0 +1,106 @@
+package claudecode_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"dshnode/engine/claudecode"
+	"dshnode/node/api"
+	"dshnode/testnet/model"
+	"dshnode/testnet/rig"
+)
+
+func lastStep(server *model.Server) model.Request {
+	steps := slices.DeleteFunc(server.Requests(), model.Request.Side)
+	return steps[len(steps)-1]
+}
+
+func TestAConversationOpensWhateverClaudeCodeHasSaved(t *testing.T) {
+	t.Parallel()
+	server := model.Start(t, model.Steps(model.Say("hello")))
+	e, s := claudecode.New(), newSession(t, rig.Env(t, server.URL, rig.ClaudeCode))
+	s.Instructions = "Answer as a lighthouse keeper."
+	env := s.Env
+	turn := func(defaultModel, prompt string) (*witness, model.Request) {
+		s.Env = append(slices.Clone(env), "ANTHROPIC_MODEL="+defaultModel)
+		a := open(t, e, s)
+		w := run(t, a, prompt)
+		must(t, a.Close())
+		return w, lastStep(server)
+	}
+
+	must(t, open(t, e, s).Close()) // the id is stored, and Claude Code has saved nothing
+	if server.Saw("lighthouse") {
+		t.Error("opening ran a model request")
+	}
+	w, r := turn("first-model", "first words")
+	if !strings.HasPrefix(w.log, "output() hello\n") || !strings.Contains(r.Text(model.System), s.Instructions) {
+		t.Errorf("recorded %q, with the system prompt %q", w.log, r.Text(model.System))
+	}
+
+	w, r = turn("second-model", "second words")
+	if r.Model != "first-model" || !strings.Contains(r.Text(model.User), "first words") {
+		t.Errorf("resumed on %q with %q", r.Model, r.Text(model.User))
+	}
+	if want := (api.Tokens{Input: model.InputTokens, Output: model.OutputTokens}); w.tokens != want {
+		t.Errorf("a resumed turn used %+v, want %+v", w.tokens, want)
+	}
+
+	must(t, os.RemoveAll(filepath.Join(rig.Lookup(env, "HOME"), ".claude", "projects")))
+	w, r = turn("second-model", "third words")
+	if r.Model != "first-model" || !strings.Contains(w.log, "no longer has this session's conversation") {
+		t.Errorf("ran on %q and recorded %q", r.Model, w.log)
+	}
+}
+
+func TestTheModelThatAnsweredIsKeptAndNotTheOneThatWasRefused(t *testing.T) {
+	t.Parallel()
+	server := model.Start(t, model.Steps(model.Say("hello")))
+	refused := func() string { return slices.DeleteFunc(server.Requests(), model.Request.Side)[0].Model }
+	server.Use(func(r model.Request) model.Step {
+		if r.Model == refused() {
+			return model.Fail(http.StatusNotFound, 0, "model: "+r.Model)
+		}
+		return model.Say("hello")
+	})
+	s := newSession(t, rig.Env(t, server.URL, rig.ClaudeCode))
+	a := open(t, claudecode.New(), s)
+	run(t, a, "one")
+	must(t, a.Close())
+	answered := lastStep(server).Model
+	run(t, open(t, claudecode.New(), s), "two")
+	if got := lastStep(server).Model; got != answered {
+		t.Errorf("resumed on %s, want %s", got, answered)
+	}
+}
+
+func TestASubagentAsksAndIsCountedWithinTheTurn(t *testing.T) {
+	t.Parallel()
+	parent := model.Steps(model.Call("Agent", map[string]any{"description": "help", "prompt": "the errand", "subagent_type": "general-purpose"}), model.Say("done"))
+	child := model.Steps(model.Shell("touch made"), model.Say("made"))
+	server := model.Start(t, func(r model.Request) model.Step {
+		if strings.Contains(r.Prompt(), "the errand") {
+			return child(r)
+		}
+		return parent(r)
+	})
+	w := run(t, open(t, claudecode.New(), newSession(t, rig.Env(t, server.URL, rig.ClaudeCode))), "delegate")
+	if len(w.asked) != 1 || w.asked[0].Detail != "touch made" {
+		t.Errorf("asked %q\n%s", w.asked, w.log)
+	}
+	if want := (api.Tokens{Input: 4 * model.InputTokens, Output: 4 * model.OutputTokens}); w.tokens != want {
+		t.Errorf("used %+v, want %+v", w.tokens, want)
+	}
+}
+
+func TestWithNoLoginTheReasonSaysHowToLogIn(t *testing.T) {
+	t.Parallel()
+	server := model.Start(t, model.Steps(model.Say("hello")))
+	s := newSession(t, append(rig.Env(t, server.URL, rig.ClaudeCode), "ANTHROPIC_API_KEY="))
+	_, err := open(t, claudecode.New(), s).Run(t.Context(), new(witness).turn("hello"))
+	wantReason(t, err, "not logged in: run `claude auth login`")
+}
