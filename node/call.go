@@ -30,6 +30,7 @@ const (
 type call struct {
 	*http.Request
 	who    api.Caller
+	within api.Confinement
 	params params
 	body   []byte
 	status int // of a successful answer; an operation may change it
@@ -43,6 +44,7 @@ type params struct {
 	wait          time.Duration
 	peer          string
 	archived      bool
+	always        bool
 }
 
 func (p *params) afterOrZero() uint64 {
@@ -110,6 +112,9 @@ func (p *params) set(name, text string) (want string, ok bool) {
 	case "archived":
 		p.archived = text == "true"
 		return "true or false", p.archived || text == "false"
+	case "always":
+		p.always = text == "true"
+		return "true or false", p.always || text == "false"
 	case "wait":
 		seconds, err := strconv.ParseFloat(text, 64)
 		p.wait = time.Duration(seconds * float64(time.Second))

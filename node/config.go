@@ -29,6 +29,7 @@ type config struct {
 	maxMessagesPerRead int
 	maxTurns           int
 	silenceTimeout     time.Duration
+	idleTimeout        time.Duration
 
 	cacheSize   int
 	deliveryTTL time.Duration
@@ -37,7 +38,8 @@ type config struct {
 	switchEnabled  bool
 	defaultEngine  string
 	engineByPreset map[string]string
-	engines        map[string]any
+	engines        map[string]value // each engine reads its own
+	engineChoices  []value          // the values that name an engine
 }
 
 func defaultConfig() config {
@@ -48,6 +50,7 @@ func defaultConfig() config {
 		maxMessagesPerRead: 100,
 		maxTurns:           8,
 		silenceTimeout:     30 * time.Minute,
+		idleTimeout:        10 * time.Minute,
 		cacheSize:          500,
 		deliveryTTL:        168 * time.Hour,
 		wakeBudget:         50,
@@ -67,6 +70,7 @@ func (c *config) schema() setting {
 			"maxMessagesPerRead": count(&c.maxMessagesPerRead),
 			"maxTurns":           count(&c.maxTurns),
 			"silenceTimeout":     duration(&c.silenceTimeout),
+			"idleTimeout":        duration(&c.idleTimeout),
 		}),
 		"room": section(map[string]setting{
 			"cacheSize":   count(&c.cacheSize),
@@ -75,8 +79,8 @@ func (c *config) schema() setting {
 		}),
 		"engineSwitch": section(map[string]setting{
 			"enabled":        flag(&c.switchEnabled),
-			"defaultEngine":  engineID(&c.defaultEngine),
-			"engineByPreset": table(&c.engineByPreset, engineID),
+			"defaultEngine":  c.engineID(&c.defaultEngine),
+			"engineByPreset": table(&c.engineByPreset, c.engineID),
 			"engines":        table(&c.engines, unread),
 		}),
 	})
@@ -231,11 +235,12 @@ func flag(into *bool) setting {
 	}
 }
 
-func engineID(into *string) setting {
+func (c *config) engineID(into *string) setting {
 	return func(v value) (err error) {
 		if *into, err = api.CleanName("engine", v.Value); err != nil || v.isEmpty() {
 			return v.mustBe("an engine's id, such as deepseek")
 		}
+		c.engineChoices = append(c.engineChoices, v)
 		return nil
 	}
 }
@@ -249,11 +254,10 @@ func command(into *[]string) setting {
 	}
 }
 
-func unread(into *any) setting {
+// unread keeps a section for its owner, and checks only that it is one.
+func unread(into *value) setting {
 	return func(v value) error {
-		if err := v.Decode(into); err != nil {
-			return fmt.Errorf("line %d: %s is not valid YAML: %w", v.line, v.key, err)
-		}
-		return nil
+		*into = v
+		return v.each(func(string, value) error { return nil })
 	}
 }

@@ -16,6 +16,7 @@ import (
 const (
 	lockFile   = "node.lock"
 	configFile = "config.yaml"
+	presetDir  = "presets"
 	storeDir   = "store"
 )
 

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -22,6 +23,7 @@ import (
 	"dshnode/node/api"
 	"dshnode/node/approval"
 	"dshnode/node/client"
+	"dshnode/node/mcp"
 	"dshnode/node/store"
 	"dshnode/room"
 	"dshnode/weave"
@@ -37,9 +39,15 @@ type Options struct {
 	// Port 0 means the port of the last start if that is free, or else any free port.
 	Listen  string
 	Version string
-	// Engines are what its sessions can run on.
+	// Engines are what its sessions can run on. Each gets its own part of config.yaml.
 	Engines []engine.Engine
-	Log     zerolog.Logger
+	// CustomEngine, if set, makes the engine for an id under engineSwitch.engines that is none of theirs.
+	CustomEngine func(id string) engine.Engine
+	// Executable is the dshnode program, which an engine's program runs to get the tools.
+	Executable string
+	// Env is the environment on which each agent's own is built. Nil means the process's.
+	Env []string
+	Log zerolog.Logger
 	// Blocked, if set, cuts the node off from each peer for which it is true. It is for tests.
 	Blocked func(peerID string) bool
 }
@@ -49,6 +57,7 @@ type Node struct {
 	version string
 	log     zerolog.Logger
 	health  health
+	heldTTL time.Duration
 
 	home      *home
 	socket    *socket
@@ -56,6 +65,7 @@ type Node struct {
 	store     *store.Store
 	weave     *weave.Weave
 	approvals *approval.Book
+	engines   *engine.Switch
 	bridge    *bridge.Bridge
 	rooms     *room.Rooms
 
@@ -103,6 +113,10 @@ func (n *Node) assemble(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
+	o.Env = agentEnv(o.Env)
+	if n.engines, err = openSwitch(n.home, cfg, o); err != nil {
+		return err
+	}
 	if n.store, err = store.Open(store.Options{Dir: n.home.file(storeDir), Log: n.logOf("store")}); err != nil {
 		return err
 	}
@@ -112,7 +126,7 @@ func (n *Node) assemble(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	n.onClose(n.weave.Close)
-	if err := n.wire(cfg, o.Engines); err != nil {
+	if err := n.wire(cfg, o); err != nil {
 		return err
 	}
 	if n.socket, err = listenSocket(n.home); err != nil {
@@ -129,12 +143,17 @@ func (n *Node) assemble(ctx context.Context, o Options) (err error) {
 }
 
 // wire makes the parts and introduces them to one another.
-func (n *Node) wire(cfg config, engines []engine.Engine) (err error) {
+func (n *Node) wire(cfg config, o Options) (err error) {
 	self := n.weave.Self()
 	n.approvals = approval.New(n.store, self, n.logOf("approval"))
+	n.approvals.Handle(heldHandler, heldAnswered)
+	n.heldTTL = cfg.deliveryTTL
 	n.bridge, err = bridge.New(bridge.Config{
 		Store: n.store, Approvals: n.approvals, Peers: n.weave, Self: self, Log: n.logOf("bridge"),
-		Home: n.home.dir, Env: agentEnv(os.Environ()), Engines: engines,
+		Home: n.home.dir, Env: o.Env, Switch: n.engines, Executable: o.Executable,
+		Tools:              func(token string) []engine.Tool { return mcp.Tools(n.Client(token)) },
+		ApprovalTTL:        cfg.approvalTTL,
+		IdleTimeout:        cfg.idleTimeout,
 		RecentMessages:     cfg.recentMessages,
 		DedupeCapacity:     cfg.dedupeCapacity,
 		MaxMessagesPerRead: cfg.maxMessagesPerRead,
@@ -170,7 +189,7 @@ func (n *Node) wire(cfg config, engines []engine.Engine) (err error) {
 func (n *Node) run() {
 	n.server = newServer(n)
 	var parts sync.WaitGroup
-	for _, run := range []func(context.Context){n.weave.Run, n.approvals.Run, n.bridge.Run, n.rooms.Run} {
+	for _, run := range []func(context.Context){n.weave.Run, n.approvals.Run, n.bridge.Run, n.rooms.Run, n.performAllowed} {
 		parts.Go(func() { run(n.life) })
 	}
 	n.onClose(func() error { n.server.drain(); parts.Wait(); return nil })
@@ -184,7 +203,10 @@ func (n *Node) logOf(part string) zerolog.Logger { return n.log.With().Str("part
 // agentEnv is the environment on which each agent's own is built. The node's DSHNODE_ variables
 // describe whoever started it, and must not pass for the agent's.
 func agentEnv(environ []string) []string {
-	return slices.DeleteFunc(environ, func(v string) bool { return strings.HasPrefix(v, "DSHNODE_") })
+	if environ == nil {
+		environ = os.Environ()
+	}
+	return slices.DeleteFunc(slices.Clone(environ), func(v string) bool { return strings.HasPrefix(v, "DSHNODE_") })
 }
 
 // Close stops the node and waits for it. Waiting requests end at once, and running turns become

@@ -8,6 +8,10 @@ info:
     A request with no Authorization header is the node's person's. One with a session's token is
     that agent's. `x-callers` says who may use an operation: the `person` alone, also an agent for
     its `own session`, or `anyone`.
+
+    An agent that was woken from a shared room, or directly by a peer without the grant wake, is
+    confined to that room or sender. Its other reads are `forbidden`, and its other writes are
+    answered with 202 and the error `held`.
 security:
   - {}
   - sessionToken: []
@@ -19,7 +23,7 @@ paths:
       x-callers: anyone
       responses:
         "200":
-          description: The node. An agent doesn't get the warnings about rooms.
+          description: The node. An agent also gets its own session, and doesn't get the warnings about rooms.
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/openapi.yaml:
@@ -171,7 +175,10 @@ paths:
     post:
       operationId: allowApproval
       summary: Say yes
+      description: For an approval of the kind `write`, it answers once the write is done or has failed.
       x-callers: person
+      parameters:
+        - $ref: "#/components/parameters/always"
       responses:
         "200":
           description: The approval.
@@ -188,6 +195,26 @@ paths:
         "200":
           description: The approval.
           content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/presets:
+    get:
+      operationId: listPresets
+      summary: List the presets
+      x-callers: person
+      responses:
+        "200":
+          description: Each with its engine, or with why it is unusable.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Preset"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/engines:
+    get:
+      operationId: listEngines
+      summary: List the engines
+      x-callers: person
+      responses:
+        "200":
+          description: Each with what it lacks, if anything.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Engine"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/sessions:
     get:
@@ -211,6 +238,18 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/NewSession"}}}
       responses:
         "201":
+          description: The session.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    get:
+      operationId: showSession
+      summary: Get a session
+      x-callers: own session
+      responses:
+        "200":
           description: The session.
           content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
         default: {$ref: "#/components/responses/Error"}
@@ -292,6 +331,21 @@ paths:
           description: The session.
           content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}/preset:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    post:
+      operationId: setPreset
+      summary: Change the preset of a session that has had no message
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PresetChoice"}}}
+      responses:
+        "200":
+          description: The session.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/deliveries:
     get:
       operationId: listDeliveries
@@ -316,8 +370,8 @@ paths:
           description: What became of it.
           content: {application/json: {schema: {$ref: "#/components/schemas/Sent"}}}
         "202":
-          description: It is held for a person's approval.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Sent"}}}
+          description: It is held for the recipient's person or, with the error `held`, for this node's.
+          content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Sent"}, {$ref: "#/components/schemas/ErrorBody"}]}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/rooms:
     get:
@@ -340,6 +394,7 @@ paths:
         "201":
           description: The room.
           content: {application/json: {schema: {$ref: "#/components/schemas/Room"}}}
+        "202": {$ref: "#/components/responses/Held"}
         default: {$ref: "#/components/responses/Error"}
   /v1/rooms/{room}:
     parameters:
@@ -387,8 +442,8 @@ paths:
           description: The member.
           content: {application/json: {schema: {$ref: "#/components/schemas/Member"}}}
         "202":
-          description: The member, held for a person's approval.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Member"}}}
+          description: The member, held for a person's approval, or the error `held`.
+          content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Member"}, {$ref: "#/components/schemas/ErrorBody"}]}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/rooms/{room}/members/{member}:
     parameters:
@@ -402,6 +457,7 @@ paths:
         "200":
           description: The former member.
           content: {application/json: {schema: {$ref: "#/components/schemas/Member"}}}
+        "202": {$ref: "#/components/responses/Held"}
         default: {$ref: "#/components/responses/Error"}
   /v1/rooms/{room}/messages:
     parameters:
@@ -435,8 +491,8 @@ paths:
           description: The owner has synced it, now or when the key was first used.
           content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
         "202":
-          description: The owner didn't answer. It is queued in this node's outbox.
-          content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+          description: It is queued in this node's outbox because the owner didn't answer, or the error `held`.
+          content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Message"}, {$ref: "#/components/schemas/ErrorBody"}]}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/rooms/{room}/messages/{message}/outcome:
     parameters:
@@ -459,6 +515,9 @@ components:
   securitySchemes:
     sessionToken: {type: http, scheme: bearer, description: "The DSHNODE_TOKEN of an agent's turn."}
   responses:
+    Held:
+      description: The error `held`. The write is stored, and is done once if the person allows it.
+      content: {application/json: {schema: {$ref: "#/components/schemas/ErrorBody"}}}
     Error:
       description: The request was refused, or failed.
       content: {application/json: {schema: {$ref: "#/components/schemas/ErrorBody"}}}
@@ -507,6 +566,11 @@ components:
       in: query
       description: The id or name of the peer whose sessions to list.
       schema: {type: string}
+    always:
+      name: always
+      in: query
+      description: For a permission prompt, allow that kind of action for the rest of the session.
+      schema: {type: boolean}
     archived:
       name: archived
       in: query
@@ -528,7 +592,7 @@ components:
         message: {type: string, description: "What happened, and what to do next."}
     ErrorCode:
       type: string
-      enum: [invalid, not_found, ambiguous, conflict, forbidden, revoked, limit, busy, unreachable, unanswered, incompatible, disk_full, corrupt, stopping, internal]
+      enum: [invalid, not_found, ambiguous, conflict, forbidden, held, revoked, limit, busy, unreachable, unanswered, incompatible, disk_full, corrupt, stopping, internal]
     Status:
       type: object
       additionalProperties: false
@@ -541,6 +605,7 @@ components:
         socket: {type: string}
         addrs: {type: array, items: {type: string}}
         warnings: {type: array, items: {type: string}}
+        session: {$ref: "#/components/schemas/Session"}
     Change:
       type: object
       additionalProperties: false
@@ -610,7 +675,7 @@ components:
       required: [id, kind, node, requester, capability, detail, state, expiresAt]
       properties:
         id: {type: string}
-        kind: {type: string, enum: [invite, send, budget, permission]}
+        kind: {type: string, enum: [invite, send, write, budget, permission]}
         node: {$ref: "#/components/schemas/NodeRef"}
         requester: {type: string}
         capability: {type: string, description: "What is asked for, in words that a room may see."}
@@ -619,6 +684,7 @@ components:
         expiresAt: {type: string, format: date-time}
         room: {type: string}
         session: {type: string}
+        action: {type: string, enum: [read, write, execute, fetch, other], description: "Of a permission prompt."}
         decidedBy: {type: string}
     NewSession:
       type: object
@@ -648,6 +714,42 @@ components:
         lastActive: {type: string, format: date-time}
         state: {type: string, enum: [idle, running, waking, offline, closed, archived, missing]}
         inbox: {type: integer, description: "How many messages wait for their turn."}
+        usage: {$ref: "#/components/schemas/Tokens"}
+    Tokens:
+      type: object
+      additionalProperties: false
+      required: [input, output]
+      properties:
+        input: {type: integer, description: "Cached ones too."}
+        output: {type: integer}
+    PresetChoice:
+      type: object
+      additionalProperties: false
+      required: [preset]
+      properties:
+        preset: {type: string}
+    Preset:
+      type: object
+      additionalProperties: false
+      required: [id, name, description, engine]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        description: {type: string}
+        engine: {type: string, description: "Empty if it has an error."}
+        rule: {type: string, enum: [disabled, subagent, preset, engineByPreset, name, defaultEngine]}
+        error: {type: string, description: "Why it can't be used."}
+    Engine:
+      type: object
+      additionalProperties: false
+      required: [id, name, summary, ready]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        summary: {type: string}
+        ready: {type: boolean}
+        program: {type: string, description: "The path of the program that it drives."}
+        missing: {type: string, description: "What it lacks, and how to get that."}
     Transcript:
       type: object
       additionalProperties: false
@@ -663,9 +765,10 @@ components:
       properties:
         seq: {type: integer}
         at: {type: string, format: date-time}
-        kind: {type: string, enum: [message, output, stderr, notice, end]}
-        name: {type: string, description: "The sender, or the state that the turn ended in."}
+        kind: {type: string, enum: [message, output, stderr, notice, thought, tool, result, end]}
+        name: {type: string, description: "The sender, the tool, or the state that the turn ended in."}
         text: {type: string}
+        usage: {$ref: "#/components/schemas/Tokens"}
     Send:
       type: object
       additionalProperties: false

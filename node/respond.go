@@ -52,6 +52,8 @@ func statusOf(err error) int {
 		return exact.status
 	}
 	switch api.CodeOf(err) {
+	case api.HeldBack:
+		return http.StatusAccepted
 	case api.Invalid, api.Usage:
 		return http.StatusBadRequest
 	case api.Forbidden, api.Revoked:

@@ -15,7 +15,17 @@ type route struct {
 	// stream takes op's place in a route that writes its own answer. The node doesn't wait for it
 	// when it stops. If it returns an error, it has written nothing.
 	stream func(*Node, http.ResponseWriter, *http.Request) error
+	// confined takes op's place for a confined agent. Without it such an agent is refused, unless the
+	// route is public: it says the same to everyone, and nothing about this node.
+	confined operation
+	public   bool
 }
+
+func (r route) ifConfined(op operation) route { r.confined = op; return r }
+
+func (r route) inOwnRoom() route { return r.ifConfined(inOwnRoom(r.op)) }
+
+func (r route) forAll() route { r.public = true; return r }
 
 func (r route) taking(params ...string) route { r.params = params; return r }
 
@@ -28,8 +38,8 @@ func routes() []route {
 		return route{method: method, path: path, right: who, does: does, stream: fn}
 	}
 	return []route{
-		op(get, "/v1/status", anyCaller, "see the status", (*Node).getStatus),
-		stream(get, "/v1/openapi.yaml", anyCaller, "read the API's description", (*Node).describe),
+		op(get, "/v1/status", anyCaller, "see the status", (*Node).getStatus).ifConfined((*Node).confinedStatus),
+		stream(get, "/v1/openapi.yaml", anyCaller, "read the API's description", (*Node).describe).forAll(),
 		stream(get, "/v1/events", personOnly, "follow every change on the node", (*Node).streamEvents),
 		stream(post, "/v1/down", personOnly, "stop the node", (*Node).down),
 
@@ -43,29 +53,33 @@ func routes() []route {
 		op(remove, "/v1/peers/{peer}", personOnly, "unpair", (*Node).removePeer),
 
 		op(get, "/v1/approvals", personOnly, "list approvals", (*Node).listApprovals),
-		op(post, "/v1/approvals/{approval}/allow", personOnly, "decide an approval", decide(true)),
+		op(post, "/v1/approvals/{approval}/allow", personOnly, "decide an approval", decide(true)).taking("always"),
 		op(post, "/v1/approvals/{approval}/deny", personOnly, "decide an approval", decide(false)),
 
+		op(get, "/v1/presets", personOnly, "list presets", (*Node).listPresets),
+		op(get, "/v1/engines", personOnly, "list engines", (*Node).listEngines),
 		op(post, "/v1/sessions", personOnly, "create a session", withBody((*Node).newSession)),
 		op(get, "/v1/sessions", anyCaller, "list sessions", (*Node).listSessions).taking("peer", "archived"),
+		op(get, "/v1/sessions/{session}", ownSession, "see the details", (*Node).showSession),
 		op(get, "/v1/sessions/{session}/transcript", ownSession, "read the transcript", (*Node).transcript).taking("after", "wait"),
 		op(post, "/v1/sessions/{session}/cancel", personOnly, "cancel a turn", (*Node).cancelSession),
 		op(post, "/v1/sessions/{session}/retry", personOnly, "retry a turn", (*Node).retrySession),
 		op(post, "/v1/sessions/{session}/archive", personOnly, "archive a session", setArchived(true)),
 		op(post, "/v1/sessions/{session}/unarchive", personOnly, "unarchive a session", setArchived(false)),
 		op(post, "/v1/sessions/{session}/rename", personOnly, "rename a session", withBody((*Node).renameSession)),
-		op(post, "/v1/deliveries", anyCaller, "send to a session", withBody((*Node).send)),
+		op(post, "/v1/sessions/{session}/preset", personOnly, "change a preset", withBody((*Node).setPreset)),
+		op(post, "/v1/deliveries", anyCaller, "send to a session", withBody((*Node).send)).ifConfined(withBody((*Node).confinedSend)),
 		op(get, "/v1/deliveries", anyCaller, "list deliveries", (*Node).listDeliveries).taking("limit"),
 
-		op(post, "/v1/rooms", anyCaller, "create a room", withBody((*Node).createRoom)),
-		op(get, "/v1/rooms", anyCaller, "list rooms", (*Node).listRooms),
-		op(get, "/v1/rooms/{room}", anyCaller, "see a room", (*Node).showRoom),
+		op(post, "/v1/rooms", anyCaller, "create a room", withBody((*Node).createRoom)).ifConfined(withBody((*Node).confinedCreate)),
+		op(get, "/v1/rooms", anyCaller, "list rooms", (*Node).listRooms).ifConfined((*Node).confinedRooms),
+		op(get, "/v1/rooms/{room}", anyCaller, "see a room", (*Node).showRoom).inOwnRoom(),
 		op(remove, "/v1/rooms/{room}", personOnly, "delete a room", (*Node).deleteRoom),
 		op(post, "/v1/rooms/{room}/leave", personOnly, "take the node out of a room", (*Node).leaveRoom),
-		op(post, "/v1/rooms/{room}/members", anyCaller, "add a member", withBody((*Node).invite)),
-		op(remove, "/v1/rooms/{room}/members/{member}", anyCaller, "remove a member", (*Node).removeMember),
-		op(post, "/v1/rooms/{room}/messages", anyCaller, "post", withBody((*Node).post)),
-		op(get, "/v1/rooms/{room}/messages", anyCaller, "read a room", (*Node).read).taking("after", "before", "limit", "wait"),
-		op(get, "/v1/rooms/{room}/messages/{message}/outcome", anyCaller, "follow a message", (*Node).outcome).taking("after", "since", "wait"),
+		op(post, "/v1/rooms/{room}/members", anyCaller, "add a member", withBody((*Node).invite)).ifConfined(withBody((*Node).confinedInvite)),
+		op(remove, "/v1/rooms/{room}/members/{member}", anyCaller, "remove a member", (*Node).removeMember).ifConfined((*Node).confinedRemove),
+		op(post, "/v1/rooms/{room}/messages", anyCaller, "post", withBody((*Node).post)).ifConfined(withBody((*Node).confinedPost)),
+		op(get, "/v1/rooms/{room}/messages", anyCaller, "read a room", (*Node).read).taking("after", "before", "limit", "wait").inOwnRoom(),
+		op(get, "/v1/rooms/{room}/messages/{message}/outcome", anyCaller, "follow a message", (*Node).outcome).taking("after", "since", "wait").inOwnRoom(),
 	}
 }

@@ -9,12 +9,23 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"dshnode/node/api"
+	"dshnode/node/approval"
 )
 
 //go:embed openapi.yaml
 var openAPI string
 
-func (n *Node) getStatus(c *call) (any, error) { return n.statusFor(c.who), nil }
+func (n *Node) getStatus(c *call) (any, error) { return n.callerStatus(c) }
+
+func (n *Node) callerStatus(c *call) (api.Status, error) {
+	status := n.statusFor(c.who)
+	if !c.who.IsAgent() {
+		return status, nil
+	}
+	session, err := n.bridge.Find(c.who.Session)
+	status.Session = &session
+	return status, err
+}
 
 func (*Node) describe(w http.ResponseWriter, _ *http.Request) error {
 	w.Header().Set("Content-Type", "application/yaml")
@@ -63,6 +74,14 @@ func (n *Node) listApprovals(*call) (any, error) { return n.approvals.List() }
 
 func decide(allow bool) operation {
 	return func(n *Node, c *call) (any, error) {
-		return n.approvals.Decide(c.PathValue("approval"), allow, n.weave.Self().Name)
+		write, err := n.heldBehind(c.PathValue("approval"))
+		if err != nil {
+			return nil, err
+		}
+		a, err := n.approvals.Decide(c.PathValue("approval"), approval.Decision{Allow: allow, Always: c.params.always, By: n.weave.Self().Name})
+		if err == nil && allow && write != "" {
+			err = n.awaitWrite(c.Context(), write, a.ID)
+		}
+		return a, err
 	}
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"net/http"
 
 	"dshnode/node/api"
@@ -24,11 +25,10 @@ func (n *Node) leaveRoom(c *call) (any, error) {
 }
 
 func (n *Node) invite(c *call, i api.Invitation) (any, error) {
-	add := n.inviteRemote
-	if i.Peer == "" {
-		add = n.inviteLocal
+	if c.who.IsAgent() && i.Peer != "" {
+		return nil, n.hold(c, write{Room: c.PathValue("room"), Invite: &i})
 	}
-	member, err := add(c, i)
+	member, err := n.addMember(c.Context(), c.who, c.PathValue("room"), i)
 	c.status = http.StatusCreated
 	if member.State == api.MemberHeld {
 		c.status = http.StatusAccepted
@@ -36,35 +36,38 @@ func (n *Node) invite(c *call, i api.Invitation) (any, error) {
 	return member, err
 }
 
-func (n *Node) inviteLocal(c *call, i api.Invitation) (api.Member, error) {
+func (n *Node) addMember(ctx context.Context, who api.Caller, room string, i api.Invitation) (api.Member, error) {
+	if i.Peer != "" {
+		return n.inviteRemote(ctx, who, room, i)
+	}
 	if i.Session == "" {
-		return api.Member{}, api.Errorf(api.Invalid, "nobody was named to invite; give a session, a peer, or both")
+		return api.Member{}, errNobodyInvited()
 	}
 	session, err := n.bridge.Find(i.Session)
 	if err != nil {
 		return api.Member{}, err
 	}
-	return n.rooms.Add(c.Context(), c.who, c.PathValue("room"), session, i.Alias)
+	return n.rooms.Add(ctx, who, room, session, i.Alias)
 }
 
-func (n *Node) inviteRemote(c *call, i api.Invitation) (api.Member, error) {
+func errNobodyInvited() error {
+	return api.Errorf(api.Invalid, "nobody was named to invite; give a session, a peer, or both")
+}
+
+func (n *Node) inviteRemote(ctx context.Context, who api.Caller, room string, i api.Invitation) (api.Member, error) {
 	peer, err := n.weave.FindPeer(i.Peer)
 	if err != nil {
 		return api.Member{}, err
 	}
 	var session *api.Session
 	if i.Session != "" {
-		catalog, err := n.bridge.ListOn(c.Context(), peer.ID)
-		if err != nil {
-			return api.Member{}, err
-		}
-		found, err := api.Match(catalog, i.Session, "session", "see `dshnode session list --peer "+peer.ID+"`")
+		found, err := n.findOn(ctx, peer.ID, i.Session, api.LookupAuto)
 		if err != nil {
 			return api.Member{}, err
 		}
 		session = &found
 	}
-	return n.rooms.Invite(c.Context(), c.who, c.PathValue("room"), peer, session, i.Alias)
+	return n.rooms.Invite(ctx, who, room, peer, session, i.Alias)
 }
 
 func (n *Node) removeMember(c *call) (any, error) {

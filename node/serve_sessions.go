@@ -1,7 +1,10 @@
 package node
 
 import (
+	"cmp"
+	"context"
 	"net/http"
+	"slices"
 
 	"dshnode/node/api"
 )
@@ -20,6 +23,41 @@ func (n *Node) listSessions(c *call) (any, error) {
 	}
 	return n.bridge.ListOn(c.Context(), c.params.peer)
 }
+
+// findOn finds an unarchived session of a peer or, if peerID is empty, of this node.
+func (n *Node) findOn(ctx context.Context, peerID, ref string, mode api.Lookup) (_ api.Session, err error) {
+	var catalog []api.Session
+	hint := "see `dshnode session list`"
+	if peerID == "" {
+		catalog, err = n.bridge.List(false)
+	} else {
+		catalog, err = n.bridge.ListOn(ctx, peerID)
+		hint = "see `dshnode session list --peer " + peerID + "`"
+	}
+	if err != nil {
+		return api.Session{}, err
+	}
+	switch cmp.Or(mode, api.LookupAuto) {
+	case api.LookupAuto:
+		return api.Match(catalog, ref, "session", hint)
+	case api.LookupName:
+		return api.MatchName(catalog, ref, "session", hint)
+	case api.LookupID:
+		catalog = slices.DeleteFunc(catalog, func(s api.Session) bool { return s.ID != api.Fold(ref) })
+		return api.Match(catalog, api.Fold(ref), "session with the id", hint)
+	}
+	return api.Session{}, api.Errorf(api.Invalid, "there is no lookup mode %q; use auto, id or name", mode)
+}
+
+func (n *Node) showSession(c *call) (any, error) { return n.bridge.Find(c.PathValue("session")) }
+
+func (n *Node) setPreset(c *call, to api.PresetChoice) (any, error) {
+	return n.bridge.SetPreset(c.PathValue("session"), to.Preset)
+}
+
+func (n *Node) listPresets(*call) (any, error) { return n.engines.Presets() }
+
+func (n *Node) listEngines(*call) (any, error) { return n.engines.Engines(), nil }
 
 func (n *Node) transcript(c *call) (any, error) {
 	return n.bridge.Transcript(c.Context(), c.PathValue("session"), c.params.afterOrZero(), c.params.wait)

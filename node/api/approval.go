@@ -9,6 +9,7 @@ type ApprovalKind string
 const (
 	AskInvite     ApprovalKind = "invite"     // add one of our sessions to a room
 	AskSend       ApprovalKind = "send"       // a peer's direct message to one of our sessions
+	AskWrite      ApprovalKind = "write"      // an agent's write that reaches further than it may alone
 	AskBudget     ApprovalKind = "budget"     // let agents go on waking each other
 	AskPermission ApprovalKind = "permission" // an engine's permission prompt
 )

@@ -22,6 +22,11 @@ type Naming struct {
 	Name string `json:"name"`
 }
 
+// PresetChoice gives a session another preset.
+type PresetChoice struct {
+	Preset string `json:"preset"`
+}
+
 // ErrorBody is how an error is written in JSON.
 type ErrorBody struct {
 	Error *Error `json:"error"`

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"iter"
+	"net/url"
 
 	"github.com/go-json-experiment/json"
 
@@ -27,6 +28,11 @@ func (c *Client) Approvals(ctx context.Context) ([]api.Approval, error) {
 // Decide answers an approval.
 func (c *Client) Decide(ctx context.Context, id string, allow bool) (api.Approval, error) {
 	return call[api.Approval](ctx, c, post("/v1/approvals/{approval}/"+verdict(allow), id))
+}
+
+// AllowAlways allows a permission prompt, and that kind of action for the rest of its session.
+func (c *Client) AllowAlways(ctx context.Context, id string) (api.Approval, error) {
+	return call[api.Approval](ctx, c, post("/v1/approvals/{approval}/allow", id).where(url.Values{"always": {"true"}}))
 }
 
 func verdict(allow bool) string {

@@ -67,3 +67,23 @@ func (c *Client) ArchiveSession(ctx context.Context, ref string, archived bool) 
 func (c *Client) RenameSession(ctx context.Context, ref, title string) (api.Session, error) {
 	return call[api.Session](ctx, c, post("/v1/sessions/{session}/rename", ref).with(api.Naming{Name: title}))
 }
+
+// Session returns one of this node's sessions.
+func (c *Client) Session(ctx context.Context, ref string) (api.Session, error) {
+	return call[api.Session](ctx, c, get("/v1/sessions/{session}", ref))
+}
+
+// SetPreset changes the preset of a session that has had no message yet.
+func (c *Client) SetPreset(ctx context.Context, ref, preset string) (api.Session, error) {
+	return call[api.Session](ctx, c, post("/v1/sessions/{session}/preset", ref).with(api.PresetChoice{Preset: preset}))
+}
+
+// Presets lists the node's presets, each with the engine that it runs on.
+func (c *Client) Presets(ctx context.Context) ([]api.Preset, error) {
+	return call[[]api.Preset](ctx, c, get("/v1/presets"))
+}
+
+// Engines lists the node's engines.
+func (c *Client) Engines(ctx context.Context) ([]api.Engine, error) {
+	return call[[]api.Engine](ctx, c, get("/v1/engines"))
+}

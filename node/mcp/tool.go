@@ -132,7 +132,7 @@ func forModel(err error) error {
 		advice = "Nothing was done. Correct the call; repeating it unchanged won't help."
 	case api.Forbidden, api.Revoked:
 		advice = "Nothing was done. Don't look for another way; say what you need and why."
-	case api.Held:
+	case api.HeldBack:
 		advice = "It happens by itself if they allow it. Don't repeat the call."
 	case api.Unanswered:
 		advice = "It may have been done. Check with chat_read or session_messages before you repeat it."
