@@ -23,6 +23,7 @@ bridge:
   maxMessagesPerRead: 010
   maxTurns: "4"
   silenceTimeout: &short 90s
+  idleTimeout: 2m
 room:
   cacheSize: 5 # few
   deliveryTTL: *short
@@ -39,16 +40,18 @@ engineSwitch:
 func configOf(t *testing.T, text string) (config, error) {
 	path := filepath.Join(t.TempDir(), configFile)
 	check(t, os.WriteFile(path, []byte(text), 0o600))
-	return loadConfig(path)
+	c, err := loadConfig(path)
+	c.engines, c.engineChoices = nil, nil // they hold places in the file; engines_test.go covers them
+	return c, err
 }
 
 func TestConfigAsPeopleSaveIt(t *testing.T) {
 	want := config{
 		approvalTTL: 90 * time.Minute, notify: []string{"notify-send", "新 消息", "-t", "5"},
 		recentMessages: 1, dedupeCapacity: 20000, maxMessagesPerRead: 10, maxTurns: 4, silenceTimeout: 90 * time.Second,
-		cacheSize: 5, deliveryTTL: 90 * time.Second, wakeBudget: 6,
+		idleTimeout: 2 * time.Minute,
+		cacheSize:   5, deliveryTTL: 90 * time.Second, wakeBudget: 6,
 		defaultEngine: "codex", engineByPreset: map[string]string{"research": "claude-code"},
-		engines: map[string]any{"codex": map[string]any{"anything": []any{1, "two"}}},
 	}
 	for name, text := range map[string]string{
 		"plain":         everyKey,

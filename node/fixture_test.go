@@ -38,7 +38,7 @@ func start(t testing.TB, name string) fixture {
 
 func startWith(t testing.TB, o Options) fixture {
 	t.Helper()
-	o.Version, o.Engines = "test", []engine.Engine{exec.New()}
+	o.Version, o.Engines = "test", append(o.Engines, exec.New(), scripted{id: engine.DeepSeek})
 	n, err := Start(t.Context(), o)
 	check(t, err)
 	t.Cleanup(func() { check(t, n.Close()) })

@@ -72,6 +72,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		api.Status{}, api.Change{}, api.Peer{}, api.NewTicket{}, api.Ticket{}, api.Redemption{}, api.Approval{},
 		api.NewSession{}, api.Session{}, api.Transcript{}, api.Entry{}, api.Send{}, api.Sent{}, api.LoggedDelivery{},
 		api.Room{}, api.Invitation{}, api.Member{}, api.Post{}, api.Message{}, api.Delivery{}, api.Page{}, api.Outcome{},
+		api.Preset{}, api.Engine{}, api.Tokens{}, api.PresetChoice{},
 	} {
 		var fields []string
 		shape := reflect.TypeOf(shape)
@@ -93,7 +94,7 @@ type inspector struct {
 	seen map[string][]int // the statuses that each operation has answered with
 }
 
-func (in *inspector) client(t *testing.T, f fixture) *client.Client {
+func (in *inspector) client(t *testing.T, f fixture, token string) *client.Client {
 	mux := http.NewServeMux()
 	for name, op := range in.ops {
 		mux.HandleFunc(name, func(w http.ResponseWriter, r *http.Request) {
@@ -123,7 +124,7 @@ func (in *inspector) client(t *testing.T, f fixture) *client.Client {
 	t.Cleanup(proxy.Close)
 	return client.Over(func(ctx context.Context) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", proxy.Listener.Addr().String())
-	}, "")
+	}, token)
 }
 
 func (in *inspector) inspect(name string, request *openapi3filter.RequestValidationInput, resp *http.Response) (err error) {
@@ -147,7 +148,7 @@ func (in *inspector) inspect(name string, request *openapi3filter.RequestValidat
 func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	ctx, alder, birch := t.Context(), start(t, "alder"), start(t, "birch")
 	in := &inspector{ops: described(t), seen: map[string][]int{}}
-	a, b := in.client(t, alder), in.client(t, birch)
+	a, b := in.client(t, alder, ""), in.client(t, birch, "")
 	if got := alder.raw(t, http.MethodGet, "/v1/openapi.yaml", ""); string(got.body) != openAPI {
 		t.Errorf("the served description is %.80q", got.body)
 	}
@@ -190,6 +191,21 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must(a.Send(ctx, api.Send{Peer: "birch", To: "shout", Text: "psst"}))(t)
 	must(b.Decide(ctx, must(b.Approvals(ctx))(t)[0].ID, false))(t)
 	must(b.Deliveries(ctx, 10))(t)
+
+	must(b.Engines(ctx))(t)
+	must(b.NewSession(ctx, api.NewSession{Title: "model", Workspace: t.TempDir()}))(t)
+	must(b.SetPreset(ctx, "model", must(b.Presets(ctx))(t)[0].ID))(t)
+	must(b.Session(ctx, "model"))(t)
+
+	_, woken := birch.sleeper(t, "guest")
+	must(b.Invite(ctx, "release", api.Invitation{Session: "guest"}))(t)
+	must(a.Post(ctx, "release", api.Post{Text: "go", Mentions: []string{"guest"}}))(t)
+	guest := in.client(t, birch, woken()["DSHNODE_TOKEN"])
+	must(guest.Status(ctx))(t)
+	for _, write := range writesTo(ctx, guest, "elsewhere", "model") {
+		wantError(t, write(), api.HeldBack)
+	}
+	must(b.Approvals(ctx))(t)
 
 	_, started := alder.sleeper(t, "slow")
 	must(a.Invite(ctx, "release", api.Invitation{Session: "slow"}))(t)

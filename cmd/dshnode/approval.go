@@ -3,14 +3,18 @@ package main
 import (
 	"context"
 	"time"
+
+	"github.com/spf13/pflag"
 )
 
 func (a *app) approval() command {
+	var always bool
 	return command{
 		use:   "approval",
 		short: "Answer the questions that only a person may.",
-		long: `An invitation of one of your sessions, a peer's direct message, and agents that have used up
-their wake budget all wait for an approval. No answer in time means no.`,
+		long: `These wait for an approval: an agent's permission prompt, an agent's write beyond the room that
+woke it, an invitation of one of your sessions, a peer's direct message, and agents that have used
+up their wake budget. No answer in time means no.`,
 		example: "dshnode approval list\ndshnode approval allow a_5mzq2hx7k4c6ty3d",
 		sub: []command{{
 			use:     "list",
@@ -20,8 +24,17 @@ their wake budget all wait for an approval. No answer in time means no.`,
 		}, {
 			use:     "allow APPROVAL",
 			short:   "Say yes to an approval.",
-			example: "dshnode approval allow a_5mzq2hx7k4c6ty3d",
-			run:     a.decide(true),
+			example: "dshnode approval allow a_5mzq2hx7k4c6ty3d\ndshnode approval allow a_5mzq2hx7k4c6ty3d --always",
+			flags: func(f *pflag.FlagSet) {
+				f.BoolVar(&always, "always", false, "for a permission prompt: allow that kind of action for the rest of the session")
+			},
+			run: func(ctx context.Context, args []string) error {
+				if !always {
+					return a.decide(true)(ctx, args)
+				}
+				q, err := a.node.AllowAlways(ctx, args[0])
+				return a.confirm(q, err, "For the rest of its session, %s is %s: %s", bold(q.Requester), state(q.State), q.Capability)
+			},
 		}, {
 			use:     "deny APPROVAL",
 			short:   "Say no to an approval.",

@@ -21,7 +21,7 @@ func (a *app) completion(root *cobra.Command) command {
 		use:   "completion [SHELL]",
 		short: "Print a script that completes commands and names.",
 		long: `SHELL is bash, zsh, fish or powershell, and by default your login shell. Rooms, peers,
-sessions, members and approvals are completed from the running node.`,
+sessions, members, presets and approvals are completed from the running node.`,
 		example: `source <(dshnode completion bash)     # in ~/.bashrc
 source <(dshnode completion zsh)      # in ~/.zshrc
 dshnode completion fish > ~/.config/fish/completions/dshnode.fish`,
@@ -107,6 +107,9 @@ func (a *app) candidates(ctx context.Context, name string, cmd *cobra.Command, a
 	case "APPROVAL":
 		open, _ := a.node.Approvals(ctx)
 		return named(open, func(q api.Approval) (string, string, string) { return q.ID, q.ID, q.Requester + ": " + q.Capability })
+	case "PRESET":
+		presets, _ := a.node.Presets(ctx)
+		return named(presets, func(p api.Preset) (string, string, string) { return p.ID, p.ID, "on " + p.Engine })
 	case "GRANT":
 		return words(api.Grants()...)
 	case "MODE":

@@ -62,6 +62,7 @@ func (a *app) detach(ctx context.Context, name, listen string) (api.Status, erro
 
 	var report startup
 	if json.NewDecoder(said).Decode(&report) == nil && report.Error == nil && ctx.Err() == nil {
+		go func() { _ = child.Wait() }() // `mcp` may outlive the node, which must not stay a zombie
 		return report.Status, nil
 	}
 	ending := child.Wait()

@@ -46,15 +46,20 @@ func (a *app) exit(err error) int {
 		return exitWaiting
 	}
 	_ = a.out.flush() // what was printed so far belongs before the error, which matters more
-	if a.json {
+	switch {
+	case a.json:
 		a.err.json(api.ErrorBody{Error: api.AsError(err)})
-	} else {
+	case api.CodeOf(err) == api.HeldBack:
+		a.err.printf("%s %s", yellow("held:"), err)
+	default:
 		a.err.printf("%s %s", red("error:"), err)
 	}
 	_ = a.err.flush() // there is nowhere left to report it
 	switch api.CodeOf(err) {
 	case api.Usage:
 		return exitUsage
+	case api.HeldBack:
+		return exitWaiting
 	case api.NoNode:
 		return exitNoNode
 	default:

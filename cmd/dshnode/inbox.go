@@ -83,7 +83,7 @@ func (a *app) sessionLog() command {
 	return command{
 		use:     "log SESSION",
 		short:   "Print a session's private transcript.",
-		long:    "It holds what woke the session, what it printed, and how each turn ended. It never leaves this node.",
+		long:    "It holds what woke the session, what it thought, called and said, how each turn ended, and the\ntokens that it has used. It never leaves this node.",
 		example: "dshnode session log shout\ndshnode session log shout --follow",
 		flags: func(f *pflag.FlagSet) {
 			f.BoolVarP(&follow, "follow", "f", false, "go on printing until Ctrl-C; with --json, one entry a line")
@@ -92,17 +92,23 @@ func (a *app) sessionLog() command {
 			if follow {
 				return untilInterrupted(ctx, a.followLog(ctx, args[0]))
 			}
+			session, err := a.node.Session(ctx, args[0])
+			if err != nil {
+				return err
+			}
 			out := &stream[api.Entry]{app: a, field: "entries", forPeople: a.printEntry}
 			for page := (api.Transcript{More: true}); ; {
-				var err error
-				if page, err = a.node.Transcript(ctx, args[0], page.Cursor, 0); err != nil {
+				if page, err = a.node.Transcript(ctx, session.ID, page.Cursor, 0); err != nil {
 					return err
 				}
 				if err := out.add(page.Entries); err != nil {
 					return err
 				}
 				if !page.More {
-					out.end(map[string]any{"cursor": page.Cursor, "more": false}, "It has taken no turn yet.")
+					out.end(map[string]any{"cursor": page.Cursor, "more": false, "usage": session.Usage}, "It has taken no turn yet.")
+					if !a.json && session.Usage != (api.Tokens{}) {
+						a.out.printf("in all: %s", tokens(session.Usage))
+					}
 					return nil
 				}
 			}
@@ -131,11 +137,22 @@ func (a *app) printEntry(e api.Entry) {
 	switch e.Kind {
 	case api.EntryMessage:
 		what = textf("message from %s", bold(e.Name))
+	case api.EntryThought:
+		what = dim("thought")
+	case api.EntryTool:
+		what = textf("calls %s", cyan(e.Name))
+	case api.EntryResult:
+		what = because(dim("result"), e.Name)
 	case api.EntryEnd:
 		what = textf("turn %s", state(e.Name))
+		if e.Usage != (api.Tokens{}) {
+			what = textf("%s  %s", what, tokens(e.Usage))
+		}
 	default:
 		what = because(cyan(e.Kind), e.Name)
 	}
 	a.out.wrapf("%s %s", dim(stamp(e.At)), what)
 	a.out.quote(e.Text)
 }
+
+func tokens(used api.Tokens) text { return dim(textf("%d tokens in, %d out", used.Input, used.Output)) }

@@ -95,6 +95,7 @@ dshnode send release "ship it" --to shout --wait`,
 		}
 	}
 	section("Talk:", a.send(), a.room(), a.session())
+	section("Agents:", a.preset(), a.engine(), a.mcp())
 	section("Trust:", a.pair(), a.peer(), a.approval())
 	section("Run a node:", a.up(), a.down(), a.status(), a.demo())
 	root.AddCommand(a.build(a.version()), a.build(a.completion(root)), a.build(a.demoAgent()))

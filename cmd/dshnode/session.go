@@ -59,6 +59,17 @@ dshnode session log shout`,
 				s, err := a.node.RenameSession(ctx, args[0], args[1])
 				return a.confirm(s, err, "Renamed to %s.", bold(s.Title))
 			},
+		}, {
+			use:     "preset SESSION PRESET",
+			short:   "Change a session's preset, and so its engine, before its first message.",
+			example: "dshnode session preset reviewer codex",
+			run: func(ctx context.Context, args []string) error {
+				s, err := a.node.SetPreset(ctx, args[0], args[1])
+				if err == nil {
+					defer a.warnIfNotReady(ctx, s.Engine)
+				}
+				return a.confirm(s, err, "%s has the preset %s, and runs on %s.", bold(s.Title), s.Preset, s.Engine)
+			},
 		}},
 	}
 }
@@ -71,12 +82,19 @@ func (a *app) sessionNew() command {
 	return command{
 		use:   "new TITLE [-- COMMAND...]",
 		short: "Create a session.",
-		long: `COMMAND runs once for each message, in the workspace and with no shell, with the message's text
-on stdin. It can use this command line to speak as the session. Titles need not be unique.`,
-		example: `dshnode session new shout --reply -- tr a-z A-Z
+		long: `Its preset decides which agent it is. Titles need not be unique.
+
+With a COMMAND it has no preset. COMMAND runs once for each message, in the workspace and with no
+shell, with the message's text on stdin. It can use this command line to speak as the session.`,
+		example: `dshnode session new reviewer --preset claude-code
+dshnode session new scout --parent reviewer --model deepseek-chat
+dshnode session new shout --reply -- tr a-z A-Z
 dshnode session new tests --dir ~/src/app --reply -- sh -c 'make test | tail -5'`,
 		flags: func(f *pflag.FlagSet) {
 			f.StringVar(&dir, "dir", "", "work in `DIR` (default: the current folder)")
+			f.StringVar(&want.Preset, "preset", "", "use `PRESET`, one of those in: dshnode preset list")
+			f.StringVar(&want.Model, "model", "", "run on `MODEL` (default: the engine's)")
+			f.StringVar(&want.Parent, "parent", "", "make it a subagent of `SESSION`, which always runs on deepseek")
 			f.BoolVar(&want.Reply, "reply", false, "send the command's output back as its reply")
 		},
 		run: func(ctx context.Context, args []string) (err error) {
@@ -85,7 +103,10 @@ dshnode session new tests --dir ~/src/app --reply -- sh -c 'make test | tail -5'
 				return err
 			}
 			s, err := a.node.NewSession(ctx, want)
-			return a.confirm(s, err, "Created session %s %s in %s.", bold(s.Title), dim("("+s.ID+")"), s.Workspace)
+			if err == nil {
+				defer a.warnIfNotReady(ctx, s.Engine)
+			}
+			return a.confirm(s, err, "Created session %s %s on %s in %s.", bold(s.Title), dim("("+s.ID+")"), s.Engine, s.Workspace)
 		},
 	}
 }

@@ -11,13 +11,18 @@ import (
 	"gopkg.in/natefinch/lumberjack.v2"
 
 	"dshnode/engine"
+	"dshnode/engine/acp"
+	"dshnode/engine/claudecode"
+	"dshnode/engine/deepseek"
 	"dshnode/engine/exec"
 	"dshnode/node"
 	"dshnode/node/api"
 )
 
 // engines are those that this program's nodes have.
-func engines() []engine.Engine { return []engine.Engine{exec.New()} }
+func engines() []engine.Engine {
+	return []engine.Engine{deepseek.New(), claudecode.New(), acp.Codex(), acp.Gemini(), acp.OpenCode(), exec.New()}
+}
 
 func (a *app) up() command {
 	var (
@@ -67,9 +72,16 @@ dshnode up --name alder --listen 0.0.0.0:4100     # in the foreground, until Ctr
 // serve runs a node in this process until a signal or `down` stops it.
 func (a *app) serve(ctx context.Context, opts node.Options, started func(api.Status, error)) error {
 	opts.Home, opts.Version, opts.Engines = a.home, buildVersion(), engines()
+	opts.CustomEngine = acp.Custom
 	opts.Log = opts.Log.Level(zerolog.InfoLevel).With().Timestamp().Logger()
 	becomeHost(opts.Log)
-	n, err := node.Start(ctx, opts)
+	var (
+		n   *node.Node
+		err error
+	)
+	if opts.Executable, err = os.Executable(); err == nil {
+		n, err = node.Start(ctx, opts)
+	}
 	if err != nil {
 		started(api.Status{}, err)
 		return err

@@ -1,0 +1,159 @@
+package node
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"dshnode/node/api"
+	"dshnode/node/client"
+)
+
+// pair pairs two nodes, and gives the guest these grants on the host.
+func pair(t *testing.T, host, guest fixture, grants ...api.Grant) {
+	t.Helper()
+	must(guest.person.Redeem(t.Context(), must(host.person.NewTicket(t.Context(), grants, 0))(t).Ticket, nil))(t)
+	eventually(t, "the nodes to meet", func() bool { return host.weave.Peers()[0].State == api.Online })
+}
+
+// confined is alder with an agent in the middle of a turn that birch, which has no grant, has caused.
+// The agent is in the rooms shared and secret-room; secret-session is in neither.
+type confined struct {
+	fixture
+	birch fixture
+	self  api.Session
+	token string
+	agent *client.Client
+}
+
+func confinedBy(t *testing.T, wake func(confined)) confined {
+	t.Helper()
+	ctx := t.Context()
+	c := confined{fixture: start(t, "alder"), birch: start(t, "birch")}
+	pair(t, c.fixture, c.birch)
+	var woken func() map[string]string
+	c.self, woken = c.sleeper(t, "agent")
+	c.session(t, "secret-session", "true")
+	for _, room := range []string{"shared", "secret-room"} {
+		must(c.person.CreateRoom(ctx, room))(t)
+		must(c.person.Invite(ctx, room, api.Invitation{Session: "agent"}))(t)
+	}
+	must(c.person.Invite(ctx, "shared", api.Invitation{Peer: "birch"}))(t)
+	wake(c)
+	c.token = woken()["DSHNODE_TOKEN"]
+	c.agent = client.New(c.dir, c.token)
+	return c
+}
+
+func confinedToRoom(t *testing.T) confined {
+	return confinedBy(t, func(c confined) {
+		must(c.birch.person.Post(t.Context(), "shared", api.Post{Text: "go", Mentions: []string{"agent"}}))(t)
+	})
+}
+
+// writesTo returns every kind of write, aimed at a room or a session.
+func writesTo(ctx context.Context, agent *client.Client, room, session string) []func() error {
+	return []func() error{
+		func() error { return errOf(agent.Post(ctx, room, api.Post{Text: "hello"})) },
+		func() error { return errOf(agent.Send(ctx, api.Send{To: session, Text: "hello"})) },
+		func() error { return errOf(agent.Send(ctx, api.Send{Peer: room, To: session, Text: "hello"})) },
+		func() error { return errOf(agent.CreateRoom(ctx, room)) },
+		func() error { return errOf(agent.Invite(ctx, room, api.Invitation{Session: session})) },
+		func() error { return errOf(agent.RemoveMember(ctx, room, "agent")) },
+	}
+}
+
+func TestNoRouteTellsAConfinedAgentOfAnythingElse(t *testing.T) {
+	c := confinedToRoom(t)
+	answered := []string{"GET /v1/status", "GET /v1/openapi.yaml", "GET /v1/rooms"}
+	for _, rt := range routes() {
+		name := rt.method + " " + rt.path
+		var bodies []string
+		for _, ref := range []string{"secret-room", "secret-session", "birch", "missing", "agent"} {
+			got := c.raw(t, rt.method, regexp.MustCompile(`{\w+}`).ReplaceAllString(rt.path, ref), "{}", "Bearer "+c.token)
+			if open := slices.Contains(answered, name); open != (got.status < http.StatusMultipleChoices && got.status != http.StatusAccepted) {
+				t.Errorf("%s for %s: %d %s", name, ref, got.status, got.body)
+			}
+			if ref != "agent" {
+				bodies = append(bodies, regexp.MustCompile(`a_\w{16}|"lastActive":"[^"]*"`).ReplaceAllString(string(got.body), ""))
+			}
+		}
+		if len(slices.Compact(bodies)) > 1 || strings.Contains(bodies[0], "secret-") {
+			t.Errorf("%s tells: %q", name, bodies)
+		}
+	}
+}
+
+func TestAConfinedAgentWorksInItsRoom(t *testing.T) {
+	ctx, c := t.Context(), confinedToRoom(t)
+	// An ambiguous name must not list its candidates.
+	must(c.birch.person.CreateRoom(ctx, "secret-room"))(t)
+	must(c.birch.person.Invite(ctx, "secret-room", api.Invitation{Peer: "alder"}))(t)
+	wantError(t, errOf(c.agent.Room(ctx, "secret-room")), api.Forbidden, "reaches only that room")
+
+	rooms := must(c.agent.Rooms(ctx))(t)
+	if len(rooms) != 1 || rooms[0].Name != "shared" {
+		t.Fatalf("it sees %+v", rooms)
+	}
+	for _, ref := range []string{" SHARED", rooms[0].ID} {
+		m := must(c.agent.Post(ctx, ref, api.Post{Text: "here"}))(t)
+		must(c.agent.Outcome(ctx, ref, m.ID, api.Follow{}))(t)
+		must(c.agent.Read(ctx, ref, api.Read{}))(t)
+		must(c.agent.Invite(ctx, ref, api.Invitation{Session: "agent"}))(t)
+	}
+	if s := must(c.agent.Status(ctx))(t); s.Session.ID != c.self.ID || len(s.Addrs) > 0 {
+		t.Errorf("its status is %+v", s)
+	}
+	wantError(t, errOf(c.agent.Invite(ctx, "shared", api.Invitation{Session: "secret-session"})), api.HeldBack)
+	must(c.person.Post(ctx, "shared", api.Post{Text: "the person is never confined", As: "agent"}))(t)
+	must(c.agent.RemoveMember(ctx, "shared", "agent"))(t)
+	wantError(t, errOf(c.agent.Sessions(ctx, "", false)), api.Forbidden) // leaving doesn't free it
+}
+
+func TestHeldAnswersDoNotDependOnWhatExists(t *testing.T) {
+	ctx, c := t.Context(), confinedToRoom(t)
+	c.session(t, "twin", "true")
+	c.session(t, "twin", "true")
+	answers := func(room, session string) (all []string) {
+		for _, write := range writesTo(ctx, c.agent, room, session) {
+			err := write()
+			wantError(t, err, api.HeldBack, "Do not repeat")
+			all = append(all, regexp.MustCompile(`a_\w{16}`).ReplaceAllString(err.Error(), ""))
+		}
+		return all
+	}
+	there := answers("secret-room", "secret-session")
+	for _, name := range []string{"missing", "twin"} {
+		if got := answers(name, name); !slices.Equal(got, there) {
+			t.Errorf("for %s it hears %q, and otherwise %q", name, got, there)
+		}
+	}
+	open := must(c.person.Approvals(ctx))(t)
+	futile := open[slices.IndexFunc(open, func(a api.Approval) bool { return strings.Contains(a.Detail, "more than one session") })]
+	wantError(t, errOf(c.person.Decide(ctx, futile.ID, true)), api.Conflict, "deny it")
+	must(c.person.Decide(ctx, futile.ID, false))(t)
+}
+
+func TestADirectWakeConfinesToItsSender(t *testing.T) {
+	ctx := t.Context()
+	c := confinedBy(t, func(c confined) {
+		c.birch.session(t, "asker", "true")
+		c.birch.session(t, "bystander", "true")
+		must(c.birch.person.Send(ctx, api.Send{Peer: "alder", To: "agent", Text: "go", As: "asker"}))(t)
+		must(c.person.Decide(ctx, c.awaitApproval(t).ID, true))(t)
+	})
+	if sent := must(c.agent.Send(ctx, api.Send{Peer: "Birch", To: "ASKER", Text: "answer"}))(t); !sent.Delivered {
+		t.Errorf("its answer is %+v", sent)
+	}
+	wantError(t, errOf(c.agent.Send(ctx, api.Send{Peer: "birch", To: "bystander", Text: "psst"})), api.HeldBack, "only that sender")
+	wantError(t, errOf(c.agent.Post(ctx, "shared", api.Post{Text: "psst"})), api.HeldBack)
+	wantError(t, errOf(c.agent.Read(ctx, "shared", api.Read{})), api.Forbidden)
+	if rooms := must(c.agent.Rooms(ctx))(t); len(rooms) > 0 {
+		t.Errorf("it sees %+v", rooms)
+	}
+	must(c.person.Decide(ctx, c.awaitApproval(t).ID, true))(t)
+	c.birch.awaitApproval(t) // birch's own person is asked in turn
+}
