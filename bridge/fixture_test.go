@@ -307,7 +307,7 @@ func (f *fakePeers) Peer(id string) (api.Peer, bool) {
 }
 
 func (f *fakePeers) FindPeer(ref string) (api.Peer, error) {
-	if p, ok := f.Peer("id-" + ref); ok {
+	if p, ok := f.Peer("id-" + strings.TrimPrefix(ref, "id-")); ok {
 		return p, nil
 	}
 	return api.Peer{}, api.Errorf(api.NotFound, "no such peer")

@@ -99,7 +99,7 @@ func readYAML(path string, read func(*yaml.Node) error) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			return fmt.Errorf("%w (look there for a tab, a no-break space or a missing quote)", err)
+			return fmt.Errorf("%w (look there for a tab, a no-break space, a stray ``` or a missing quote)", err)
 		case !isEmpty(document.Content[0]):
 			if err := read(document.Content[0]); err != nil {
 				return err

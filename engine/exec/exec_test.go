@@ -155,3 +155,15 @@ func FuzzRecordKeepsCharactersWhole(f *testing.F) {
 		}
 	})
 }
+
+func TestCheckNamesAProgramThatIsNotThere(t *testing.T) {
+	checker := New().(engine.Checker)
+	if err := checker.Check(session(t, "sh")); err != nil {
+		t.Error(err)
+	}
+	for _, program := range []string{"no-such-program", "./missing", "sh -c true"} {
+		if err := checker.Check(session(t, program)); api.CodeOf(err) != api.Invalid || !strings.Contains(err.Error(), program) {
+			t.Errorf("%s: got %v", program, err)
+		}
+	}
+}
