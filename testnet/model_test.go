@@ -143,6 +143,8 @@ func (w *world) retry() {
 	switch {
 	case err != nil && w.refusable(a.post) && a.answer.State != api.Committed && api.Final(err):
 		w.refusals[a.answer.ID] = true
+	case api.CodeOf(err) == api.NotFound && w.refusable(a.post) && h.ID != w.hosts[0].ID:
+		// With its owner away, a link can't tell the repeat of a post that its cache lacks from a new one.
 	case err != nil || m.ID != a.answer.ID:
 		w.t.Errorf("retry %q, which was %s: %s, %v", a.post.Text, a.answer.State, m.ID, err)
 	case a.answer.State != api.Committed:
