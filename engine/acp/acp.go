@@ -37,7 +37,7 @@ type driver struct {
 	id, name, summary string
 	install, login    string // what to do about a missing program, and about missing credentials
 
-	// The rest may be nil.
+	// The rest is optional.
 
 	// prepare returns the variables to add to the session's environment.
 	prepare func(s engine.Session) ([]string, error)
@@ -46,9 +46,10 @@ type driver struct {
 	// mcpServer names the server whose tool a permission request is about, or returns "". It goes
 	// only by what the program itself states, never by a title or arguments that a model wrote.
 	mcpServer func(request sdk.Meta, c *call) string
-	// trouble is for a program that ends a failed turn as if it had gone well. Given each update and
-	// what it returned last, it returns what is wrong now, or "".
-	trouble func(u sdk.SessionUpdate, last string) string
+	// authMethod names a way to log in that needs no person, for a program that asks for one on resuming.
+	authMethod func(env []string) string
+	// watch sees each update of a turn, for a program that doesn't report its model's failures as errors.
+	watch func(u sdk.SessionUpdate, h *health)
 }
 
 // Custom returns an engine for any ACP agent. Its settings must give the command.

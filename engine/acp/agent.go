@@ -93,7 +93,7 @@ func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 
 	current := newTurn(ctx, t, a.driver, a.kept.Conversation)
 	a.turn.Store(current)
-	response, err := a.prompt(ctx, text)
+	response, err := a.prompt(current.ctx, text)
 	a.turn.Store(nil)
 	current.end()
 	if response.Usage != nil {
@@ -104,7 +104,7 @@ func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	case ctx.Err() != nil:
 		a.link.close()
 		return engine.Result{}, ctx.Err()
-	case err != nil:
+	case err != nil && !current.health.hopeless:
 		return engine.Result{}, a.explain(err)
 	}
 	if complaints := a.link.stderr.Take(); complaints != "" {

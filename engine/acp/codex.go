@@ -16,7 +16,7 @@ func Codex() engine.Engine {
 		id:       "codex", name: "Codex", summary: "OpenAI's Codex, through codex-acp.",
 		install: "run `npm install -g @openai/codex @agentclientprotocol/codex-acp`",
 		login:   "run `codex login`",
-		prepare: prepareCodex, mcpServer: codexServer, trouble: codexTrouble,
+		prepare: prepareCodex, mcpServer: codexServer, watch: watchCodex,
 	}}
 }
 
@@ -42,14 +42,13 @@ func codexServer(request sdk.Meta, c *call) string {
 	return input.Server
 }
 
-// codexTrouble watches the thread's status: most errors otherwise arrive as the model's own words.
-func codexTrouble(u sdk.SessionUpdate, last string) string {
+// watchCodex goes by the thread's status: most errors arrive as the model's words, in a turn that ends well.
+func watchCodex(u sdk.SessionUpdate, h *health) {
 	if u.SessionInfoUpdate == nil {
-		return last
+		return
 	}
 	meta, _ := u.SessionInfoUpdate.Meta.Value()
 	if extension[struct{ ThreadStatus struct{ Type string } }](meta, "codex").ThreadStatus.Type == "systemError" {
-		return "the thread ended in an error"
+		h.trouble = "the thread ended in an error"
 	}
-	return last
 }

@@ -124,9 +124,7 @@ func (a *agent) attach(ctx context.Context, can sdk.AgentCapabilities, request o
 		a.notices = append(a.notices, a.driver.name+" can't resume a conversation, so this is a new one.")
 	}
 	if method != "" {
-		again := request
-		again.Conversation = a.kept.Conversation
-		o, err := sdk.SendRequest[opened](a.link.Connection, ctx, method, again)
+		o, err := a.resume(ctx, method, request)
 		switch {
 		case !a.refused(ctx, err):
 			return o, err
@@ -141,6 +139,22 @@ func (a *agent) attach(ctx context.Context, can sdk.AgentCapabilities, request o
 	}
 	a.kept.Conversation, a.kept.Established = o.SessionID, false
 	return o, err
+}
+
+func (a *agent) resume(ctx context.Context, method string, request opening) (opened, error) {
+	request.Conversation = a.kept.Conversation
+	o, err := sdk.SendRequest[opened](a.link.Connection, ctx, method, request)
+	if !needsLogin(err) || a.driver.authMethod == nil {
+		return o, err
+	}
+	login := a.driver.authMethod(a.session.Env)
+	if login == "" {
+		return o, err
+	}
+	if err := a.link.SendRequestNoResult(ctx, sdk.AgentMethodAuthenticate, map[string]string{"methodId": login}); err != nil {
+		return o, err
+	}
+	return sdk.SendRequest[opened](a.link.Connection, ctx, method, request)
 }
 
 func (a *agent) setMode(ctx context.Context, o opened) error {

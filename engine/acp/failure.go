@@ -15,7 +15,10 @@ import (
 	"dshnode/engine/proc"
 )
 
-const authRequired = -32000 // the protocol's error code
+const (
+	authRequired      = -32000 // the protocol's error code
+	streamInterrupted = "stream interrupted"
+)
 
 // The protocol has a code only for a missing login, so other causes are told by the program's words.
 var (
@@ -104,8 +107,10 @@ func (a *agent) explain(err error) error {
 // verdict judges a turn that the program ended without an error.
 func (d driver) verdict(stop sdk.StopReason, t *turn) error {
 	switch {
-	case t.trouble != "":
-		err := fmt.Errorf("%s: %s", t.trouble, t.said)
+	case t.health.trouble == streamInterrupted: // what was said is the model's, and explains nothing
+		return d.failure(nil, "%s", d.classify(errors.New(streamInterrupted)))
+	case t.health.trouble != "":
+		err := fmt.Errorf("%s: %s", t.health.trouble, t.said)
 		return d.failure(err, "%s", d.classify(err))
 	case stop == sdk.StopReasonEndTurn:
 		return nil

@@ -1,13 +1,15 @@
 package acp
 
 import (
+	"bytes"
+	"cmp"
+	"os"
 	"path/filepath"
 
 	sdk "github.com/coder/acp-go-sdk"
 
 	"dshnode/engine"
 	"dshnode/engine/proc"
-	"dshnode/engine/statefile"
 )
 
 // Gemini returns the engine "gemini", which drives Gemini CLI.
@@ -17,23 +19,24 @@ func Gemini() engine.Engine {
 		id:       "gemini", name: "Gemini CLI", summary: "Google's Gemini CLI.",
 		install: "run `npm install -g @google/gemini-cli`",
 		login:   "run `gemini` and log in, or set GEMINI_API_KEY",
-		prepare: prepareGemini, mcpServer: geminiServer, trouble: geminiTrouble,
+		prepare: prepareGemini, mcpServer: geminiServer, authMethod: geminiAuthMethod, watch: watchGemini,
 	}}
 }
 
-func prepareGemini(s engine.Session) ([]string, error) {
-	// In a folder that it doesn't trust, Gemini starts no MCP server, so the agent couldn't answer.
-	env := []string{"GEMINI_CLI_TRUST_WORKSPACE=true"}
+// prepareGemini trusts the workspace: elsewhere Gemini starts no MCP server, so the agent couldn't answer.
+func prepareGemini(engine.Session) ([]string, error) {
+	return []string{"GEMINI_CLI_TRUST_WORKSPACE=true"}, nil
+}
 
-	// With a key alone, Gemini starts a conversation but won't load it again. A default, unlike
-	// the protocol's authenticate, changes nothing in the user's settings and yields to them.
-	const defaults = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"
-	if proc.Getenv(s.Env, "GEMINI_API_KEY") == "" || proc.Getenv(s.Env, defaults) != "" {
-		return env, nil
+// geminiAuthMethod is for a user who has only set a key, with which Gemini starts a conversation but
+// won't load one. Logging in would discard a login of another kind, so it is done only if none is chosen.
+func geminiAuthMethod(env []string) string {
+	home := cmp.Or(proc.Getenv(env, "GEMINI_CLI_HOME"), proc.Getenv(env, "HOME"))
+	chosen, _ := os.ReadFile(filepath.Join(home, ".gemini", "settings.json")) // JSON with comments, if it exists
+	if proc.Getenv(env, "GEMINI_API_KEY") == "" || bytes.Contains(chosen, []byte(`"selectedType"`)) {
+		return ""
 	}
-	path := filepath.Join(s.StateDir, "gemini-defaults.json")
-	config := map[string]any{"security": map[string]any{"auth": map[string]any{"selectedType": "gemini-api-key"}}}
-	return append(env, defaults+"="+path), statefile.Save(path, config)
+	return "gemini-api-key"
 }
 
 func geminiServer(_ sdk.Meta, c *call) string {
@@ -44,13 +47,12 @@ func geminiServer(_ sdk.Meta, c *call) string {
 	}](c.meta, "gemini-cli").MCP.Server
 }
 
-// geminiTrouble notices a retry after which no answer was finished: Gemini then gives up silently.
-func geminiTrouble(u sdk.SessionUpdate, last string) string {
+// watchGemini notices a retry after which no answer was finished: Gemini then gives up silently.
+func watchGemini(u sdk.SessionUpdate, h *health) {
 	switch {
 	case u.AgentThoughtChunk != nil && extension[bool](u.AgentThoughtChunk.Meta, "retry"):
-		return "stream interrupted"
+		h.trouble = streamInterrupted
 	case u.UsageUpdate != nil:
-		return ""
+		h.trouble = ""
 	}
-	return last
 }

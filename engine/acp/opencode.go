@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 
+	sdk "github.com/coder/acp-go-sdk"
+
 	"dshnode/engine"
 )
 
@@ -18,7 +20,7 @@ func OpenCode() engine.Engine {
 		id:       "opencode", name: "opencode", summary: "opencode, with any provider that it knows.",
 		install: "run `npm install -g opencode-ai`",
 		login:   "run `opencode auth login`",
-		prepare: prepareOpenCode, filesInstructions: true,
+		prepare: prepareOpenCode, filesInstructions: true, watch: watchOpenCode,
 	}}
 }
 
@@ -47,6 +49,23 @@ func prepareOpenCode(s engine.Session) ([]string, error) {
 		config["instructions"] = append(files, instructions)
 	})
 	return []string{config}, err
+}
+
+// maxAnswers leaves room for the messages of a compaction.
+const maxAnswers = 6
+
+// watchOpenCode bounds its retries. After a cut stream it asks the model again, at once and for ever,
+// which shows only as one new message after another with no tool call between.
+func watchOpenCode(u sdk.SessionUpdate, h *health) {
+	if u.ToolCall != nil {
+		h.answers = 0
+	}
+	if c := u.AgentMessageChunk; c != nil && c.MessageId != nil && *c.MessageId != h.message {
+		h.message = *c.MessageId
+		if h.answers++; h.answers > maxAnswers {
+			h.trouble, h.hopeless = streamInterrupted, true
+		}
+	}
 }
 
 func section(config map[string]any, key string) map[string]any {

@@ -20,18 +20,26 @@ type turn struct {
 	engine.Turn
 	driver       driver
 	conversation sdk.SessionId
-	ctx          context.Context // ends with the turn
+	ctx          context.Context // ends with the turn, or to stop it
 	cancel       context.CancelFunc
 	asking       sync.WaitGroup
 
-	mu      sync.Mutex
-	ended   bool
-	kind    api.EntryKind // of text
-	text    strings.Builder
-	said    string // the last output
-	calls   map[sdk.ToolCallId]*call
-	denied  bool   // a permission was refused
-	trouble string // from driver.trouble
+	mu     sync.Mutex
+	ended  bool
+	kind   api.EntryKind // of text
+	text   strings.Builder
+	said   string // the last output
+	calls  map[sdk.ToolCallId]*call
+	denied bool // a permission was refused
+	health health
+}
+
+// health is what a driver's watch has made of a turn so far.
+type health struct {
+	trouble  string // what is wrong, in words for classify; empty if nothing is
+	hopeless bool   // the turn must be stopped
+	message  sdk.MessageId
+	answers  int // messages since the last tool call
 }
 
 func newTurn(ctx context.Context, t engine.Turn, d driver, conversation sdk.SessionId) *turn {
@@ -59,8 +67,11 @@ func (t *turn) update(n sdk.SessionNotification) {
 		return
 	}
 	u := n.Update
-	if t.driver.trouble != nil {
-		t.trouble = t.driver.trouble(u, t.trouble)
+	if t.driver.watch != nil {
+		t.driver.watch(u, &t.health)
+	}
+	if t.health.hopeless {
+		t.cancel()
 	}
 	switch {
 	case u.AgentMessageChunk != nil:
