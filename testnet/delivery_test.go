@@ -10,9 +10,13 @@ import (
 	"go.uber.org/goleak"
 
 	"dshnode/node/api"
+	"dshnode/testnet/rig"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	rig.Isolate()
+	goleak.VerifyTestMain(m)
+}
 
 func TestAMentionWakesARemoteSessionOnceItsPersonAllows(t *testing.T) {
 	alder, birch := pair(t, "")

@@ -18,8 +18,9 @@ import (
 	"dshnode/testnet"
 )
 
-// patience bounds every wait. It is reached only by a test that fails.
-const patience = time.Minute
+// patience bounds every wait. It is reached only by a test that fails. On a busy machine, an
+// agent's program can take half a minute to start.
+const patience = 3 * time.Minute
 
 // host is a node whose methods end the test on an error.
 type host struct {

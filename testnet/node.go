@@ -47,6 +47,7 @@ func newNode(ctx context.Context, o Options, spec Spec) (*Node, error) {
 	n := &Node{Name: spec.Name, Home: home, Client: client.New(home, "")}
 	n.options = node.Options{
 		Home: home, Name: spec.Name, Listen: "127.0.0.1:0", Version: o.Version, Engines: engines,
+		Env: spec.Env, Executable: spec.Executable,
 		Log:     o.Log.With().Str("node", spec.Name).Logger(),
 		Blocked: func(peerID string) bool { _, cut := n.cut.Load(peerID); return cut },
 	}

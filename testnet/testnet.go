@@ -35,6 +35,9 @@ type Spec struct {
 	Name    string
 	Config  string          // the text of its config.yaml
 	Engines []engine.Engine // beside exec, or in its place if one has that id
+	// Env and Executable are as in node.Options: the agents' environment, and the dshnode program.
+	Env        []string
+	Executable string
 }
 
 // Named returns the specs of nodes that have only names.
