@@ -32,7 +32,9 @@ func TestContract(t *testing.T) {
 			s.step("permission allowed", func(s scene) { permission(s, true) })
 			s.step("permission denied", func(s scene) { permission(s, false) })
 			s.step("planted secret", plantedSecret)
-			s.step("rate limit", func(s scene) { passingFault(s, model.Fail(http.StatusTooManyRequests, 1, "for "+rig.Key), "rate|limit") })
+			s.step("rate limit", func(s scene) {
+				passingFault(s, model.Fail(http.StatusTooManyRequests, 1, "for "+rig.Key), "rate|limit")
+			})
 			s.step("cut stream", func(s scene) { passingFault(s, model.Cut(), "stream|cut|broke") })
 			s.step("cancel", cancelDuringACommand)
 			s.step("bad key", badKey)
