@@ -41,7 +41,7 @@ func connect(p *proc.Process, request sdk.MethodHandler, update func(sdk.Session
 	l.readers.Go(func() { w.CloseWithError(l.sift(w, update)) })
 	go func() {
 		<-l.Done()
-		r.Close()
+		_ = r.Close() // frees sift if the SDK has hung up
 	}()
 	return l
 }
