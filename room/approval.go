@@ -50,7 +50,7 @@ func (r room) receiveApproval(from api.Peer, a api.Approval) {
 	r.append(asked{api.Approval{
 		ID: a.ID, Kind: api.ApprovalKind(short(string(a.Kind))), Node: from.Ref(), Requester: short(a.Requester),
 		Capability: short(a.Capability), State: api.ApprovalState(short(string(a.State))), ExpiresAt: a.ExpiresAt,
-		Room: r.ID, Session: a.Session, DecidedBy: short(a.DecidedBy),
+		Action: short(a.Action), Room: r.ID, Session: a.Session, DecidedBy: short(a.DecidedBy),
 	}})
 }
 

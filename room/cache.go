@@ -12,10 +12,11 @@ const snapshotBytes = 1 << 20
 
 // snapshot is all that a link needs to carry on from the head of a timeline.
 type snapshot struct {
-	Head      head           `json:"head"`
-	Members   []member       `json:"members"`
-	Approvals []api.Approval `json:"approvals"`
-	Messages  []cached       `json:"messages"` // newest first
+	Head       head            `json:"head"`
+	Members    []member        `json:"members"`
+	Approvals  []api.Approval  `json:"approvals"`
+	Messages   []cached        `json:"messages"` // newest first
+	Happenings []api.Happening `json:"happenings"`
 }
 
 type cached struct {
@@ -42,13 +43,14 @@ func (r room) snapshot(cacheSize int) *snapshot {
 		}
 		s.Messages = append(s.Messages, c)
 	}
+	s.Happenings = r.happeningsBetween(s.Head.Floor, s.Head.Seq)
 	return s
 }
 
 // restore replaces a link's cache. Older messages fall below the floor, and are swept later.
 func (r room) restore(s *snapshot, h *head) {
 	s.Head.Cached, s.Head.Members = len(s.Messages), len(s.Members)
-	s.Head.Swept, s.Head.Taken = min(h.Swept, s.Head.Floor), h.Taken
+	s.Head.Swept, s.Head.Taken, s.Head.Forgotten = min(h.Swept, s.Head.Floor), h.Taken, min(h.Forgotten, s.Head.Floor)
 	*h = s.Head
 
 	for _, table := range []store.Key{members, approvals} {
@@ -68,6 +70,9 @@ func (r room) restore(s *snapshot, h *head) {
 	}
 	for _, a := range s.Approvals {
 		r.tx.Put(r.key(approvals).Str(a.ID), a)
+	}
+	for _, what := range s.Happenings {
+		r.tx.Put(r.key(happenings).Num(what.Seq), what)
 	}
 	for _, c := range slices.Backward(s.Messages) {
 		r.putMessage(c.message)

@@ -41,7 +41,7 @@ func (rs *Rooms) Create(who api.Caller, name string) (api.Room, error) {
 				return api.Room{}, err
 			}
 		}
-		return r.describe(), nil
+		return r.describe(who), nil
 	})
 }
 
@@ -65,7 +65,7 @@ func (rs *Rooms) List(who api.Caller) ([]api.Room, error) {
 		list := []api.Room{}
 		for _, r := range rs.all(tx) {
 			if !r.Leaving && r.includes(who) {
-				list = append(list, r.describe())
+				list = append(list, r.describe(who))
 			}
 		}
 		slices.SortStableFunc(list, func(a, b api.Room) int { return cmp.Compare(api.Fold(a.Name), api.Fold(b.Name)) })
@@ -80,7 +80,7 @@ func (rs *Rooms) Show(who api.Caller, ref string) (api.Room, error) {
 		if err != nil {
 			return api.Room{}, err
 		}
-		return r.describe(), nil
+		return r.describe(who), nil
 	})
 }
 
@@ -211,7 +211,7 @@ func (rs *Rooms) locate(who api.Caller, ref string) (record, error) {
 
 func (r room) includes(who api.Caller) bool { return !who.IsAgent() || r.admits(who.Session) }
 
-func (r room) describe() api.Room {
+func (r room) describe(who api.Caller) api.Room {
 	shown := api.Room{
 		ID: r.ID, Name: r.Name, Owner: r.rs.cfg.Self, Role: api.Owner, State: api.Online,
 		Members: []api.Member{}, Approvals: store.All[api.Approval](r.tx, r.key(approvals)),
@@ -220,6 +220,9 @@ func (r room) describe() api.Room {
 	slices.SortFunc(all, func(a, b member) int { return cmp.Compare(a.Joined, b.Joined) })
 	for _, m := range all {
 		shown.Members = append(shown.Members, m.Member)
+	}
+	if !who.IsAgent() {
+		shown.Read, shown.Unread, shown.Mentions = r.news()
 	}
 	if !r.owned() {
 		shown.Owner, shown.Role = r.Owner, api.Link

@@ -112,6 +112,7 @@ func (r room) absorb(reply pollReply) error {
 			r.take(o, reply.Wakes[o.Seq])
 		}
 	}
+	r.forgetHappenings(&h)
 	r.setHead(h)
 	r.start(chore{Kind: choreTrim})
 	r.changed()

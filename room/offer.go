@@ -16,7 +16,8 @@ type queue struct {
 	Carried uint64 `json:"carried"` // the node may have every offer up to this one
 }
 
-// offer asks a node to take a delivery or, with Stop, to call it off.
+// offer asks a node to take a delivery or, with Stop, to call it off. If Session is the node's
+// own id, it tells the node's person of a mention, and no receipt comes back.
 type offer struct {
 	Number  uint64 `json:"number"`
 	Event   uint64 `json:"event"` // the node must have the timeline up to here first
@@ -96,6 +97,8 @@ func (r room) take(o offer, w api.Wake) {
 	// one has, the owner has a later revision and ignores this.
 	dropped := api.Receipt{Room: r.ID, Seq: o.Seq, Session: o.Session, State: api.Dropped, Detail: tidy(o.Stop), Rev: 1}
 	switch {
+	case o.Session == r.self():
+		r.ping(o.Seq)
 	case !api.SessionID.Valid(o.Session):
 	case o.Stop != "":
 		if !r.rs.cfg.Sessions.Drop(r.tx, r.ID, o.Seq, o.Session, dropped.Detail) {

@@ -2,6 +2,7 @@ package room
 
 import (
 	"bytes"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -74,7 +75,7 @@ func (r room) enqueue(s submission, mayHaveLeft bool) (api.Message, uint64, erro
 	case !present || author.Kind == api.KindSession && !r.admits(s.Author):
 		return api.Message{}, 0, r.errNotMember()
 	case unknown != nil:
-		return api.Message{}, 0, unknown
+		return api.Message{}, 0, fmt.Errorf("%w (the owner is away; a post that it took earlier under this key stands)", unknown)
 	}
 	if unknown == nil {
 		s.Mentions = pinned

@@ -161,6 +161,9 @@ func (r room) commit(node string, s submission) (api.Message, error) {
 		return api.Message{}, r.errNotMember()
 	}
 	author, ok := r.member(s.Author)
+	if st, _ := r.seat(node); st.Ended != "" {
+		return api.Message{}, api.Errorf(api.Revoked, "%s", st.Ended)
+	}
 	if !ok || author.Node.ID != node {
 		return api.Message{}, r.errNotMember()
 	}
@@ -201,7 +204,12 @@ func (r room) commit(node string, s submission) (api.Message, error) {
 	for i, m := range woken {
 		r.track(seq, m.ID, tracking{Node: m.Node.ID, Hold: holds[i]}, api.Pending)
 	}
-	if len(woken) > 0 {
+	for _, m := range mentioned {
+		if m.Kind == api.KindPerson && m.ID != author.ID {
+			r.offer(m.Node.ID, offer{Seq: seq, Session: m.ID})
+		}
+	}
+	if len(mentioned) > 0 {
 		r.dispatch()
 	}
 	m, _ := r.message(seq)

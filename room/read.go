@@ -17,9 +17,10 @@ const (
 
 type readRequest struct {
 	pass
-	After  *uint64 `json:"after,omitempty"`
-	Before uint64  `json:"before,omitempty"`
-	Limit  int     `json:"limit,omitempty"`
+	After      *uint64 `json:"after,omitempty"`
+	Before     uint64  `json:"before,omitempty"`
+	Limit      int     `json:"limit,omitempty"`
+	Happenings bool    `json:"happenings,omitempty"`
 }
 
 // Read returns a page of a room's messages. A link asks the owner, and falls back on its cache.
@@ -36,7 +37,7 @@ func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Rea
 		rs.awaitRoom(ctx, rec.ID, q.Wait, func(r room) bool { return r.head().Last > *q.After || r.Ended != "" })
 	}
 
-	req := readRequest{After: q.After, Before: q.Before, Limit: q.Limit}
+	req := readRequest{After: q.After, Before: q.Before, Limit: q.Limit, Happenings: q.Happenings}
 	var (
 		page    api.Page
 		unsent  []api.Message
@@ -119,6 +120,27 @@ func (rs *Rooms) serveRead(_ context.Context, from api.Peer, req readRequest) (a
 // page reads the view: all of history on an owner, and the cache on a link.
 func (r room) page(req readRequest) api.Page {
 	h := r.head()
+	page := r.messagePage(h, req)
+	if !req.Happenings {
+		return page
+	}
+	after, upTo := h.Floor, h.Seq
+	if req.Before != 0 {
+		upTo = req.Before - 1
+	}
+	switch {
+	case req.After != nil && page.More:
+		after, upTo = *req.After, page.Cursor
+	case req.After != nil:
+		after = *req.After
+	case page.More:
+		after = page.Messages[0].Seq
+	}
+	page.Happenings = r.happeningsBetween(after, upTo)
+	return page
+}
+
+func (r room) messagePage(h head, req readRequest) api.Page {
 	page := api.Page{Messages: []api.Message{}}
 	rows := store.Range{Prefix: r.key(messages)}
 	switch {

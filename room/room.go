@@ -103,6 +103,7 @@ func New(cfg Config) (*Rooms, error) {
 	cfg.Peers.Handle(methodPoll, api.Serve(rs.servePoll))
 	cfg.Peers.Handle(methodPush, api.Serve(rs.servePush))
 	cfg.Peers.Handle(methodRead, api.Serve(rs.serveRead))
+	cfg.Peers.Handle(methodMessage, api.Serve(rs.serveMessage))
 	cfg.Peers.Handle(methodOutcome, api.Serve(rs.serveOutcome))
 	cfg.Approvals.Handle(askedInvite, rs.answered(room.inviteAnswered))
 	cfg.Approvals.Handle(askedAdd, rs.answered(room.addAnswered))

@@ -27,7 +27,9 @@ const (
 	messageIDs = store.Key("r/id/")   // message id → seq
 	deliveries = store.Key("r/dlv/")  // seq, member → delivery
 	approvals  = store.Key("r/ask/")  // approval → api.Approval, while it is open
-	bookmarks  = store.Key("r/mark/") // one of this node's sessions → bookmark
+	bookmarks  = store.Key("r/mark/") // one of this node's members → bookmark
+	pings      = store.Key("r/ping/") // seq → nothing: a mention of this node's person
+	happenings = store.Key("r/hap/")  // seq → api.Happening
 
 	// On an owner.
 	events   = store.Key("r/log/")   // seq → event
@@ -52,7 +54,7 @@ const (
 
 func perRoom() []store.Key {
 	return []store.Key{
-		heads, members, messages, messageIDs, deliveries, approvals, bookmarks,
+		heads, members, messages, messageIDs, deliveries, approvals, bookmarks, pings, happenings,
 		events, aliases, answers, seats, queues, offers, unended, overdraw, holdings,
 		consents, boxes, outbox, outboxIDs, refusals, notices, noticeIDs,
 	}
@@ -93,10 +95,11 @@ type head struct {
 	Members  int    `json:"members"`
 
 	// The rest is a link's.
-	Floor  uint64 `json:"floor,omitempty"`  // the cache has every message after this seq
-	Swept  uint64 `json:"swept,omitempty"`  // and no row up to this one
-	Cached int    `json:"cached,omitempty"` // messages after Floor
-	Taken  uint64 `json:"taken,omitempty"`  // the last offer taken
+	Floor     uint64 `json:"floor,omitempty"`     // the cache has every message after this seq
+	Swept     uint64 `json:"swept,omitempty"`     // and no row up to this one
+	Cached    int    `json:"cached,omitempty"`    // messages after Floor
+	Forgotten uint64 `json:"forgotten,omitempty"` // the cache has no happening up to this seq
+	Taken     uint64 `json:"taken,omitempty"`     // the last offer taken
 }
 
 type member struct {

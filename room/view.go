@@ -12,8 +12,11 @@ type created struct {
 	Owner api.NodeRef `json:"owner"`
 }
 
-func (created) kind() kind               { return kindCreated }
-func (created) apply(room, event, *head) {}
+func (created) kind() kind { return kindCreated }
+
+func (b created) apply(r room, ev event, _ *head) {
+	r.happened(ev, api.Happening{Kind: api.Created, By: b.Owner.Name})
+}
 
 // memberSet adds a member, or changes its state.
 type memberSet struct {
@@ -28,6 +31,9 @@ func (b memberSet) apply(r room, ev event, h *head) {
 	if !known {
 		m.Joined = ev.Seq
 		h.Members++
+		r.happened(ev, api.Happening{Kind: api.Joined, Member: &b.Member, By: b.By})
+	} else if m.State != b.Member.State {
+		r.happened(ev, api.Happening{Kind: api.Changed, Member: &b.Member})
 	}
 	m.Member = b.Member
 	r.tx.Put(r.key(members).Str(m.ID), m)
@@ -50,6 +56,7 @@ func (b removed) apply(r room, ev event, h *head) {
 		return
 	}
 	h.Members--
+	r.happened(ev, api.Happening{Kind: api.Removed, Member: &b.Member, Why: b.Why})
 	r.tx.Delete(r.key(members).Str(b.Member.ID))
 	if r.owned() {
 		r.tx.Delete(r.key(aliases) + folded(b.Member.Alias))
@@ -95,6 +102,9 @@ func (b posted) apply(r room, ev event, h *head) {
 			Delivery: api.Delivery{To: to.ID, Alias: m.Alias, State: to.State, Since: timeOf(ev.At), Detail: to.Detail},
 			Node:     m.Node.ID,
 		})
+	}
+	if b.Author.ID == r.self() {
+		r.readOwn(bookmark{Seq: ev.Seq, Nth: h.Messages})
 	}
 	r.markAnswered(b.ReplyTo, b.Author.ID, ev.Seq)
 	if b.Cause != b.ReplyTo {
@@ -157,7 +167,8 @@ type asked struct {
 
 func (asked) kind() kind { return kindApproval }
 
-func (b asked) apply(r room, _ event, _ *head) {
+func (b asked) apply(r room, ev event, _ *head) {
+	r.happened(ev, api.Happening{Kind: api.Asked, Approval: &b.Approval})
 	if key := r.key(approvals).Str(b.ID); b.State == api.ApprovalOpen {
 		r.tx.Put(key, b.Approval)
 	} else {

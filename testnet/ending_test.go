@@ -15,7 +15,7 @@ func (h host) awaitOut(room string) {
 		r, err := h.Client.Room(h.ctx, room)
 		return unless(r.State == api.RoomRevoked || api.CodeOf(err) == api.NotFound, []any{r, err})
 	})
-	refused(h.t, api.Revoked, api.Forbidden, api.NotFound)(h.Client.Post(h.ctx, room, api.Post{Text: "still here?"}))
+	refused(h.t, api.Revoked, api.NotFound)(h.Client.Post(h.ctx, room, api.Post{Text: "still here?"}))
 }
 
 // awaitUnknown checks that the owner ends, and makes no guess about, the deliveries of a node that

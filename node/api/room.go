@@ -23,6 +23,10 @@ type Room struct {
 	Approvals []Approval `json:"approvals,omitempty"` // the open ones, without their details
 	Cached    int        `json:"cached"`              // messages that a link holds
 	Queued    int        `json:"queued"`              // posts in a link's outbox
+	// The rest is for the node's person, who has read up to the seq Read.
+	Read     uint64 `json:"read"`
+	Unread   int    `json:"unread"`
+	Mentions int    `json:"mentions"` // unread messages that mention the person, counted up to 100
 }
 
 // MemberKind tells people from sessions.
@@ -130,10 +134,11 @@ type Post struct {
 
 // Read selects a page of a room's messages. With neither After nor Before it is the newest page.
 type Read struct {
-	After  *uint64       // messages after this seq, from the oldest
-	Before uint64        // the newest messages before this seq
-	Limit  int           // 0 means 50; a page also ends at a size in bytes
-	Wait   time.Duration // with After: how long to wait if there is nothing yet
+	After      *uint64       // messages after this seq, from the oldest
+	Before     uint64        // the newest messages before this seq
+	Limit      int           // 0 means 50; a page also ends at a size in bytes
+	Wait       time.Duration // with After: how long to wait if there is nothing yet
+	Happenings bool          // also return what else happened in the page's stretch of the timeline
 }
 
 // Page is a run of a room's messages, oldest first. On the page that reaches the end of the
@@ -143,8 +148,33 @@ type Page struct {
 	Cursor   uint64    `json:"cursor"` // the next After
 	More     bool      `json:"more"`   // further messages lie in the direction that was read
 	Stale    bool      `json:"stale"`  // from a link's cache, because the owner did not answer
+	// Happenings, if they were asked for, are the newest 100 in the stretch that the page covers.
+	Happenings []Happening `json:"happenings,omitempty"`
 	// Omitted counts the queued and refused posts that did not fit.
 	Omitted int `json:"omitted,omitzero"`
+}
+
+// HappeningKind says what happened.
+type HappeningKind string
+
+// The kinds of happening.
+const (
+	Created HappeningKind = "created"
+	Joined  HappeningKind = "joined"  // Member was added, or if it is held, invited
+	Changed HappeningKind = "changed" // Member has a new state
+	Removed HappeningKind = "removed"
+	Asked   HappeningKind = "approval" // Approval opened or ended
+)
+
+// Happening is an event of a timeline other than a message or the state of a delivery.
+type Happening struct {
+	Seq      uint64        `json:"seq"`
+	At       time.Time     `json:"at"`
+	Kind     HappeningKind `json:"kind"`
+	By       string        `json:"by,omitempty"` // the name of the node that did it
+	Why      string        `json:"why,omitempty"`
+	Member   *Member       `json:"member,omitempty"`
+	Approval *Approval     `json:"approval,omitempty"`
 }
 
 // Follow asks what has come of a message.

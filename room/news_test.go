@@ -1,0 +1,57 @@
+package room
+
+import (
+	"fmt"
+	"testing"
+
+	"dshnode/node/api"
+)
+
+func TestAPersonMissesNoMentionHoweverLongAway(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net, func(c *Config) { c.CacheSize = 2 })
+		news := func(h *host) string { r := h.show(); return fmt.Sprint(r.Unread, r.Mentions) }
+		birch.stop()
+		first := alder.say("look", "birch")
+		alder.say("chatter")
+		third := alder.say("chatter")
+		alder.say("look again", "birch", "alder")
+		birch.start()
+		equal(t, news(birch), "4 2")
+		equal(t, news(alder), "0 0")
+		equal(t, must(birch.Message(t.Context(), me, "r", first.ID)).Text, "look")
+		equal(t, codeOf(birch.Message(t.Context(), me, "r", api.MessageID.New())), api.NotFound)
+
+		ok(birch.MarkRead("r", third.Seq))
+		ok(birch.MarkRead("r", first.Seq))
+		equal(t, news(birch), "1 1")
+		birch.say("seen", "alder")
+		equal(t, news(birch), "0 0")
+		equal(t, news(alder), "1 1")
+	})
+}
+
+func TestPagesShareOutTheHappenings(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		one := alder.say("one")
+		alder.add("local")
+		two := alder.say("two")
+		must(alder.Remove(t.Context(), me, "r", "local"))
+		kinds := func(q api.Read) string {
+			q.Happenings, q.Limit = true, 1
+			var all []api.HappeningKind
+			for _, what := range birch.read(q).Happenings {
+				all = append(all, what.Kind)
+			}
+			return fmt.Sprint(all)
+		}
+		for range 2 { // from the owner, and then from the cache
+			equal(t, kinds(api.Read{}), "[removed]")
+			equal(t, kinds(api.Read{Before: two.Seq}), "[created joined joined joined changed joined]")
+			equal(t, kinds(api.Read{After: &one.Seq}), "[joined removed]")
+			equal(t, kinds(api.Read{After: new(uint64)}), "[created joined joined joined changed]")
+			alder.stop()
+		}
+	})
+}
