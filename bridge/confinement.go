@@ -15,13 +15,14 @@ type origin struct {
 	Untrusted bool       `json:"untrusted,omitempty"` // when the turn began
 }
 
-func (b *Bridge) noteOrigin(tx *store.Tx, w api.Wake) {
+func (b *Bridge) noteOrigin(tx *store.Tx, w api.Wake) origin {
 	o := origin{From: w.From}
 	if w.Room != nil {
 		o.Room = w.Room.ID
 	}
 	o.Untrusted = b.untrusted(tx, o)
 	tx.Put(origins.Str(w.Session), o)
+	return o
 }
 
 func (b *Bridge) untrusted(tx *store.Tx, o origin) bool {

@@ -124,11 +124,10 @@ func (b *Bridge) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 		}
 		t := &turn{wake: d.wake, replyKey: fmt.Sprintf("reply/%s/%d/%d", d.wake.MessageID, number, d.Rev)}
 		t.wake.Text = d.Message.text(tx)
-		t.prompt = Prompt{Wake: t.wake, Self: b.cfg.Self.ID}
+		t.prompt = Prompt{Wake: t.wake, Self: b.cfg.Self.ID, Trusted: !b.noteOrigin(tx, t.wake).Untrusted}
 		if room := t.wake.Room; room != nil {
 			t.prompt.Unread, t.prompt.UnreadAfter = b.rooms.Unread(tx, room.ID, id, t.wake.Seq)
 		}
-		b.noteOrigin(tx, t.wake)
 		changeActivity(tx, id, func(a *activity) { a.Running = number })
 		d.Message.refer(tx, 1)
 		transcribe(tx, id, newMessageEntry(b.label(d.wake.From), d.Message))
