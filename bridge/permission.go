@@ -81,7 +81,7 @@ func (a *asker) put(ctx context.Context, p engine.Permission) (allowed bool, out
 	action, words := capability(p.Action)
 	permitted, err := store.Read(b.cfg.Store, func(tx *store.Tx) (bool, error) { return tx.Has(permitKey(session, string(action))), nil })
 	switch {
-	case err == nil && permitted:
+	case err == nil && permitted && p.Caution == "":
 		return true, "allowed for the rest of the session"
 	case len(p.Detail) > api.MaxText:
 		// Nobody can agree to what they have seen only a part of.
@@ -90,6 +90,9 @@ func (a *asker) put(ctx context.Context, p engine.Permission) (allowed bool, out
 	detail := p.Detail
 	if p.Tool != "" {
 		detail = api.Excerpt(api.Inert(p.Tool), api.MaxDetail) + ": " + detail
+	}
+	if p.Caution != "" {
+		detail = p.Caution + "\n" + detail
 	}
 	id, err := a.open(api.Approval{Action: string(action), Capability: words, Detail: strings.ToValidUTF8(detail, "\uFFFD")})
 	if err != nil {

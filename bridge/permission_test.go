@@ -152,3 +152,17 @@ func TestSilenceCountsAgainAfterTheAnswer(t *testing.T) {
 		equal(t, r.lastReceipt(seq).Detail, "stopped after 30m of silence")
 	})
 }
+
+func TestAlwaysDoesNotAnswerWhatAsksEveryTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "alder")
+		r.engine.onRun = func(ctx context.Context, turn engine.Turn) {
+			turn.Ask(ctx, engine.Permission{Action: engine.Write, Detail: "file", Caution: strings.TrimPrefix(turn.Wake.Text, "source")})
+		}
+		s := r.session("worker")
+		r.mention(s, "source")
+		must(r.cfg.Approvals.Decide(r.approvals()[0].ID, approval.Decision{Allow: true, Always: true, By: "alder"}))
+		r.mention(s, "A hook.")
+		equal(t, r.approvals()[0].Detail, "A hook.\nfile")
+	})
+}

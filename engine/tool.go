@@ -38,4 +38,7 @@ type Permission struct {
 	Action Action
 	Tool   string // the agent's own name for it
 	Detail string // the whole command, or the path and the change: what the person is agreeing to
+	// Caution, if set, tells the person why this can do more than its Action says. An earlier
+	// "always" then doesn't answer it.
+	Caution string
 }

@@ -22,13 +22,30 @@ func (t *turn) answer(ctx context.Context, e event) {
 	t.asking[e.RequestID] = withdraw
 	t.senders.Go(func() {
 		decision := object{"behavior": "deny", "message": "The user did not allow this. Do not try another way to do it."}
-		if ours || t.Ask(ctx, permission(e.Request.Tool, e.Request.Input)) {
+		if ours || t.Ask(ctx, t.agent.question(e.Request.Tool, e.Request.Input)) {
 			decision = object{"behavior": "allow"}
 		}
 		if ctx.Err() == nil { // or else the request is withdrawn, or about to be interrupted
 			t.program.send(success(e.RequestID, decision))
 		}
 	})
+}
+
+// question is a call's permission, with a caution if it writes more than the workspace's plain files.
+func (a *agent) question(tool string, input json.RawMessage) engine.Permission {
+	p := permission(tool, input)
+	if p.Action != engine.Write {
+		return p
+	}
+	name := "file_path"
+	if tool == "NotebookEdit" {
+		name = "notebook_path"
+	}
+	var args map[string]any
+	_ = json.Unmarshal(input, &args) // with no path, there is a caution
+	path, _ := args[name].(string)
+	p.Caution = a.session.WriteCaution(path)
+	return p
 }
 
 // permission describes a call. Every argument shows, except the model's own account of a command.

@@ -157,3 +157,13 @@ func TestCancelEndsACommand(t *testing.T) {
 	check(t, s.run(t.Context(), "next"))
 	equal(t, s.last().Text(model.Result), interrupted)
 }
+
+func TestAWriteToAHiddenFileAsksEveryTime(t *testing.T) {
+	s := newSession(t, "")
+	s.put(".git/config", "old")
+	check(t, os.Symlink(".git", s.path("plain")))
+	for path, want := range map[string]bool{"src/a.go": false, ".git/hooks/pre-commit": true, "plain/config": true} {
+		s.call("write", args{"path": path, "content": "x"})
+		equal(t, s.asked[len(s.asked)-1].Caution != "", want)
+	}
+}

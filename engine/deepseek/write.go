@@ -75,7 +75,8 @@ func (t *turn) save(ctx context.Context, tool string, d document, text, detail s
 	if err != nil {
 		return "", err
 	}
-	if err := t.permit(ctx, engine.Permission{Action: engine.Write, Tool: tool, Detail: detail}); err != nil {
+	asked := engine.Permission{Action: engine.Write, Tool: tool, Detail: detail, Caution: t.session.WriteCaution(d.path)}
+	if err := t.permit(ctx, asked); err != nil {
 		return "", err
 	}
 	now, err := t.files.document(d.path)
