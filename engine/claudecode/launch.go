@@ -92,6 +92,32 @@ func (a *agent) start(ctx context.Context, idFlag string) error {
 	return nil
 }
 
+// patternSyntax matches what is special in the path of a permission rule.
+var patternSyntax = regexp.MustCompile(`[][*?\\]`)
+
+// homeRules keeps Claude Code out of the node's home, which has every room and the node's key. It
+// reads its workspace unasked, also with commands such as grep -r that name no file for a rule to
+// match, so every command asks if the home is in there.
+func (a *agent) homeRules() (args []string) {
+	if a.session.Home == "" {
+		return nil
+	}
+	home := withoutLinks(a.session.Home)
+	for _, dir := range slices.Compact([]string{a.session.Home, home}) {
+		pattern := "/" + patternSyntax.ReplaceAllString(dir, `\$0`) + "/**"
+		args = append(args, "--disallowedTools=Read("+pattern+")", "--disallowedTools=Edit("+pattern+")")
+	}
+	if local, err := filepath.Rel(withoutLinks(a.session.Workspace), home); err == nil && filepath.IsLocal(local) {
+		args = append(args, `--settings={"permissions":{"ask":["Bash"]}}`)
+	}
+	return args
+}
+
+func withoutLinks(path string) string {
+	resolved, _ := filepath.EvalSymlinks(path) // what isn't there has no other name
+	return cmp.Or(resolved, path)
+}
+
 // arguments also writes the files that they name.
 func (a *agent) arguments() ([]string, error) {
 	args := []string{
@@ -103,6 +129,7 @@ func (a *agent) arguments() ([]string, error) {
 	for _, rule := range a.settings.AllowedTools {
 		args = append(args, "--allowedTools="+rule)
 	}
+	args = append(args, a.homeRules()...)
 	if model := cmp.Or(a.conversation.Model, a.session.Model); model != "" {
 		args = append(args, "--model="+model)
 	}

@@ -104,3 +104,42 @@ func TestWithNoLoginTheReasonSaysHowToLogIn(t *testing.T) {
 	_, err := open(t, claudecode.New(), s).Run(t.Context(), new(witness).turn("hello"))
 	wantReason(t, err, "not logged in: run `claude auth login`")
 }
+
+func TestTheNodesHomeIsClosedEvenInsideTheWorkspace(t *testing.T) {
+	t.Parallel()
+	server := model.Start(t, model.Steps(model.Say("hello")))
+	s := newSession(t, rig.Env(t, server.URL, rig.ClaudeCode))
+	s.Home = filepath.Join(s.Workspace, "my node, [a] (old)")
+	key := filepath.Join(s.Home, "key")
+	must(t, os.Mkdir(s.Home, 0o700))
+	must(t, os.WriteFile(key, []byte("planted-secret"), 0o600))
+	must(t, os.WriteFile(filepath.Join(s.Workspace, "notes"), []byte("planted-notes"), 0o600))
+	server.Use(model.Steps(
+		model.Call("Read", map[string]any{"file_path": key}),
+		model.Call("Grep", map[string]any{"pattern": "planted", "output_mode": "content"}),
+		model.Call("Write", map[string]any{"file_path": key + "2", "content": "x"}),
+		model.Shell("grep -rl planted ."),
+		model.Say("done"),
+	))
+	w := run(t, open(t, claudecode.New(), s), "look")
+	if _, err := os.Stat(key + "2"); err == nil || server.Saw("planted-secret") || !server.Saw("planted-notes") {
+		t.Errorf("want the workspace reached and the home not:\n%s", w.log)
+	}
+	if len(w.asked) != 1 || w.asked[0].Detail != "grep -rl planted ." {
+		t.Errorf("asked %q, want the command that can read the home", w.asked)
+	}
+}
+
+func TestAWriteOutsideTheWorkspaceAsksEveryTime(t *testing.T) {
+	t.Parallel()
+	write := func(dir string) model.Step {
+		return model.Call("Write", map[string]any{"file_path": filepath.Join(dir, "new"), "content": "x"})
+	}
+	server := model.Start(t, model.Steps(model.Say("hello")))
+	s := newSession(t, rig.Env(t, server.URL, rig.ClaudeCode))
+	server.Use(model.Steps(write(s.Workspace), write(t.TempDir()), model.Say("done")))
+	w := run(t, open(t, claudecode.New(), s), "write")
+	if len(w.asked) != 2 || w.asked[0].Caution != "" || w.asked[1].Caution == "" {
+		t.Errorf("asked %+v", w.asked)
+	}
+}
