@@ -222,6 +222,9 @@ func (b *Bridge) describe(tx *store.Tx, s session) api.Session {
 		Preset: s.Preset, Parent: s.Parent, Usage: a.Usage.Plus(a.TurnUsage),
 		LastActive: cmp.Or(a.LastActive, s.Created), Inbox: inbox(s.ID).len(tx),
 	}
+	if a.Retry != 0 {
+		view.Retry = mustLoad(tx, a.Retry).wake.MessageID
+	}
 	switch {
 	case s.Archived:
 		view.State = api.SessionArchived

@@ -10,6 +10,12 @@ import (
 // Cancel interrupts a session's turn, and returns once it has ended. If no turn has started, it
 // drops the message that is next, which then never runs. Later messages run as usual.
 func (b *Bridge) Cancel(ctx context.Context, ref string) (api.Session, error) {
+	return b.CancelDelivery(ctx, ref, "")
+}
+
+// CancelDelivery is Cancel that refuses to end any turn but that of one message. An empty id stands
+// for any message.
+func (b *Bridge) CancelDelivery(ctx context.Context, ref, messageID string) (api.Session, error) {
 	var (
 		s       session
 		running uint64
@@ -19,6 +25,9 @@ func (b *Bridge) Cancel(ctx context.Context, ref string) (api.Session, error) {
 			return err
 		}
 		if running = activityOf(tx, s.ID).Running; running != 0 {
+			if err := mustLoad(tx, running).isOf(messageID, "cancel"); err != nil {
+				return err
+			}
 			// Hooks run in the order of their updates, so this can't reach a later turn.
 			tx.OnCommit(func() { b.turns.stop(s.ID, errCancelled) })
 			return nil
@@ -27,10 +36,14 @@ func (b *Bridge) Cancel(ctx context.Context, ref string) (api.Session, error) {
 		if !ok {
 			return api.Errorf(api.Conflict, "the session %q has no turn to cancel; see `dshnode session log`", s.Title)
 		}
+		d := mustLoad(tx, next)
+		if err := d.isOf(messageID, "cancel"); err != nil {
+			return err
+		}
 		if inbox(s.ID).len(tx) == 0 {
 			b.abandonResume(s.ID)
 		}
-		b.set(tx, mustLoad(tx, next), api.Dropped, "cancelled before its turn started")
+		b.set(tx, d, api.Dropped, "cancelled before its turn started")
 		return nil
 	})
 	if err != nil {
@@ -59,7 +72,11 @@ func (b *Bridge) Cancel(ctx context.Context, ref string) (api.Session, error) {
 func (b *Bridge) abandonResume(id string) { b.turns.stop(id, errCancelled) }
 
 // Retry puts the session's last failed or interrupted turn at the front of its inbox.
-func (b *Bridge) Retry(ref string) (api.Session, error) {
+func (b *Bridge) Retry(ref string) (api.Session, error) { return b.RetryDelivery(ref, "") }
+
+// RetryDelivery is Retry that refuses to run any turn but that of one message. An empty id stands
+// for any message.
+func (b *Bridge) RetryDelivery(ref, messageID string) (api.Session, error) {
 	return store.Write(b.cfg.Store, func(tx *store.Tx) (api.Session, error) {
 		s, err := find(tx, ref)
 		if err != nil {
@@ -71,6 +88,9 @@ func (b *Bridge) Retry(ref string) (api.Session, error) {
 				"the session %q has no failed or interrupted turn to retry; see `dshnode session log`", s.Title)
 		}
 		d := mustLoad(tx, number)
+		if err := d.isOf(messageID, "retry"); err != nil {
+			return api.Session{}, err
+		}
 		for _, why := range []string{refusal(tx, s.ID), b.lapsed(tx, d)} {
 			if why != "" {
 				return api.Session{}, api.Errorf(api.Conflict, "the turn can't run again: %s", why)
@@ -81,4 +101,13 @@ func (b *Bridge) Retry(ref string) (api.Session, error) {
 		b.await(tx, d, false)
 		return b.describe(tx, s), nil
 	})
+}
+
+// isOf keeps a request that was made on an old view of the session from acting on another turn.
+func (d *delivery) isOf(messageID, verb string) error {
+	if messageID == "" || messageID == d.wake.MessageID {
+		return nil
+	}
+	return api.Errorf(api.Conflict, "nothing was done: the turn to %s is that of another message, %s; see `dshnode session log`",
+		verb, d.wake.MessageID)
 }

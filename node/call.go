@@ -42,9 +42,10 @@ type params struct {
 	before, since uint64
 	limit         int
 	wait          time.Duration
-	peer          string
+	peer, message string
 	archived      bool
 	always        bool
+	happenings    bool
 }
 
 func (p *params) afterOrZero() uint64 {
@@ -109,6 +110,12 @@ func (p *params) set(name, text string) (want string, ok bool) {
 	case "peer":
 		p.peer = text
 		return "a peer's id or name", utf8.ValidString(text)
+	case "message":
+		p.message = text
+		return "a message's id", api.MessageID.Valid(text)
+	case "happenings":
+		p.happenings = text == "true"
+		return "true or false", p.happenings || text == "false"
 	case "archived":
 		p.archived = text == "true"
 		return "true or false", p.archived || text == "false"

@@ -275,6 +275,8 @@ paths:
       operationId: cancelSession
       summary: Interrupt the running turn
       x-callers: person
+      parameters:
+        - $ref: "#/components/parameters/onlyMessage"
       responses:
         "200":
           description: The session.
@@ -287,6 +289,8 @@ paths:
       operationId: retrySession
       summary: Run the last failed or interrupted turn again
       x-callers: person
+      parameters:
+        - $ref: "#/components/parameters/onlyMessage"
       responses:
         "200":
           description: The session.
@@ -471,6 +475,7 @@ paths:
         - $ref: "#/components/parameters/before"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/happenings"
       responses:
         "200":
           description: Oldest first. This node's queued and refused posts come last.
@@ -493,6 +498,33 @@ paths:
         "202":
           description: It is queued in this node's outbox because the owner didn't answer, or the error `held`.
           content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Message"}, {$ref: "#/components/schemas/ErrorBody"}]}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/read:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    post:
+      operationId: markRead
+      summary: Record how far the person has read
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Bookmark"}}}
+      responses:
+        "204":
+          description: The mark is there, or was further on already.
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/messages/{message}:
+    parameters:
+      - $ref: "#/components/parameters/room"
+      - $ref: "#/components/parameters/message"
+    get:
+      operationId: showMessage
+      summary: Get one message
+      x-callers: anyone
+      responses:
+        "200":
+          description: The message. A link asks the owner for one that it doesn't hold.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/rooms/{room}/messages/{message}/outcome:
     parameters:
@@ -561,6 +593,16 @@ components:
       in: query
       description: Seconds to wait if there is nothing yet.
       schema: {type: number, minimum: 0, maximum: 3600}
+    happenings:
+      name: happenings
+      in: query
+      description: Also return what else happened in the page's stretch of the timeline.
+      schema: {type: boolean}
+    onlyMessage:
+      name: message
+      in: query
+      description: A message's id. The answer is `conflict` if the turn is that of any other.
+      schema: {type: string}
     onPeer:
       name: peer
       in: query
@@ -714,6 +756,7 @@ components:
         lastActive: {type: string, format: date-time}
         state: {type: string, enum: [idle, running, waking, offline, closed, archived, missing]}
         inbox: {type: integer, description: "How many messages wait for their turn."}
+        retry: {type: string, description: "The id of the message whose turn a retry would run."}
         usage: {$ref: "#/components/schemas/Tokens"}
     Tokens:
       type: object
@@ -814,7 +857,7 @@ components:
     Room:
       type: object
       additionalProperties: false
-      required: [id, name, owner, role, state, members, cached, queued]
+      required: [id, name, owner, role, state, members, cached, queued, read, unread, mentions]
       properties:
         id: {type: string}
         name: {type: string}
@@ -826,6 +869,15 @@ components:
         approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
         cached: {type: integer, description: "Messages that a link holds."}
         queued: {type: integer, description: "Posts in a link's outbox."}
+        read: {type: integer, description: "The seq up to which the person has read."}
+        unread: {type: integer, description: "Messages after that."}
+        mentions: {type: integer, description: "Unread messages that mention the person, counted up to 100."}
+    Bookmark:
+      type: object
+      additionalProperties: false
+      required: [seq]
+      properties:
+        seq: {type: integer, minimum: 0}
     Invitation:
       type: object
       additionalProperties: false
@@ -889,6 +941,19 @@ components:
         more: {type: boolean}
         stale: {type: boolean, description: "From a link's cache, because the owner didn't answer."}
         omitted: {type: integer, description: "How many queued and refused posts didn't fit."}
+        happenings: {type: array, items: {$ref: "#/components/schemas/Happening"}, description: "The newest 100 in the stretch that the page covers."}
+    Happening:
+      type: object
+      additionalProperties: false
+      required: [seq, at, kind]
+      properties:
+        seq: {type: integer}
+        at: {type: string, format: date-time}
+        kind: {type: string, enum: [created, joined, changed, removed, approval]}
+        by: {type: string, description: "The name of the node that did it."}
+        why: {type: string}
+        member: {$ref: "#/components/schemas/Member"}
+        approval: {$ref: "#/components/schemas/Approval"}
     Outcome:
       type: object
       additionalProperties: false

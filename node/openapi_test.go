@@ -72,7 +72,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		api.Status{}, api.Change{}, api.Peer{}, api.NewTicket{}, api.Ticket{}, api.Redemption{}, api.Approval{},
 		api.NewSession{}, api.Session{}, api.Transcript{}, api.Entry{}, api.Send{}, api.Sent{}, api.LoggedDelivery{},
 		api.Room{}, api.Invitation{}, api.Member{}, api.Post{}, api.Message{}, api.Delivery{}, api.Page{}, api.Outcome{},
-		api.Preset{}, api.Engine{}, api.Tokens{}, api.PresetChoice{},
+		api.Preset{}, api.Engine{}, api.Tokens{}, api.PresetChoice{}, api.Bookmark{}, api.Happening{},
 	} {
 		var fields []string
 		shape := reflect.TypeOf(shape)
@@ -187,6 +187,17 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	}
 	must(b.Read(ctx, "release", api.Read{After: new(uint64(0)), Limit: 5, Wait: time.Second}))(t)
 	must(b.Rooms(ctx))(t)
+	if page := must(a.Read(ctx, "release", api.Read{Happenings: true}))(t); len(page.Happenings) == 0 {
+		t.Error("nothing happened in a room that shout has joined")
+	}
+	if got := must(b.Message(ctx, "release", m.ID))(t); got.Text != m.Text {
+		t.Errorf("the message is %+v", got)
+	}
+	before := must(a.Room(ctx, "release"))(t)
+	check(t, a.MarkRead(ctx, "release", must(a.Read(ctx, "release", api.Read{}))(t).Cursor))
+	if after := must(a.Room(ctx, "release"))(t); before.Unread != 1 || after.Unread != 0 {
+		t.Errorf("%d were unread, and then %d", before.Unread, after.Unread)
+	}
 	must(b.Transcript(ctx, "shout", 0, 0))(t)
 	must(a.Send(ctx, api.Send{Peer: "birch", To: "shout", Text: "psst"}))(t)
 	must(b.Decide(ctx, must(b.Approvals(ctx))(t)[0].ID, false))(t)

@@ -62,8 +62,8 @@ func routes() []route {
 		op(get, "/v1/sessions", anyCaller, "list sessions", (*Node).listSessions).taking("peer", "archived"),
 		op(get, "/v1/sessions/{session}", ownSession, "see the details", (*Node).showSession),
 		op(get, "/v1/sessions/{session}/transcript", ownSession, "read the transcript", (*Node).transcript).taking("after", "wait"),
-		op(post, "/v1/sessions/{session}/cancel", personOnly, "cancel a turn", (*Node).cancelSession),
-		op(post, "/v1/sessions/{session}/retry", personOnly, "retry a turn", (*Node).retrySession),
+		op(post, "/v1/sessions/{session}/cancel", personOnly, "cancel a turn", (*Node).cancelSession).taking("message"),
+		op(post, "/v1/sessions/{session}/retry", personOnly, "retry a turn", (*Node).retrySession).taking("message"),
 		op(post, "/v1/sessions/{session}/archive", personOnly, "archive a session", setArchived(true)),
 		op(post, "/v1/sessions/{session}/unarchive", personOnly, "unarchive a session", setArchived(false)),
 		op(post, "/v1/sessions/{session}/rename", personOnly, "rename a session", withBody((*Node).renameSession)),
@@ -79,7 +79,9 @@ func routes() []route {
 		op(post, "/v1/rooms/{room}/members", anyCaller, "add a member", withBody((*Node).invite)).ifConfined(withBody((*Node).confinedInvite)),
 		op(remove, "/v1/rooms/{room}/members/{member}", anyCaller, "remove a member", (*Node).removeMember).ifConfined((*Node).confinedRemove),
 		op(post, "/v1/rooms/{room}/messages", anyCaller, "post", withBody((*Node).post)).ifConfined(withBody((*Node).confinedPost)),
-		op(get, "/v1/rooms/{room}/messages", anyCaller, "read a room", (*Node).read).taking("after", "before", "limit", "wait").inOwnRoom(),
+		op(get, "/v1/rooms/{room}/messages", anyCaller, "read a room", (*Node).read).taking("after", "before", "limit", "wait", "happenings").inOwnRoom(),
+		op(post, "/v1/rooms/{room}/read", personOnly, "mark a room as read", withBody((*Node).markRead)),
+		op(get, "/v1/rooms/{room}/messages/{message}", anyCaller, "read a message", (*Node).showMessage).inOwnRoom(),
 		op(get, "/v1/rooms/{room}/messages/{message}/outcome", anyCaller, "follow a message", (*Node).outcome).taking("after", "since", "wait").inOwnRoom(),
 	}
 }

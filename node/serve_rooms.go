@@ -92,13 +92,21 @@ func (n *Node) post(c *call, p api.Post) (any, error) {
 
 func (n *Node) read(c *call) (any, error) {
 	p := c.params
-	q := api.Read{After: p.after, Before: p.before, Limit: p.limit, Wait: p.wait}
+	q := api.Read{After: p.after, Before: p.before, Limit: p.limit, Wait: p.wait, Happenings: p.happenings}
 	page, err := n.rooms.Read(c.Context(), c.who, c.PathValue("room"), q)
 	if err == nil && q.Wait > 0 && q.After == nil && q.Before == 0 && len(page.Messages) == 0 {
 		q.After = &page.Cursor // the room is empty, so wait for its first message
 		return n.rooms.Read(c.Context(), c.who, c.PathValue("room"), q)
 	}
 	return page, err
+}
+
+func (n *Node) markRead(c *call, mark api.Bookmark) (any, error) {
+	return nil, n.rooms.MarkRead(c.PathValue("room"), mark.Seq)
+}
+
+func (n *Node) showMessage(c *call) (any, error) {
+	return n.rooms.Message(c.Context(), c.who, c.PathValue("room"), c.PathValue("message"))
 }
 
 func (n *Node) outcome(c *call) (any, error) {

@@ -64,10 +64,12 @@ func (n *Node) transcript(c *call) (any, error) {
 }
 
 func (n *Node) cancelSession(c *call) (any, error) {
-	return n.bridge.Cancel(c.Context(), c.PathValue("session"))
+	return n.bridge.CancelDelivery(c.Context(), c.PathValue("session"), c.params.message)
 }
 
-func (n *Node) retrySession(c *call) (any, error) { return n.bridge.Retry(c.PathValue("session")) }
+func (n *Node) retrySession(c *call) (any, error) {
+	return n.bridge.RetryDelivery(c.PathValue("session"), c.params.message)
+}
 
 func setArchived(archived bool) operation {
 	return func(n *Node, c *call) (any, error) { return n.bridge.SetArchived(c.PathValue("session"), archived) }

@@ -27,6 +27,11 @@ type PresetChoice struct {
 	Preset string `json:"preset"`
 }
 
+// Bookmark says that the person has read a room up to Seq.
+type Bookmark struct {
+	Seq uint64 `json:"seq"`
+}
+
 // ErrorBody is how an error is written in JSON.
 type ErrorBody struct {
 	Error *Error `json:"error"`

@@ -37,8 +37,9 @@ type Session struct {
 	Parent     string       `json:"parent,omitempty"`
 	LastActive time.Time    `json:"lastActive"`
 	State      SessionState `json:"state"`
-	Inbox      int          `json:"inbox"`          // messages waiting for their turn
-	Usage      Tokens       `json:"usage,omitzero"` // over all its turns, where the engine reports it
+	Inbox      int          `json:"inbox"`           // messages waiting for their turn
+	Retry      string       `json:"retry,omitempty"` // the id of the message whose turn a retry would run
+	Usage      Tokens       `json:"usage,omitzero"`  // over all its turns, where the engine reports it
 }
 
 // Names implements Named.

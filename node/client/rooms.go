@@ -58,7 +58,20 @@ func (c *Client) Read(ctx context.Context, room string, q api.Read) (api.Page, e
 	setNumber(query, "before", q.Before)
 	setNumber(query, "limit", q.Limit)
 	setWait(query, q.Wait)
+	if q.Happenings {
+		query.Set("happenings", "true")
+	}
 	return call[api.Page](ctx, c, get("/v1/rooms/{room}/messages", room).where(query))
+}
+
+// MarkRead records that the person has read a room up to seq. The mark never moves back.
+func (c *Client) MarkRead(ctx context.Context, room string, seq uint64) error {
+	return c.do(ctx, post("/v1/rooms/{room}/read", room).with(api.Bookmark{Seq: seq}))
+}
+
+// Message returns one of a room's messages.
+func (c *Client) Message(ctx context.Context, room, id string) (api.Message, error) {
+	return call[api.Message](ctx, c, get("/v1/rooms/{room}/messages/{message}", room, id))
 }
 
 // Outcome returns what has come of a message so far.

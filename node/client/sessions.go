@@ -55,6 +55,16 @@ func (c *Client) RetrySession(ctx context.Context, ref string) (api.Session, err
 	return call[api.Session](ctx, c, post("/v1/sessions/{session}/retry", ref))
 }
 
+// CancelDelivery is CancelSession, refused if it would end the turn of any other message.
+func (c *Client) CancelDelivery(ctx context.Context, session, messageID string) (api.Session, error) {
+	return call[api.Session](ctx, c, post("/v1/sessions/{session}/cancel", session).where(url.Values{"message": {messageID}}))
+}
+
+// RetryDelivery is RetrySession, refused if it would run the turn of any other message.
+func (c *Client) RetryDelivery(ctx context.Context, session, messageID string) (api.Session, error) {
+	return call[api.Session](ctx, c, post("/v1/sessions/{session}/retry", session).where(url.Values{"message": {messageID}}))
+}
+
 // ArchiveSession archives a session, or brings it back.
 func (c *Client) ArchiveSession(ctx context.Context, ref string, archived bool) (api.Session, error) {
 	if archived {
