@@ -24,6 +24,12 @@ type Status struct {
 	Session  *Session `json:"session,omitempty"` // the caller, if it is an agent
 }
 
+// PageAddress lets the first browser that opens it into the node's page.
+type PageAddress struct {
+	URL       string    `json:"url"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
 // Grant is a right that this node gives a peer.
 type Grant string
 

@@ -1,0 +1,67 @@
+// Package door is the page's listener, and decides which requests reach the page.
+//
+// It listens on loopback only. A browser gets in by opening a single-use address, which it exchanges
+// for a credential in two parts: a path prefix and a cookie. Both are needed. Browsers send a host's
+// cookies to all of its ports, so the cookie is confined to the prefix, which no other local server
+// knows; and an address shows in history and screenshots, where the cookie does not.
+package door
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+const (
+	headerTimeout = 30 * time.Second
+	idleTimeout   = 2 * time.Minute
+)
+
+// Door is a bound listener and its guards.
+type Door struct {
+	state    State
+	cookie   string // the name of this node's cookie
+	listener net.Listener
+	codes    codes
+	origins  http.CrossOriginProtection
+}
+
+// State returns what to pass to the next Open, so that open tabs go on working. It is secret.
+func (d *Door) State() State { return d.state }
+
+// Serve lets requests through to page, without their prefix, until ctx ends. It returns once every
+// request has ended.
+func (d *Door) Serve(ctx context.Context, page http.Handler, log zerolog.Logger) {
+	var conns sync.WaitGroup
+	server := &http.Server{
+		Handler:                      d.guard(page),
+		ReadHeaderTimeout:            headerTimeout,
+		IdleTimeout:                  idleTimeout,
+		DisableGeneralOptionsHandler: true, // it would answer without the guards
+		BaseContext:                  func(net.Listener) context.Context { return ctx },
+		ErrorLog:                     slog.NewLogLogger(zerolog.NewSlogHandler(log), slog.LevelError),
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				conns.Add(1)
+			case http.StateClosed, http.StateHijacked:
+				conns.Done()
+			default:
+			}
+		},
+	}
+	defer context.AfterFunc(ctx, d.Close)()
+	if err := server.Serve(d.listener); ctx.Err() == nil {
+		log.Error().Err(err).Msg("the page no longer takes connections; restart the node")
+	}
+	_ = server.Close() // its error would be the listener's, which is closed
+	conns.Wait()
+}
+
+// Close frees the port. It may be called more than once.
+func (d *Door) Close() { _ = d.listener.Close() }

@@ -1,0 +1,87 @@
+package door
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"dshnode/node/api"
+)
+
+// Off, as the address to listen on, means that there is no page.
+const Off = "off"
+
+// State is what a door keeps from one start of its node to the next.
+type State struct {
+	Listen string `json:"listen"` // as the user asked, so perhaps Off or with port 0
+	Bound  string `json:"bound"`
+	Prefix string `json:"prefix"`
+	Token  string `json:"token"` // the cookie's value
+}
+
+// Open binds listen, which is a loopback HOST:PORT or Off. Empty means the same as last time, or
+// else 127.0.0.1:0. Port 0 means the last port if that is free, or else any. For Off there is no
+// door, and no error.
+func Open(listen string, last State, nodeID string) (*Door, error) {
+	listen = cmp.Or(listen, last.Listen, "127.0.0.1:0")
+	if api.Fold(listen) == Off {
+		return nil, nil
+	}
+	at, err := parseListen(listen)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := bind(at, last.Bound)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return nil, api.Errorf(api.Conflict, "the page's port %s is already in use; stop what holds it, or choose another with --http", at)
+	case err != nil:
+		return nil, api.Errorf(api.Invalid, "the page can't listen on %s (%v); choose another address with --http, or --http off", at, err)
+	}
+	d := &Door{state: last, cookie: "dshnode-" + nodeID, listener: listener}
+	// Open tabs go on sending their credential to the old port, whoever holds that now.
+	if bound := listener.Addr().String(); bound != last.Bound {
+		d.state = State{Bound: bound, Prefix: strings.ToLower(rand.Text()), Token: rand.Text()}
+	}
+	d.state.Listen = at.String()
+	return d, nil
+}
+
+func bind(at netip.AddrPort, last string) (net.Listener, error) {
+	if was, err := netip.ParseAddrPort(last); err == nil && at.Port() == 0 && was.Addr() == at.Addr() {
+		if listener, err := net.Listen("tcp", last); err == nil {
+			return listener, nil
+		}
+	}
+	return net.Listen("tcp", at.String())
+}
+
+func parseListen(listen string) (netip.AddrPort, error) {
+	shown := api.Excerpt(listen, api.MaxName)
+	host, digits, _ := net.SplitHostPort(api.Fold(listen)) // if it fails, there are no digits
+	port, err := strconv.ParseUint(digits, 10, 16)
+	if err != nil {
+		return netip.AddrPort{}, api.Errorf(api.Invalid, "the page can't listen on %q; give --http a HOST:PORT such as 127.0.0.1:4180, or off", shown)
+	}
+	ip, ok := loopback(host)
+	if !ok {
+		return netip.AddrPort{}, api.Errorf(api.Invalid,
+			"the page listens on loopback only, and %q is not; use --http 127.0.0.1:%d, and reach it from elsewhere with `ssh -L`", shown, port)
+	}
+	return netip.AddrPortFrom(ip, uint16(port)), nil
+}
+
+// loopback returns the address of a host that can only mean this machine. It looks no name up,
+// because whoever owns a name can point it here.
+func loopback(host string) (netip.Addr, bool) {
+	if strings.EqualFold(host, "localhost") {
+		host = "127.0.0.1"
+	}
+	ip, err := netip.ParseAddr(host)
+	return ip.Unmap(), err == nil && ip.IsLoopback() && ip.Zone() == ""
+}
