@@ -1,0 +1,103 @@
+package web
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"dshnode/node/api"
+)
+
+const (
+	maxForm       = 4 * api.MaxText // the longest text, percent-encoded, and its mentions
+	preferenceAge = 365 * 24 * 60 * 60
+)
+
+// outcome tells the browser what came of a form.
+type outcome struct {
+	Error  string            `json:"error,omitempty"`
+	Notice string            `json:"notice,omitempty"`
+	Go     string            `json:"go,omitempty"`     // the view to open
+	Fill   map[string]string `json:"fill,omitempty"`   // values for the form's outputs
+	Card   string            `json:"card,omitempty"`   // a decided approval, which no list has any more
+	Queued string            `json:"queued,omitempty"` // the id of a post that waits in the outbox
+	cookie *http.Cookie
+}
+
+// form is a submitted form, and who reads the answer.
+type form struct {
+	url.Values
+	*frame
+}
+
+type action func(context.Context, form) (outcome, error)
+
+func (s *site) actions() map[string]action {
+	return map[string]action{
+		"create-room": s.createRoom, "leave-room": s.leaveRoom, "delete-room": s.deleteRoom,
+		"post": s.post, "read": s.markRead, "invite": s.invite, "remove-member": s.removeMember,
+		"retry-delivery": s.retryDelivery, "cancel-delivery": s.cancelDelivery, "decide": s.decide,
+		"create-session": s.createSession, "send": s.send, "preset": s.setPreset, "rename-session": s.renameSession,
+		"cancel-session": s.cancelSession, "archive": s.archive,
+		"ticket": s.ticket, "redeem": s.redeem, "grant": s.grant, "rename-peer": s.renamePeer, "unpair": s.unpair,
+		"language": prefer(languageCookie), "theme": prefer(themeCookie),
+	}
+}
+
+// act answers a refusal with status 200 too. It is an ordinary answer for the person to read, and
+// any other status then means that the node was not reached.
+func (s *site) act(do action) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var out outcome
+		f := s.reader(r)
+		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
+		if err := r.ParseForm(); err != nil {
+			out.Error = f.say("form.unreadable", err)
+		} else if out, err = do(r.Context(), form{r.PostForm, f}); err != nil {
+			out = outcome{Error: err.Error()}
+		}
+		if out.cookie != nil {
+			http.SetCookie(w, out.cookie)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.MarshalWrite(w, out) // it fails only if the browser has gone
+	}
+}
+
+// done is the outcome of a call whose result the next update shows.
+func done[T any](_ T, err error) (outcome, error) { return outcome{}, err }
+
+// prefer keeps a choice for all of this browser's nodes. Its value is checked where it is read.
+func prefer(cookie string) action {
+	return func(_ context.Context, f form) (outcome, error) {
+		return outcome{cookie: &http.Cookie{
+			Name: cookie, Value: url.QueryEscape(f.Get("choice")), Path: "/", MaxAge: preferenceAge,
+			HttpOnly: true, SameSite: http.SameSiteStrictMode,
+		}}, nil
+	}
+}
+
+// seq reads a place in a timeline or a transcript. Anything else is 0, which names none.
+func seq(values url.Values, name string) uint64 {
+	n, err := strconv.ParseUint(values.Get(name), 10, 63)
+	if err != nil {
+		return 0
+	}
+	return n
+}
+
+// folder does to a typed path what a shell would have done.
+func folder(typed string) (string, error) {
+	typed = strings.TrimSpace(typed)
+	if typed != "~" && !strings.HasPrefix(typed, "~/") {
+		return typed, nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, typed[1:]), err
+}

@@ -1,0 +1,61 @@
+package web
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"dshnode/node/api"
+)
+
+// card is an approval as it is shown.
+type card struct {
+	api.Approval
+	Mine     bool   // this node's person may decide it now
+	RoomName string // set where the card stands outside its room
+}
+
+// Always reports whether it can be allowed for the rest of the session.
+func (c card) Always() bool { return c.Kind == api.AskPermission }
+
+// card takes the node's own record of an open approval if there is one, since a room's lacks the detail.
+func (f *frame) card(a api.Approval) card {
+	c := card{Approval: a}
+	if i := slices.IndexFunc(f.Approvals, func(own api.Approval) bool { return own.ID == a.ID }); i >= 0 {
+		c = card{Approval: f.Approvals[i], Mine: true}
+	}
+	c.ExpiresAt = f.Local(c.ExpiresAt)
+	if i := slices.IndexFunc(f.Rooms, func(r api.Room) bool { return r.ID == c.Room }); i >= 0 && f.View != "room" {
+		c.RoomName = f.Rooms[i].Name
+	}
+	return c
+}
+
+// Cards returns the approvals that wait for the person: all, or those about one session.
+func (f *frame) Cards(session string) []card {
+	var cards []card
+	for _, a := range f.Approvals {
+		if session == "" || a.Session == session {
+			cards = append(cards, f.card(a))
+		}
+	}
+	return cards
+}
+
+func (s *site) decide(ctx context.Context, f form) (_ outcome, err error) {
+	var a api.Approval
+	switch verdict := f.Get("verdict"); verdict {
+	case "always":
+		a, err = s.node.AllowAlways(ctx, f.Get("id"))
+	case "allow", "deny":
+		a, err = s.node.Decide(ctx, f.Get("id"), verdict == "allow")
+	default:
+		err = api.Errorf(api.Invalid, "%q is not a decision; choose allow, always or deny", verdict)
+	}
+	if err != nil {
+		return outcome{}, err
+	}
+	var shown strings.Builder
+	err = f.templates.ExecuteTemplate(&shown, "card", f.card(a))
+	return outcome{Card: shown.String()}, err
+}

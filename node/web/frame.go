@@ -1,0 +1,87 @@
+package web
+
+import (
+	"html/template"
+	"net/http"
+	"slices"
+	"time"
+
+	"dshnode/node/api"
+)
+
+const (
+	themeCookie = "dshnode-theme"
+	// formatTime is how long one view may spend on Markdown. The texts that are left are shown
+	// plain, and get their turn in a later update.
+	formatTime = 2 * time.Second
+)
+
+// frame is what every view shows around its own part, and how this browser wants things shown.
+type frame struct {
+	*language
+	Theme     string // light or dark; empty follows the browser
+	View      string
+	ID        string // of the room or session in view
+	Title     string
+	Self      api.Status
+	Rooms     []api.Room
+	Approvals []api.Approval
+	Main      any
+
+	zone     *time.Location
+	formatBy time.Time
+}
+
+func (s *site) frame(r *http.Request, view string) (f *frame, err error) {
+	f = s.reader(r)
+	f.View, f.Title = view, f.say("view."+view)
+	if f.Self, err = s.node.Status(r.Context()); err != nil {
+		return f, err
+	}
+	if f.Rooms, err = s.node.Rooms(r.Context()); err != nil {
+		return f, err
+	}
+	f.Approvals, err = s.node.Approvals(r.Context())
+	return f, err
+}
+
+// reader returns a frame with only the browser's preferences in it.
+func (s *site) reader(r *http.Request) *frame {
+	f := &frame{language: s.languages()[chooseLanguage(r)], zone: time.Local}
+	if c, err := r.Cookie(themeCookie); err == nil && slices.Contains([]string{"light", "dark"}, c.Value) {
+		f.Theme = c.Value
+	}
+	if name := r.Header.Get(liveHeader); name != "" {
+		if zone, err := time.LoadLocation(name); err == nil {
+			f.zone = zone
+		}
+	}
+	return f
+}
+
+// Unread counts the unread messages of all rooms.
+func (f *frame) Unread() (n int) {
+	for _, r := range f.Rooms {
+		n += r.Unread
+	}
+	return n
+}
+
+// Calls counts what asks for the person: open approvals and unread mentions.
+func (f *frame) Calls() int {
+	n := len(f.Approvals)
+	for _, r := range f.Rooms {
+		n += r.Mentions
+	}
+	return n
+}
+
+// Local returns t in the browser's time zone.
+func (f *frame) Local(t time.Time) time.Time { return t.In(f.zone) }
+
+func (s *site) format(f *frame, text string, mentions []string) template.HTML {
+	if f.formatBy.IsZero() {
+		f.formatBy = time.Now().Add(formatTime)
+	}
+	return s.texts.Render(text, mentions, f.say("copy"), f.formatBy)
+}

@@ -1,0 +1,81 @@
+package web
+
+import (
+	"fmt"
+	"html/template"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	tags "golang.org/x/text/language"
+)
+
+const (
+	languageCookie = "dshnode-language"
+	english        = "en"
+	chinese        = "zh-Hans"
+)
+
+// language is one catalogue, and the templates that speak it.
+type language struct {
+	Tag       string
+	words     map[string]string
+	templates *template.Template
+}
+
+// loadLanguages panics on a fault in the embedded files, which any test of a view would meet.
+func loadLanguages() map[string]*language {
+	all := map[string]*language{}
+	for _, tag := range []string{english, chinese} {
+		l := &language{Tag: tag}
+		raw, err := files.ReadFile("words/" + tag + ".json")
+		if err == nil {
+			err = json.Unmarshal(raw, &l.words)
+		}
+		if err != nil {
+			panic(err)
+		}
+		l.templates = template.Must(template.New("").Funcs(helpers()).Funcs(template.FuncMap{
+			"t": l.say, "word": l.word, "day": l.day, "moment": l.moment,
+		}).ParseFS(files, "templates/*.html"))
+		all[tag] = l
+	}
+	return all
+}
+
+// chooseLanguage takes the switch's choice or else the first of the browser's languages that we have.
+func chooseLanguage(r *http.Request) string {
+	if c, err := r.Cookie(languageCookie); err == nil && (c.Value == english || c.Value == chinese) {
+		return c.Value
+	}
+	wanted, _, _ := tags.ParseAcceptLanguage(r.Header.Get("Accept-Language")) // a bad header wants nothing
+	for _, tag := range wanted {
+		switch base, _ := tag.Base(); base.String() {
+		case "zh":
+			return chinese
+		case english:
+			return english
+		}
+	}
+	return english
+}
+
+func (l *language) say(key string, args ...any) string {
+	if len(args) == 0 {
+		return l.words[key]
+	}
+	return fmt.Sprintf(l.words[key], args...)
+}
+
+// word translates a value that the node gave, such as a state. One that the catalogue lacks may come
+// from a newer peer, and is shown as it is.
+func (l *language) word(group string, value any) string {
+	plain := fmt.Sprint(value)
+	if word, ok := l.words[group+"."+plain]; ok {
+		return word
+	}
+	return plain
+}
+
+func (l *language) day(t time.Time) string    { return t.Format(l.words["layout.day"]) }
+func (l *language) moment(t time.Time) string { return t.Format(l.words["layout.moment"]) }

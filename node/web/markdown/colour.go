@@ -1,0 +1,76 @@
+package markdown
+
+import (
+	"fmt"
+	"html"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/alecthomas/chroma/v2"
+	"github.com/alecthomas/chroma/v2/lexers"
+)
+
+const (
+	colourTime = 250 * time.Millisecond // for all the code in one text
+	maxColour  = 32 << 10               // bytes in a block that is coloured
+)
+
+// languages finds a lexer by alias or file extension. A lexer is compiled on first use and then stays
+// in memory, so a peer's text can call on these and not on all of chroma's hundreds.
+var languages = sync.OnceValue(func() map[string]chroma.Lexer {
+	byName := map[string]chroma.Lexer{}
+	for name := range strings.FieldsSeq(`bash c c++ c# console css diff docker go hcl html ini java javascript json
+		kotlin lua make nix php protobuf python ruby rust sql swift toml typescript xml yaml zig`) {
+		lexer := lexers.Get(name)
+		for _, pattern := range lexer.Config().Filenames {
+			byName[strings.TrimPrefix(pattern, "*.")] = lexer
+		}
+		for _, alias := range lexer.Config().Aliases {
+			byName[alias] = lexer
+		}
+	}
+	return byName
+})
+
+// colour writes code as HTML, and returns the time that it spent on tokens. What it does not reach
+// within that time is written without colour.
+func colour(w io.Writer, code, language string, within time.Duration) (spent time.Duration) {
+	if lexer := languages()[strings.ToLower(language)]; lexer != nil && within > 0 && len(code) <= maxColour {
+		next, err := lexer.Tokenise(&chroma.TokeniseOptions{State: "root"}, code)
+		for start := time.Now(); err == nil && spent < within; spent = time.Since(start) {
+			token := next()
+			rest, faithful := strings.CutPrefix(code, token.Value)
+			if token == chroma.EOF || !faithful {
+				break
+			}
+			if code = rest; class(token.Type) == "" {
+				fmt.Fprint(w, html.EscapeString(token.Value))
+			} else {
+				fmt.Fprintf(w, `<span class="%s">%s</span>`, class(token.Type), html.EscapeString(token.Value))
+			}
+		}
+	}
+	fmt.Fprint(w, html.EscapeString(code))
+	return spent
+}
+
+// class sorts chroma's token types into the few that the style sheet colours.
+func class(t chroma.TokenType) string {
+	switch {
+	case t.InCategory(chroma.Keyword), t == chroma.NameTag:
+		return "c-keyword"
+	case t.InCategory(chroma.Comment), t == chroma.GenericPrompt, t == chroma.GenericSubheading:
+		return "c-comment"
+	case t.InSubCategory(chroma.LiteralString), t == chroma.GenericInserted:
+		return "c-string"
+	case t.InSubCategory(chroma.LiteralNumber), t == chroma.NameConstant:
+		return "c-number"
+	case t == chroma.NameFunction, t == chroma.NameClass, t == chroma.NameBuiltin, t == chroma.NameAttribute:
+		return "c-name"
+	case t == chroma.GenericDeleted:
+		return "c-deleted"
+	}
+	return ""
+}

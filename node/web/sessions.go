@@ -1,0 +1,152 @@
+package web
+
+import (
+	"context"
+	"html/template"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"dshnode/node/api"
+)
+
+type sessionsView struct {
+	Active, Archived []api.Session
+	Presets          []api.Preset
+	Workspaces       []string
+}
+
+func (s *site) sessions(r *http.Request, _ *frame) (any, error) {
+	all, err := s.node.Sessions(r.Context(), "", true)
+	if err != nil {
+		return nil, err
+	}
+	var v sessionsView
+	for _, session := range all {
+		if session.State == api.SessionArchived {
+			v.Archived = append(v.Archived, session)
+		} else {
+			v.Active = append(v.Active, session)
+		}
+		v.Workspaces = append(v.Workspaces, session.Workspace)
+	}
+	slices.Sort(v.Workspaces)
+	v.Workspaces = slices.Compact(v.Workspaces)
+	v.Presets, err = s.node.Presets(r.Context())
+	return v, err
+}
+
+type sessionView struct {
+	api.Session
+	window
+	Lines   []line
+	Presets []api.Preset // to choose from, until the first message
+}
+
+// line is an entry of a transcript. Body is set if it is prose.
+type line struct {
+	api.Entry
+	Body template.HTML
+}
+
+func (s *site) session(r *http.Request, f *frame) (any, error) {
+	ctx, query := r.Context(), r.URL.Query()
+	session, err := s.node.Session(ctx, query.Get("id"))
+	if err != nil {
+		return nil, err
+	}
+	f.ID, f.Title = session.ID, session.Title
+	length, err := s.transcriptLength(ctx, session.ID)
+	if err != nil {
+		return nil, err
+	}
+	at := length + 1
+	if asked := seq(query, "at"); asked != 0 {
+		at = min(asked, at)
+	}
+	after := max(at-1, rowsBefore) - rowsBefore
+	upTo := min(length, at-1+rowsAfter)
+	v := sessionView{Session: session, window: window{Older: after > 0, Newer: upTo < length}}
+	for after < upTo {
+		page, err := s.node.Transcript(ctx, session.ID, after, 0)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range page.Entries[:min(uint64(len(page.Entries)), upTo-after)] {
+			e.At = f.Local(e.At)
+			l := line{Entry: e}
+			if e.Kind == api.EntryMessage || e.Kind == api.EntryOutput {
+				l.Body = s.format(f, e.Text, nil)
+			}
+			v.Lines = append(v.Lines, l)
+		}
+		if after = page.Cursor; !page.More {
+			break
+		}
+	}
+	if length == 0 && session.Inbox == 0 && session.Preset != "" {
+		v.Presets, err = s.node.Presets(ctx)
+	}
+	return v, err
+}
+
+// transcriptLength finds the end of a transcript, which the API reads only forwards, by doubling
+// and then halving from where the end last was.
+func (s *site) transcriptLength(ctx context.Context, id string) (uint64, error) {
+	stored, _ := s.lengths.Load(id)
+	known, _ := stored.(uint64) // it has at least this many entries
+	beyond := uint64(0)         // and, if this is greater, at most this many
+	for probe := known; ; {
+		page, err := s.node.Transcript(ctx, id, probe, 0)
+		switch {
+		case err != nil:
+			return 0, err
+		case page.More:
+			known = page.Cursor
+		case len(page.Entries) > 0 || probe == known:
+			s.lengths.Store(id, page.Cursor)
+			return page.Cursor, nil
+		default:
+			beyond = probe
+		}
+		if probe = 2 * known; beyond > known {
+			probe = (known + beyond) / 2
+		}
+	}
+}
+
+func (s *site) createSession(ctx context.Context, f form) (outcome, error) {
+	workspace, err := folder(f.Get("workspace"))
+	if err != nil {
+		return outcome{}, err
+	}
+	session, err := s.node.NewSession(ctx, api.NewSession{
+		Title: f.Get("title"), Workspace: workspace, Preset: f.Get("preset"), Model: strings.TrimSpace(f.Get("model")),
+	})
+	return outcome{Go: "session?id=" + url.QueryEscape(session.ID)}, err
+}
+
+func (s *site) send(ctx context.Context, f form) (outcome, error) {
+	sent, err := s.node.Send(ctx, api.Send{To: f.Get("to"), Mode: api.LookupID, Text: f.Get("text"), Key: f.Get("key")})
+	if sent.State == api.Rejected {
+		return outcome{Error: f.word("state", sent.State) + ": " + sent.Detail}, err
+	}
+	return outcome{}, err
+}
+
+func (s *site) setPreset(ctx context.Context, f form) (outcome, error) {
+	return done(s.node.SetPreset(ctx, f.Get("session"), f.Get("preset")))
+}
+
+func (s *site) renameSession(ctx context.Context, f form) (outcome, error) {
+	return done(s.node.RenameSession(ctx, f.Get("session"), f.Get("name")))
+}
+
+func (s *site) cancelSession(ctx context.Context, f form) (outcome, error) {
+	return done(s.node.CancelSession(ctx, f.Get("session")))
+}
+
+func (s *site) archive(ctx context.Context, f form) (outcome, error) {
+	return done(s.node.ArchiveSession(ctx, f.Get("session"), f.Get("archived") == "true"))
+}

@@ -1,0 +1,118 @@
+// A draft: its text, the stretches of it that are mentions, and the key that makes it post once.
+
+/**
+ * @typedef {object} Mention
+ * @property {string} id
+ * @property {number} start
+ * @property {number} end
+ *
+ * @typedef {object} Draft
+ * @property {string} text
+ * @property {Mention[]} mentions in the order of the text
+ * @property {string} key
+ * @property {boolean} [resend] the key is a refused post's, which this one replaces
+ * @property {{ id: string, label: string }} [reply]
+ */
+
+const rememberedKeys = 200;
+
+/** @returns {Draft} */
+export function blank() {
+  return { text: "", mentions: [], key: crypto.randomUUID() };
+}
+
+/**
+ * Storage may be full or switched off, and the page then works without it.
+ * @param {string} name
+ * @param {unknown} value undefined removes it
+ */
+function store(name, value) {
+  try {
+    if (value === undefined) localStorage.removeItem(name);
+    else localStorage.setItem(name, JSON.stringify(value));
+  } catch {
+    // The draft lasts as long as the tab.
+  }
+}
+
+/** @param {string} name */
+function stored(name) {
+  try {
+    return JSON.parse(localStorage.getItem(name) ?? "null");
+  } catch {
+    return null;
+  }
+}
+
+/**
+ * @param {string} place
+ * @returns {Draft}
+ */
+export function load(place) {
+  return { ...blank(), ...stored(`draft ${place}`) };
+}
+
+/**
+ * @param {string} place
+ * @param {Draft} draft
+ */
+export function save(place, draft) {
+  store(`draft ${place}`, draft.text || draft.reply ? draft : undefined);
+}
+
+/** @returns {[message: string, key: string][]} the keys of posts that were queued, and so may be refused */
+export function queuedKeys() {
+  return stored("queued") ?? [];
+}
+
+/**
+ * @param {string} message
+ * @param {string} key
+ */
+export function rememberKey(message, key) {
+  store("queued", [...queuedKeys(), [message, key]].slice(-rememberedKeys));
+}
+
+/**
+ * A key belongs to one content, so a change takes a new one.
+ * @param {Draft} draft
+ * @param {Partial<Draft>} change
+ * @returns {Draft}
+ */
+export function changed(draft, change) {
+  const resend = draft.resend && (change.text ?? draft.text) !== "";
+  return { ...draft, ...change, resend, key: resend ? draft.key : crypto.randomUUID() };
+}
+
+/**
+ * Replaces a stretch of the text. A mention that the stretch touches is a mention no more.
+ * @param {Draft} draft
+ * @param {number} start
+ * @param {number} end
+ * @param {string} text
+ */
+export function splice(draft, start, end, text) {
+  const shift = text.length - (end - start);
+  return changed(draft, {
+    text: draft.text.slice(0, start) + text + draft.text.slice(end),
+    mentions: draft.mentions
+      .filter((m) => m.end <= start || m.start >= end)
+      .map((m) => (m.end <= start ? m : { id: m.id, start: m.start + shift, end: m.end + shift })),
+  });
+}
+
+/**
+ * Works out the edit that led to text. Where equal stretches leave a doubt, the carets settle it.
+ * @param {Draft} draft
+ * @param {string} text
+ * @param {number} from where the selection began before the edit
+ * @param {number} caret where it is after
+ */
+export function edited(draft, text, from, caret) {
+  const old = draft.text;
+  let tail = 0;
+  while (tail < Math.min(old.length, text.length - caret) && old[old.length - 1 - tail] === text[text.length - 1 - tail]) tail++;
+  let head = 0;
+  while (head < Math.min(from, old.length - tail, text.length - tail) && old[head] === text[head]) head++;
+  return splice(draft, head, old.length - tail, text.slice(head, text.length - tail));
+}

@@ -1,0 +1,42 @@
+// The drawer's Host → Workspace → Session picker.
+
+import { one, onClick, parse } from "./dom.js";
+import { answer, fields } from "./forms.js";
+import { headers } from "./live.js";
+
+let latest = 0;
+
+/** @param {boolean} sameHost */
+async function load(sameHost) {
+  const form = document.getElementById("invite");
+  if (!(form instanceof HTMLFormElement)) return;
+  const query = fields(form);
+  const choices = one("#choices");
+  const turn = ++latest;
+  // Another host's session must not be submitted while this one's are on their way.
+  if (sameHost) one("[name=session]", choices).replaceChildren();
+  else choices.replaceChildren();
+  one("[type=submit]", form).toggleAttribute("disabled", true);
+  const html = await fetch(`choices?${query}`, { headers })
+    .then((response) => (response.ok ? response.text() : ""))
+    .catch(() => "");
+  if (turn !== latest) return;
+  if (!html) {
+    answer(form, { error: document.body.dataset.unreached });
+    return;
+  }
+  const next = parse(html).body;
+  if (sameHost) one("[name=session]", choices).replaceWith(one("[name=session]", next));
+  else choices.replaceChildren(...next.childNodes);
+  one("[type=submit]", form).toggleAttribute("disabled", false);
+}
+
+export function startInvite() {
+  onClick("[data-open=drawer]", () => load(false));
+  const drawer = one("#drawer");
+  drawer.addEventListener("change", ({ target }) => {
+    if (target instanceof HTMLSelectElement && target.name !== "session") void load(target.name === "workspace");
+  });
+  // The event comes before the fields are reset.
+  drawer.addEventListener("reset", () => setTimeout(load, 0, false));
+}

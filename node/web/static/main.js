@@ -1,0 +1,18 @@
+// Starts the parts that this view has.
+
+import { startComposer } from "./composer.js";
+import { one } from "./dom.js";
+import { startForms } from "./forms.js";
+import { startInvite } from "./invite.js";
+import { follow } from "./live.js";
+import { startLog } from "./log.js";
+
+startForms();
+const composer = document.getElementById("composer");
+if (composer instanceof HTMLFormElement) {
+  startComposer(composer);
+  startLog(one("#log"));
+}
+if (document.getElementById("drawer")) startInvite();
+document.body.toggleAttribute("data-ready", true);
+void follow();

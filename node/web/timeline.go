@@ -1,0 +1,251 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"html/template"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"dshnode/node/api"
+)
+
+// A view holds a window on a timeline or a transcript: the newest rows or, with the parameter "at",
+// those around the one that is being read. Its cost never depends on the length of the history.
+const (
+	rowsBefore = 50
+	rowsAfter  = 100
+	maxUnsent  = 50
+
+	groupWithin = 5 * time.Minute
+	quoteBytes  = 200
+	// quotePatience is for all of a window's quotes, each of which a link may have to ask its owner for.
+	quotePatience = time.Second
+)
+
+// window says where a view's rows lie in their history.
+type window struct {
+	Older, Newer bool // whether there is more that way
+}
+
+type timeline struct {
+	window
+	Rows    []row
+	Open    []card // approvals that wait, which stay in sight below the rows
+	Seen    uint64 // where the person had read to when the view was opened
+	Last    uint64 // the seq of the newest message in the window
+	Silent  bool   // nobody has posted yet
+	Stale   bool
+	Omitted int
+}
+
+// row is one of a message, a happening and an approval that has ended.
+type row struct {
+	Seq       uint64
+	At        time.Time
+	NewDay    bool
+	FirstNew  bool
+	Message   *message
+	Happening *api.Happening
+	Card      *card
+}
+
+type message struct {
+	api.Message
+	Body      template.HTML
+	Excerpt   string
+	Continues bool // it follows the same author's last one closely
+	CallsMe   bool
+	Quote     *quote
+	Receipts  []receipt
+}
+
+// quote is what a reply answers. It is empty if that message could not be fetched.
+type quote struct {
+	Seq          uint64
+	Author, Text string
+}
+
+type receipt struct {
+	api.Delivery
+	Local, Retry, Cancel bool
+	Elsewhere            string // the node whose person could retry it, if that is not this one
+}
+
+func (s *site) readWindow(ctx context.Context, room string, at uint64) (page api.Page, w window, err error) {
+	if at == 0 {
+		page, err = s.node.Read(ctx, room, api.Read{Limit: rowsBefore, Happenings: true})
+		return page, window{Older: page.More}, err
+	}
+	var (
+		before api.Page
+		both   errgroup.Group // at once, since each may wait for a silent owner
+	)
+	both.Go(func() (err error) {
+		before, err = s.node.Read(ctx, room, api.Read{Before: at, Limit: rowsBefore, Happenings: true})
+		return err
+	})
+	both.Go(func() (err error) {
+		page, err = s.node.Read(ctx, room, api.Read{After: new(at - 1), Limit: rowsAfter, Happenings: true})
+		return err
+	})
+	err = both.Wait()
+	page.Messages = append(before.Messages, page.Messages...)
+	page.Happenings = append(before.Happenings, page.Happenings...)
+	page.Stale = page.Stale || before.Stale
+	return page, window{Older: before.More, Newer: page.More}, err
+}
+
+func (s *site) timeline(ctx context.Context, f *frame, room api.Room, query url.Values) (timeline, error) {
+	page, w, err := s.readWindow(ctx, room.ID, seq(query, "at"))
+	if err != nil {
+		return timeline{}, err
+	}
+	sessions, err := s.node.Sessions(ctx, "", true)
+	if err != nil {
+		return timeline{}, err
+	}
+	t := timeline{window: w, Seen: room.Read, Stale: page.Stale, Omitted: page.Omitted, Silent: len(page.Messages) == 0}
+	if query.Has("seen") {
+		t.Seen = seq(query, "seen")
+	}
+	members := map[string]api.Member{}
+	for _, m := range room.Members {
+		members[m.ID] = m
+	}
+	local := map[string]api.Session{}
+	for _, session := range sessions {
+		local[session.ID] = session
+	}
+	quotes := s.quotes(ctx, room.ID, page.Messages)
+
+	var unsent []row
+	for _, m := range slices.Backward(page.Messages) { // the newest have the first claim on formatting time
+		if m.Seq == 0 && len(unsent) == maxUnsent {
+			t.Omitted++
+			continue
+		}
+		r := row{Seq: m.Seq, At: f.Local(m.SentAt), Message: &message{
+			Message: m, Body: s.format(f, m.Text, mentioned(m, members)), Excerpt: excerpt(m.Text),
+			CallsMe: slices.Contains(m.Mentions, f.Self.ID), Quote: quotes[m.ReplyTo], Receipts: receipts(f, m, members, local),
+		}}
+		if t.Last = max(t.Last, m.Seq); m.Seq == 0 {
+			unsent = append(unsent, r)
+		} else {
+			t.Rows = append(t.Rows, r)
+		}
+	}
+	t.addHappenings(f, room, page.Happenings)
+	slices.SortFunc(t.Rows, func(a, b row) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.Reverse(unsent)
+	t.Rows = append(t.Rows, unsent...)
+	t.group(f.Self.ID)
+	return t, nil
+}
+
+// addHappenings gives an approval one card: where it ended or, while it is open, at the end.
+func (t *timeline) addHappenings(f *frame, room api.Room, happenings []api.Happening) {
+	shown := map[string]bool{}
+	for _, h := range slices.Backward(happenings) {
+		r := row{Seq: h.Seq, At: f.Local(h.At)}
+		switch {
+		case h.Kind == api.Created || h.Member != nil:
+			r.Happening = &h
+		case h.Approval != nil && h.Approval.State != api.ApprovalOpen && !shown[h.Approval.ID]:
+			shown[h.Approval.ID], r.Card = true, new(f.card(*h.Approval))
+		default:
+			continue
+		}
+		t.Rows = append(t.Rows, r)
+	}
+	own := slices.DeleteFunc(slices.Clone(f.Approvals), func(a api.Approval) bool { return a.Room != room.ID })
+	for _, a := range slices.Concat(own, room.Approvals) {
+		if !shown[a.ID] {
+			shown[a.ID], t.Open = true, append(t.Open, f.card(a))
+		}
+	}
+}
+
+// group marks where days and the unread begin, and which messages need no heading of their own.
+func (t *timeline) group(self string) {
+	var (
+		last   row
+		marked bool
+	)
+	for i := range t.Rows {
+		r := &t.Rows[i]
+		r.NewDay = r.At.Format(time.DateOnly) != last.At.Format(time.DateOnly)
+		if m := r.Message; m != nil {
+			if !marked && r.Seq > t.Seen {
+				marked, r.FirstNew = true, m.Author.ID != self
+			}
+			m.Continues = last.Message != nil && last.Message.Author == m.Author && last.Message.State == m.State &&
+				r.At.Sub(last.At).Abs() < groupWithin && m.Quote == nil && !r.NewDay && !r.FirstNew
+		}
+		last = *r
+	}
+}
+
+// quotes returns what the replies among messages answer, by its id.
+func (s *site) quotes(ctx context.Context, room string, messages []api.Message) map[string]*quote {
+	ctx, cancel := context.WithTimeout(ctx, quotePatience)
+	defer cancel()
+	quotes := map[string]*quote{}
+	for _, reply := range messages {
+		if reply.ReplyTo == "" || quotes[reply.ReplyTo] != nil {
+			continue
+		}
+		var m api.Message
+		if i := slices.IndexFunc(messages, func(m api.Message) bool { return m.ID == reply.ReplyTo }); i >= 0 {
+			m = messages[i]
+		} else {
+			m, _ = s.node.Message(ctx, room, reply.ReplyTo) // the reply is worth showing without it
+		}
+		quotes[reply.ReplyTo] = &quote{Seq: m.Seq, Author: m.Author.Alias, Text: excerpt(m.Text)}
+	}
+	return quotes
+}
+
+func excerpt(text string) string {
+	return strings.Join(strings.Fields(api.Excerpt(text, quoteBytes)), " ")
+}
+
+// mentioned returns the names that are real mentions where they follow an @ in m's text. The owner
+// expands "all", so it counts as one if the text does not account for every recipient.
+func mentioned(m api.Message, members map[string]api.Member) []string {
+	const mostNames = 20
+	var names []string
+	for _, d := range m.Deliveries {
+		names = append(names, d.Alias)
+	}
+	for _, id := range m.Mentions {
+		names = append(names, cmp.Or(members[id].Alias, id))
+	}
+	names = names[:min(len(names), mostNames)]
+	if slices.ContainsFunc(names, func(name string) bool { return !strings.Contains(m.Text, "@"+name) }) {
+		names = append(names, "all")
+	}
+	return names
+}
+
+func receipts(f *frame, m api.Message, members map[string]api.Member, local map[string]api.Session) []receipt {
+	list := make([]receipt, len(m.Deliveries))
+	for i, d := range m.Deliveries {
+		session, mine := local[d.To]
+		broken := d.State == api.Failed || d.State == api.Interrupted
+		d.Since = f.Local(d.Since)
+		list[i] = receipt{
+			Delivery: d, Local: mine, Retry: broken && session.Retry == m.ID && session.State != api.SessionArchived,
+			// Cancel reaches the running turn or, while the session wakes, the message that is next.
+			Cancel: mine && (d.State == api.Running || d.State == api.Delivered && session.State == api.SessionWaking && session.Inbox == 1),
+		}
+		if broken && !mine {
+			list[i].Elsewhere = members[d.To].Node.Name
+		}
+	}
+	return list
+}

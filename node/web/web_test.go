@@ -1,0 +1,234 @@
+package web_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"html"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/web"
+	"dshnode/testnet"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// page is one node and its page.
+type page struct {
+	*testnet.Node
+	t       *testing.T
+	handler http.Handler
+}
+
+func start(t *testing.T, names ...string) []page {
+	net := must(testnet.Start(t.Context(), testnet.Options{Dir: t.TempDir(), Version: "<x-v>"}, testnet.Named(names...)...))
+	t.Cleanup(func() { must(0, net.Close()) })
+	must(0, net.PairAll(t.Context()))
+	var pages []page
+	for _, n := range net.Nodes {
+		pages = append(pages, page{n, t, web.New(n.Client)})
+	}
+	return pages
+}
+
+func (p page) get(path, language string) string {
+	p.t.Helper()
+	r, w := httptest.NewRequest(http.MethodGet, "/"+path, nil), httptest.NewRecorder()
+	r.Header.Set("Accept-Language", language)
+	if p.handler.ServeHTTP(w, r); w.Code != http.StatusOK {
+		p.t.Fatalf("%s: %d %s", path, w.Code, w.Body)
+	}
+	return w.Body.String()
+}
+
+func (p page) await(path, want string) string {
+	p.t.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		if body := p.get(path, "en"); strings.Contains(body, want) {
+			return body
+		} else if time.Now().After(deadline) {
+			p.t.Fatalf("%s never had %q:\n%s", path, want, body)
+		}
+	}
+}
+
+func (p page) do(action string, form url.Values) (out struct{ Error, Card, Queued string }) {
+	r, w := httptest.NewRequest(http.MethodPost, "/do/"+action, strings.NewReader(form.Encode())), httptest.NewRecorder()
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	p.handler.ServeHTTP(w, r)
+	must(0, json.Unmarshal(w.Body.Bytes(), &out))
+	return out
+}
+
+func (p page) session(title string, command ...string) api.Session {
+	return must(p.Client.NewSession(p.t.Context(), api.NewSession{Title: title, Workspace: p.Home, Command: command, Reply: true}))
+}
+
+func TestHostileTextStaysTextInEveryView(t *testing.T) {
+	const hostile = `"'><x-a onclick=x>{{.}}%s`
+	ctx, pages := t.Context(), start(t, "a"+hostile, "b"+hostile)
+	a, b := pages[0], pages[1]
+	room := must(a.Client.CreateRoom(ctx, "r"+hostile))
+	echo := b.session("s"+hostile, "sh", "-c", `cat; echo "$0" >&2`, hostile)
+	must(a.Client.Invite(ctx, room.ID, api.Invitation{Peer: b.ID, Session: echo.ID, Alias: "m" + hostile}))
+	must(a.Client.Send(ctx, api.Send{Peer: b.ID, To: echo.ID, Text: hostile + "\u202e"}))
+	inRoom := "room?id=" + room.ID
+
+	forbidden := regexp.MustCompile(`<x-|%!|ZgotmplZ|\x{202e}|<[^>"]*("[^"]*"[^>"]*)* (style|on\w+)=|(href|src|action)="(/|\w+:)`)
+	check := func() {
+		t.Helper()
+		for p, paths := range map[page][]string{
+			a: {"", inRoom, "peers", "choices?room=" + room.ID + "&peer=" + b.ID},
+			b: {"", inRoom, inRoom + "&at=3", "approvals", "sessions", "session?id=" + echo.ID, "peers"},
+		} {
+			for _, path := range paths {
+				for _, language := range []string{"en", "zh"} {
+					body := p.get(path, language)
+					if bad := forbidden.FindString(body); bad != "" || !strings.Contains(html.UnescapeString(body), hostile) {
+						t.Errorf("%q in %s has %q, or lacks the text", path, language, bad)
+					}
+				}
+			}
+		}
+	}
+	if body := a.await(inRoom, "data-approval="); strings.Contains(body, "do/decide") {
+		t.Error("the inviter is offered the other node's decision")
+	}
+	b.await(inRoom, "do/decide")
+	check()
+
+	for _, open := range must(b.Client.Approvals(ctx)) {
+		verdict := map[api.ApprovalKind]string{api.AskInvite: "allow", api.AskSend: "deny"}[open.Kind]
+		if out := b.do("decide", url.Values{"id": {open.ID}, "verdict": {verdict}}); out.Card == "" || forbidden.MatchString(out.Card) {
+			t.Fatalf("deciding gave %+v", out)
+		}
+	}
+	a.do("post", url.Values{"to": {room.ID}, "text": {"@m" + hostile}, "mention": {echo.ID}})
+	b.await(inRoom, `data-state="done"`)
+	b.await(inRoom, `class="quote"`)
+	check()
+}
+
+// numbers returns the first and last of the rows "row-N" in body, which must have no gap.
+func numbers(t *testing.T, body string) (first, last int) {
+	t.Helper()
+	for i, row := range regexp.MustCompile(`<p>row-(\d+)`).FindAllStringSubmatch(body, -1) {
+		if last = must(strconv.Atoi(row[1])); i == 0 {
+			first = last
+		} else if last != first+i {
+			t.Fatalf("row %d is in place %d after row %d", last, i, first)
+		}
+	}
+	return first, last
+}
+
+func TestARoomShowsABoundedWindow(t *testing.T) {
+	p := start(t, "alder")[0]
+	room := must(p.Client.CreateRoom(t.Context(), "long"))
+	var seqs []uint64
+	for i := range 200 {
+		seqs = append(seqs, must(p.Client.Post(t.Context(), room.ID, api.Post{Text: fmt.Sprint("row-", i)})).Seq)
+	}
+	for query, want := range map[string]string{
+		"":                            "150 199 true false",
+		"&at=nonsense":                "150 199 true false",
+		fmt.Sprint("&at=", seqs[0]):   "0 99 false true",
+		fmt.Sprint("&at=", seqs[70]):  "20 169 true true",
+		fmt.Sprint("&at=", seqs[160]): "110 199 true false",
+	} {
+		body := p.get("room?id="+room.ID+query, "en")
+		first, last := numbers(t, body)
+		if got := fmt.Sprint(first, last, strings.Contains(body, `id="older"`), strings.Contains(body, `id="newer"`)); got != want {
+			t.Errorf("%q: got %s, want %s", query, got, want)
+		}
+	}
+}
+
+func TestALongTranscriptOpensAtItsEnd(t *testing.T) {
+	p := start(t, "alder")[0]
+	s := p.session("sink", "true")
+	const turns = 60
+	for i := range turns {
+		text := fmt.Sprint("row-", i)
+		if i < 20 { // several of the API's pages
+			text += strings.Repeat(" padding", 30_000)
+		}
+		must(p.Client.Send(t.Context(), api.Send{To: s.ID, Text: text}))
+	}
+	must(p.Client.Transcript(t.Context(), s.ID, 2*turns-1, time.Minute))
+	if first, last := numbers(t, p.get("session?id="+s.ID, "en")); first != turns-25 || last != turns-1 {
+		t.Errorf("got rows %d to %d", first, last)
+	}
+}
+
+func TestOnlyTheTurnThatRetryWouldRunOffersIt(t *testing.T) {
+	p := start(t, "alder")[0]
+	room, s := must(p.Client.CreateRoom(t.Context(), "r")), p.session("broken", "false")
+	must(p.Client.Invite(t.Context(), room.ID, api.Invitation{Session: s.ID}))
+	var ids []string
+	for range 2 {
+		m := must(p.Client.Post(t.Context(), room.ID, api.Post{Text: "go", Mentions: []string{s.ID}}))
+		must(p.Client.Wait(t.Context(), room.ID, m.ID, nil))
+		ids = append(ids, m.ID)
+	}
+	if body := p.get("room?id="+room.ID, "en"); strings.Count(body, "do/retry-delivery") != 1 || !strings.Contains(body, `value="`+ids[1]) {
+		t.Errorf("the retry is not on the last failure alone:\n%s", body)
+	}
+	if p.do("retry-delivery", url.Values{"session": {s.ID}, "message": {ids[0]}}).Error == "" {
+		t.Error("a stale button retried another turn")
+	}
+}
+
+func TestAPostIsNeverShownAsSentWhileTheOwnerIsAway(t *testing.T) {
+	pages := start(t, "alder", "birch")
+	owner, link := pages[0], pages[1]
+	room := must(owner.Client.CreateRoom(t.Context(), "r"))
+	must(owner.Client.Invite(t.Context(), room.ID, api.Invitation{Peer: link.ID}))
+	owner.Partition(link.Node)
+	link.await("room?id="+room.ID, `data-banner="stale"`)
+	post := url.Values{"to": {room.ID}, "text": {"later"}, "key": {"once"}}
+	id := link.do("post", post).Queued
+	link.do("post", post)
+	if body := link.await("room?id="+room.ID, id+`" data-state="queued"`); strings.Count(body, "data-message=") != 1 {
+		t.Error("a double submit shows twice")
+	}
+	owner.Heal(link.Node)
+	link.await("room?id="+room.ID, id+`" data-state="committed"`)
+}
+
+func TestBadInputIsExplained(t *testing.T) {
+	p := start(t, "alder")[0]
+	room := must(p.Client.CreateRoom(t.Context(), "r"))
+	for _, c := range []struct {
+		action string
+		form   url.Values
+		want   string
+	}{
+		{"create-room", url.Values{"name": {" "}}, "empty"},
+		{"post", url.Values{"to": {room.ID}, "text": {strings.Repeat("字", api.MaxText/3+1)}}, "256 KiB"},
+		{"post", url.Values{"to": {room.ID}, "text": {strings.Repeat("字", api.MaxText)}}, "256 KiB"},
+		{"post", url.Values{"to": {room.ID}, "text": {"\xff"}}, "UTF-8"},
+		{"decide", url.Values{"id": {"a"}}, "not a decision"},
+	} {
+		if got := p.do(c.action, c.form).Error; !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %q, want %q", c.action, got, c.want)
+		}
+	}
+	w := httptest.NewRecorder()
+	p.handler.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/room?id=nonesuch", nil))
+	if w.Code != http.StatusNotFound || !strings.Contains(w.Body.String(), "nonesuch") {
+		t.Errorf("an unknown room gave %d: %s", w.Code, w.Body)
+	}
+}
