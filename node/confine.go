@@ -96,6 +96,9 @@ func (n *Node) confinedPost(c *call, p api.Post) (any, error) {
 		return nil, err
 	}
 	p.As = ""
+	if p.ReplyTo == api.ReplyToWake { // what woke it was elsewhere, and what wakes it later is not meant
+		p.ReplyTo = ""
+	}
 	return nil, n.hold(c, write{Room: c.PathValue("room"), Post: &p})
 }
 

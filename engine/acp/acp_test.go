@@ -127,6 +127,7 @@ func TestPermissionsShowTheChangeAndAreAnsweredByKind(t *testing.T) {
 		o := run(t.Context(), open(t, puppet(t, s, asking, ""), s), allow)
 		must(t, o.err)
 		want := engine.Permission{Action: engine.Write, Tool: "edit", Detail: "dshnode: whoami\n/f\n-b\n+B\nserver: dshnode"}
+		want.Caution = s.WriteCaution("/f")
 		if !slices.Equal(o.asked, []engine.Permission{want}) || !strings.Contains(heard(t, s), `"optionId":"`+option+`"`) {
 			t.Errorf("allow=%v: asked %q, and the program got\n%s", allow, o.asked, heard(t, s))
 		}

@@ -86,6 +86,26 @@ func (c *call) action() engine.Action {
 	return engine.Other
 }
 
+// caution keeps a write that could run a command, or that names no file, out of an earlier "always".
+func (c *call) caution(s engine.Session) string {
+	if c.action() != engine.Write {
+		return ""
+	}
+	var cautions []string
+	for _, l := range c.locations {
+		cautions = append(cautions, s.WriteCaution(l.Path))
+	}
+	for _, part := range c.content {
+		if part.Diff != nil {
+			cautions = append(cautions, s.WriteCaution(part.Diff.Path))
+		}
+	}
+	if len(cautions) == 0 {
+		return "The program did not say which file this changes."
+	}
+	return cmp.Or(cautions...)
+}
+
 // detail is all that the program has said of what the call will do, with nothing cut short.
 // Programs differ in where they put it, so each part is shown unless an earlier one holds it.
 func (c *call) detail() string {

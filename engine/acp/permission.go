@@ -21,7 +21,7 @@ func (a *agent) request(ctx context.Context, method string, params json.RawMessa
 	// A standing answer, either way, would outlast the decision and be out of the node's sight.
 	var kind sdk.PermissionOptionKind
 	if t := a.turn.Load(); t != nil {
-		kind = t.decide(ctx, r, a.session.MCP.Name)
+		kind = t.decide(ctx, r, a.session)
 	}
 	for _, option := range r.Options {
 		if kind != "" && option.Kind == kind {
@@ -35,8 +35,8 @@ func (a *agent) request(ctx context.Context, method string, params json.RawMessa
 	}}, nil
 }
 
-// decide returns the kind of option to choose, or "" if the turn is over. The tools of ownServer need no permission.
-func (t *turn) decide(ctx context.Context, r sdk.RequestPermissionRequest, ownServer string) sdk.PermissionOptionKind {
+// decide returns the kind of option to choose, or "" if the turn is over. The node's own tools need no permission.
+func (t *turn) decide(ctx context.Context, r sdk.RequestPermissionRequest, s engine.Session) sdk.PermissionOptionKind {
 	t.mu.Lock()
 	if t.ended {
 		t.mu.Unlock()
@@ -44,8 +44,8 @@ func (t *turn) decide(ctx context.Context, r sdk.RequestPermissionRequest, ownSe
 	}
 	c := t.track(r.ToolCall)
 	t.announce(c)
-	own := ownServer != "" && t.driver.mcpServer != nil && t.driver.mcpServer(r.Meta, c) == ownServer
-	permission := engine.Permission{Action: c.action(), Tool: c.tool(), Detail: c.detail()}
+	own := s.MCP.Name != "" && t.driver.mcpServer != nil && t.driver.mcpServer(r.Meta, c) == s.MCP.Name
+	permission := engine.Permission{Action: c.action(), Tool: c.tool(), Detail: c.detail(), Caution: c.caution(s)}
 	clear(c.meta) // a model chooses the ids of its calls, and must not pass one's marks to another
 	t.asking.Add(1)
 	defer t.asking.Done()
