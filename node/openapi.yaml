@@ -55,6 +55,16 @@ paths:
         "204":
           description: The node has stopped, and another can start in its home.
         default: {$ref: "#/components/responses/Error"}
+  /v1/web:
+    post:
+      operationId: newPageAddress
+      summary: Make a single-use address of the page
+      x-callers: person
+      responses:
+        "201":
+          description: The first browser to open it gets the person's rights.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PageAddress"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/tickets:
     post:
       operationId: newTicket
@@ -648,6 +658,13 @@ components:
         addrs: {type: array, items: {type: string}}
         warnings: {type: array, items: {type: string}}
         session: {$ref: "#/components/schemas/Session"}
+    PageAddress:
+      type: object
+      additionalProperties: false
+      required: [url, expiresAt]
+      properties:
+        url: {type: string}
+        expiresAt: {type: string, format: date-time}
     Change:
       type: object
       additionalProperties: false
@@ -895,6 +912,7 @@ components:
         kind: {type: string, enum: [person, session]}
         node: {$ref: "#/components/schemas/NodeRef"}
         state: {type: string, enum: [active, held, archived]}
+        closed: {type: boolean, description: "An attached session whose program has gone. `all` skips it."}
     Post:
       type: object
       additionalProperties: false

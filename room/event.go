@@ -2,6 +2,7 @@ package room
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
@@ -83,6 +84,12 @@ func digest(salt []byte, text string) []byte {
 	return sum[:]
 }
 
+func newSalt() []byte {
+	salt := make([]byte, 16)
+	_, _ = rand.Read(salt) // it never fails
+	return salt
+}
+
 // verify checks that ev is the event after h, and returns its body.
 func (ev event) verify(h head) (body, error) {
 	if ev.Seq != h.Seq+1 || !bytes.Equal(ev.Hash, ev.hashAfter(h.Hash)) {
@@ -96,13 +103,13 @@ func (ev event) verify(h head) (body, error) {
 }
 
 // append adds an event to a room that this node owns, and returns its seq.
-func (r room) append(b body) uint64 { return r.appendText(b, "", nil) }
+func (r room) append(b body) uint64 { return r.appendAt(time.Now(), b, "", nil) }
 
-func (r room) appendText(b body, text string, salt []byte) uint64 {
+func (r room) appendAt(at time.Time, b body, text string, salt []byte) uint64 {
 	data, err := json.Marshal(b)
 	r.tx.Fail(err)
 	h := r.head()
-	ev := event{Seq: h.Seq + 1, At: time.Now().UnixMicro(), Kind: b.kind(), Data: data}
+	ev := event{Seq: h.Seq + 1, At: at.UnixMicro(), Kind: b.kind(), Data: data}
 	ev.Hash = ev.hashAfter(h.Hash)
 	r.tx.Put(r.key(events).Num(ev.Seq), ev)
 	ev.Text, ev.Salt = text, salt

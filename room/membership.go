@@ -151,7 +151,7 @@ func (r room) add(session, alias string) error {
 		err = api.Errorf(api.Conflict, "the owner has already invited it; answer that with `dshnode approval allow %s`", c.Approval)
 	case !known || c.Joining:
 		r.tx.Put(r.key(consents).Str(session), consent{Joining: true})
-		r.tell(change{Member: session, Join: cmp.Or(alias, s.Title), State: api.MemberActive})
+		r.tell(change{Member: session, Join: cmp.Or(alias, s.Title), Replace: alias != "", Closed: &m.Closed, State: api.MemberActive})
 	}
 	return err
 }
@@ -180,7 +180,7 @@ func (r room) addAnswered(a approval.Record) error {
 		return nil
 	}
 	alias := a.Subject
-	if alias != "" && r.aliasTaken(alias) {
+	if alias != "" && r.aliasTaken(alias) && r.vacated(alias, r.self()).ID == "" {
 		alias = r.uniqueAlias(alias)
 	}
 	if r.admits(a.Session) {
@@ -243,5 +243,23 @@ func (rs *Rooms) Archived(tx *store.Tx, session string, archived bool) {
 		} else if ok {
 			r.tell(change{Member: session, Joined: c.Joined, State: state})
 		}
+	}
+}
+
+// Closed shows every room of an attached session's that its program has gone, or is back.
+func (rs *Rooms) Closed(tx *store.Tx, session string, closed bool) {
+	for _, r := range rs.all(tx) {
+		if m, ok := r.member(session); ok && r.owned() && m.Node.ID == r.self() {
+			r.setClosed(m, closed)
+		} else if c, ok := r.consent(session); ok {
+			r.tell(change{Member: session, Joined: c.Joined, Closed: &closed})
+		}
+	}
+}
+
+func (r room) setClosed(m member, closed bool) {
+	if m.Kind == api.KindSession && m.Closed != closed {
+		m.Closed = closed
+		r.append(memberSet{Member: m.Member})
 	}
 }

@@ -69,7 +69,7 @@ func (r room) expand(refs []string, author string) ([]member, error) {
 		case !seen[everyone]:
 			seen[everyone] = true
 			for _, m := range r.members() {
-				if m.Kind == api.KindSession && m.State != api.MemberArchived && m.ID != author {
+				if m.Kind == api.KindSession && m.State != api.MemberArchived && !m.Closed && m.ID != author {
 					add(m)
 				}
 			}

@@ -25,6 +25,8 @@ type change struct {
 	Join     string          `json:"join,omitempty"`   // add it, under this alias made unique
 	State    api.MemberState `json:"state,omitempty"`
 	Gone     string          `json:"gone,omitempty"` // remove it, for this reason
+	Closed   *bool           `json:"closed,omitempty"`
+	Replace  bool            `json:"replace,omitempty"` // with Join: take the alias over from a closed session
 	Declined bool            `json:"declined,omitempty"`
 }
 
@@ -107,8 +109,15 @@ func (r room) receiveChange(from api.Peer, c change) {
 		r.append(memberSet{Member: m.Member}) // the link waits to see this
 	case c.Join != "" && api.SessionID.Valid(c.Member) && isName(c.Join):
 		// The link checked the room's limit itself, and shows the member as held if it lost a race.
-		_, _ = r.join(sessionMember(api.Session{ID: c.Member, Title: c.Join}, from.Ref()), "", from.Name)
+		joiner, alias := sessionMember(api.Session{ID: c.Member, Title: c.Join}, from.Ref()), ""
+		joiner.Closed = c.Closed != nil && *c.Closed
+		if c.Replace && r.vacated(c.Join, from.ID).ID != "" {
+			alias = c.Join
+		}
+		_, _ = r.join(joiner, alias, from.Name)
 	case !known:
+	case c.Closed != nil:
+		r.setClosed(m, *c.Closed)
 	case c.Gone != "" && c.Declined:
 		r.remove(m, api.Rejected, tidy(c.Gone))
 	case c.Gone != "":

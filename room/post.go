@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"strings"
+	"time"
 
 	"dshnode/node/api"
 	"dshnode/node/store"
@@ -181,8 +182,7 @@ func (r room) commit(node string, s submission) (api.Message, error) {
 		return api.Message{}, err
 	}
 
-	salt := make([]byte, 16)
-	_, _ = rand.Read(salt) // it never fails
+	salt := newSalt()
 	b := posted{envelope: envelope{
 		ID: id, Author: author.Member, Mentions: idsOf(mentioned), Typed: s.Typed,
 		ReplyTo: s.ReplyTo, Digest: digest(salt, s.Text),
@@ -200,7 +200,7 @@ func (r room) commit(node string, s submission) (api.Message, error) {
 		holds[i] = r.holdFor(author.Member, m)
 		b.To = append(b.To, holds[i].recipient(r, m))
 	}
-	seq := r.appendText(b, s.Text, salt)
+	seq := r.appendAt(time.Now(), b, s.Text, salt)
 	for i, m := range woken {
 		r.track(seq, m.ID, tracking{Node: m.Node.ID, Hold: holds[i]}, api.Pending)
 	}

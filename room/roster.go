@@ -1,6 +1,7 @@
 package room
 
 import (
+	"cmp"
 	"crypto/rand"
 	"crypto/subtle"
 	"fmt"
@@ -55,7 +56,7 @@ func person(node api.NodeRef) api.Member {
 }
 
 func sessionMember(s api.Session, node api.NodeRef) api.Member {
-	return api.Member{ID: s.ID, Alias: s.Title, Kind: api.KindSession, Node: node, State: api.MemberActive}
+	return api.Member{ID: s.ID, Alias: s.Title, Kind: api.KindSession, Node: node, State: api.MemberActive, Closed: s.State == api.SessionClosed}
 }
 
 // cleanAlias checks an alias that a user chose. The empty one stands for the default.
@@ -82,7 +83,7 @@ func (r room) vet(m api.Member, alias string) (existing member, known bool, err 
 	case known:
 	case r.head().Members >= api.MaxMembers:
 		err = api.Errorf(api.Limit, "room %q has the limit of %d members; remove one first", r.Name, api.MaxMembers)
-	case alias != "" && r.aliasTaken(alias):
+	case alias != "" && r.aliasTaken(alias) && r.vacated(alias, m.Node.ID).ID == "":
 		err = api.Errorf(api.Conflict, "the alias %q is taken in room %q; choose another", alias, r.Name)
 	}
 	return existing, known, err
@@ -96,6 +97,8 @@ func (r room) join(m api.Member, alias, by string) (member, error) {
 	}
 	if alias == "" {
 		alias = r.uniqueAlias(m.Alias)
+	} else if old := r.vacated(alias, m.Node.ID); old.ID != "" {
+		r.remove(old, api.Dropped, "another session took over its alias")
 	}
 	m.Alias = alias
 	if m.Node.ID != r.self() {
@@ -109,22 +112,32 @@ func (r room) join(m api.Member, alias, by string) (member, error) {
 	return member{Member: m, Joined: r.append(memberSet{Member: m, By: by})}, nil
 }
 
+// vacated returns the member that holds alias if it is a closed session of node's, which another of
+// that node's sessions may replace.
+func (r room) vacated(alias, node string) member {
+	if m, ok := r.byAlias(alias); ok && m.Closed && m.Node.ID == node {
+		return m
+	}
+	return member{}
+}
+
 func (r room) aliasTaken(alias string) bool {
 	_, ok := r.byAlias(alias)
 	return ok || api.Fold(alias) == everyone
 }
 
 func (r room) uniqueAlias(name string) string {
-	base := []rune(bare(name))
-	if len(base) == 0 {
-		base = []rune("member")
-	}
-	alias := string(base)
-	for n := 2; r.aliasTaken(alias); n++ {
+	return unique(cmp.Or(bare(name), "member"), r.aliasTaken)
+}
+
+// unique returns name or, if that is taken, name-2, name-3 and so on.
+func unique(name string, taken func(string) bool) string {
+	base := []rune(name)
+	for n := 2; taken(name); n++ {
 		suffix := fmt.Sprintf("-%d", n)
-		alias = strings.TrimSpace(string(base[:min(len(base), api.MaxName-len(suffix))])) + suffix
+		name = strings.TrimSpace(string(base[:min(len(base), api.MaxName-len(suffix))])) + suffix
 	}
-	return alias
+	return name
 }
 
 // setState changes a member's state, and lets go of what waited for its invitation.

@@ -41,6 +41,7 @@ const (
 	unended  = store.Key("r/open/")  // member, seq → tracking
 	overdraw = store.Key("r/held/")  // seq, member → nothing: what the wake budget holds
 	holdings = store.Key("r/holds/") // → holding
+	imported = store.Key("r/imp/")   // session → nothing: an import has added it once
 
 	// On a link.
 	consents  = store.Key("r/own/")     // session → consent
@@ -55,7 +56,7 @@ const (
 func perRoom() []store.Key {
 	return []store.Key{
 		heads, members, messages, messageIDs, deliveries, approvals, bookmarks, pings, happenings,
-		events, aliases, answers, seats, queues, offers, unended, overdraw, holdings,
+		events, aliases, answers, seats, queues, offers, unended, overdraw, holdings, imported,
 		consents, boxes, outbox, outboxIDs, refusals, notices, noticeIDs,
 	}
 }

@@ -56,6 +56,8 @@ type Member struct {
 	Kind  MemberKind  `json:"kind"`
 	Node  NodeRef     `json:"node"`
 	State MemberState `json:"state"`
+	// Closed marks an attached session whose program has gone. Its mail waits, and `all` skips it.
+	Closed bool `json:"closed,omitempty"`
 }
 
 // Names implements Named.
