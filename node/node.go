@@ -25,6 +25,7 @@ import (
 	"dshnode/node/client"
 	"dshnode/node/mcp"
 	"dshnode/node/store"
+	"dshnode/node/web/door"
 	"dshnode/room"
 	"dshnode/weave"
 )
@@ -37,7 +38,10 @@ type Options struct {
 	Name string
 	// Listen is the HOST:PORT for peers. Empty means the remembered address, or else all interfaces.
 	// Port 0 means the port of the last start if that is free, or else any free port.
-	Listen  string
+	Listen string
+	// HTTP is the page's HOST:PORT, which must be on loopback, or "off". Empty means what is
+	// remembered, or else 127.0.0.1:0. Port 0 is as in Listen.
+	HTTP    string
 	Version string
 	// Engines are what its sessions can run on. Each gets its own part of config.yaml.
 	Engines []engine.Engine
@@ -62,6 +66,7 @@ type Node struct {
 	home      *home
 	socket    *socket
 	server    *server
+	door      *door.Door // nil if the page is off
 	store     *store.Store
 	weave     *weave.Weave
 	approvals *approval.Book
@@ -126,6 +131,9 @@ func (n *Node) assemble(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	n.onClose(n.weave.Close)
+	if presence.Page, err = n.openDoor(o.HTTP, presence.Page); err != nil {
+		return err
+	}
 	if err := n.wire(cfg, o); err != nil {
 		return err
 	}
@@ -189,7 +197,7 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 func (n *Node) run() {
 	n.server = newServer(n)
 	var parts sync.WaitGroup
-	for _, run := range []func(context.Context){n.weave.Run, n.approvals.Run, n.bridge.Run, n.rooms.Run, n.performAllowed} {
+	for _, run := range []func(context.Context){n.weave.Run, n.approvals.Run, n.bridge.Run, n.rooms.Run, n.performAllowed, n.servePage} {
 		parts.Go(func() { run(n.life) })
 	}
 	n.onClose(func() error { n.server.drain(); parts.Wait(); return nil })

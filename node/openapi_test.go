@@ -72,7 +72,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		api.Status{}, api.Change{}, api.Peer{}, api.NewTicket{}, api.Ticket{}, api.Redemption{}, api.Approval{},
 		api.NewSession{}, api.Session{}, api.Transcript{}, api.Entry{}, api.Send{}, api.Sent{}, api.LoggedDelivery{},
 		api.Room{}, api.Invitation{}, api.Member{}, api.Post{}, api.Message{}, api.Delivery{}, api.Page{}, api.Outcome{},
-		api.Preset{}, api.Engine{}, api.Tokens{}, api.PresetChoice{}, api.Bookmark{}, api.Happening{},
+		api.Preset{}, api.Engine{}, api.Tokens{}, api.PresetChoice{}, api.Bookmark{}, api.Happening{}, api.PageAddress{},
 	} {
 		var fields []string
 		shape := reflect.TypeOf(shape)
@@ -158,6 +158,7 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 		break
 	}
 
+	must(a.NewPageAddress(ctx))(t)
 	must(a.Peers(ctx))(t)
 	ticket := must(a.NewTicket(ctx, []api.Grant{api.GrantApprove}, 0))(t)
 	must(b.Redeem(ctx, ticket.Ticket, nil))(t)

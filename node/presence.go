@@ -8,6 +8,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/store"
+	"dshnode/node/web/door"
 	"dshnode/weave"
 )
 
@@ -16,11 +17,12 @@ const (
 	allInterfaces = ":0"
 )
 
-// presence is the name and address under which the node last started.
+// presence is the name and addresses under which the node last started.
 type presence struct {
-	Name   string `json:"name"`
-	Listen string `json:"listen"` // as the user asked, so perhaps with port 0
-	Port   string `json:"port"`   // as bound
+	Name   string     `json:"name"`
+	Listen string     `json:"listen"` // as the user asked, so perhaps with port 0
+	Port   string     `json:"port"`   // as bound
+	Page   door.State `json:"page"`
 }
 
 // overlay returns p with what the user asks for now, and with the defaults for whatever is left.

@@ -76,6 +76,15 @@ func (a *app) runDemo(ctx context.Context, once bool) (err error) {
 	if err := a.tellStory(ctx, alder, birch, program); err != nil || once {
 		return err
 	}
+	a.say(bold("Open their pages. An address works once, and `dshnode web` makes another:"))
+	for _, n := range net.Nodes {
+		address, err := n.Client.NewPageAddress(ctx)
+		if err != nil {
+			return err
+		}
+		a.say(textf("  %s  %s", cyan(n.Name), address.URL))
+	}
+	a.say("")
 	a.say(bold("Try it yourself, in another terminal:"))
 	a.say(textf("  export PATH=%s:\"$PATH\" DSHNODE_HOME=%s", word(dir), word(alder.Home)))
 	a.say("  dshnode send release hello --to shout --wait")

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"dshnode/node"
 	"dshnode/node/api"
 )
 
@@ -30,7 +31,7 @@ func (a *app) reportToParent(status api.Status, err error) {
 
 // detach starts a node in a process that outlives this one and its terminal, and returns once the
 // node answers or has said why it can't.
-func (a *app) detach(ctx context.Context, name, listen string) (api.Status, error) {
+func (a *app) detach(ctx context.Context, o node.Options) (api.Status, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return api.Status{}, err
@@ -43,11 +44,10 @@ func (a *app) detach(ctx context.Context, name, listen string) (api.Status, erro
 
 	forgetCaller()
 	child := exec.Command(self, "up", "--"+childFlag, "--home="+a.home)
-	if name != "" {
-		child.Args = append(child.Args, "--name="+name)
-	}
-	if listen != "" {
-		child.Args = append(child.Args, "--listen="+listen)
+	for flag, value := range map[string]string{"--name=": o.Name, "--listen=": o.Listen, "--http=": o.HTTP} {
+		if value != "" {
+			child.Args = append(child.Args, flag+value)
+		}
 	}
 	child.Dir, child.Stderr = "/", log // a crash leaves its trace in the log
 	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -87,7 +87,7 @@ func (a *app) ensureNode(ctx context.Context) error {
 	if _, err := a.node.Status(ctx); api.CodeOf(err) != api.NoNode {
 		return err
 	}
-	status, err := a.detach(ctx, "", "")
+	status, err := a.detach(ctx, node.Options{})
 	if err == nil {
 		a.note("Started the node %s in the background; `dshnode down` stops it.", bold(status.Name))
 	} else if _, still := a.node.Status(ctx); still == nil {

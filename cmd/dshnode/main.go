@@ -94,7 +94,7 @@ dshnode send release "ship it" --to shout --wait`,
 			root.AddCommand(cmd)
 		}
 	}
-	section("Talk:", a.send(), a.room(), a.session())
+	section("Talk:", a.web(), a.send(), a.room(), a.session())
 	section("Agents:", a.preset(), a.engine(), a.mcp())
 	section("Trust:", a.pair(), a.peer(), a.approval())
 	section("Run a node:", a.up(), a.down(), a.status(), a.demo())

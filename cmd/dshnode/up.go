@@ -32,13 +32,14 @@ func (a *app) up() command {
 	return command{
 		use:   "up",
 		short: "Start this machine's node.",
-		long: `It listens with QUIC and TCP on one port. The name and the address are remembered for next time.
+		long: `It listens with QUIC and TCP on one port. The name and both addresses are remembered for next time.
 It logs to stderr or, with --detach, to ` + logFile + ` in its home.`,
 		example: `dshnode up --detach
 dshnode up --name alder --listen 0.0.0.0:4100     # in the foreground, until Ctrl-C`,
 		flags: func(f *pflag.FlagSet) {
 			f.StringVar(&opts.Name, "name", "", "the `NAME` that peers see (default: the host's name)")
 			f.StringVar(&opts.Listen, "listen", "", "listen on `HOST:PORT` (default: all interfaces, a free port)")
+			f.StringVar(&opts.HTTP, "http", "", "serve the page on a loopback `HOST:PORT`, or off (default: 127.0.0.1, a free port)")
 			f.BoolVar(&detach, "detach", false, "run in the background, and return once the node answers")
 			f.BoolVar(&child, childFlag, false, "")
 			f.Lookup(childFlag).Hidden = true
@@ -46,10 +47,10 @@ dshnode up --name alder --listen 0.0.0.0:4100     # in the foreground, until Ctr
 		run: func(ctx context.Context, _ []string) error {
 			switch {
 			case detach:
-				status, err := a.detach(ctx, opts.Name, opts.Listen)
+				status, err := a.detach(ctx, opts)
 				if err == nil {
 					a.printStatus(status)
-					a.note("Pair it with another node: dshnode pair. Stop it: dshnode down.")
+					a.note("Open its page: dshnode web. Pair it: dshnode pair. Stop it: dshnode down.")
 				}
 				return err
 			case child:
