@@ -30,7 +30,8 @@ type Session struct {
 	ID         string       `json:"id"`
 	Title      string       `json:"title"`
 	Kind       SessionKind  `json:"kind"`
-	Workspace  string       `json:"workspace"` // a peer sees only the folder's name
+	Program    Program      `json:"program,omitempty"` // where an attached one lives
+	Workspace  string       `json:"workspace"`         // a peer sees only the folder's name
 	Preset     string       `json:"preset"`
 	Engine     string       `json:"engine"`
 	Model      string       `json:"model"`

@@ -42,17 +42,21 @@ func New(home, token string) *Client {
 
 // Over is New for a node that dial reaches. dial's errors must have codes.
 func Over(dial func(context.Context) (net.Conn, error), token string) *Client {
-	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {""}}
-	if token != "" {
-		// Escaping leaves a real token as it is, and lets the node refuse any other.
-		header.Set("Authorization", "Bearer "+strings.ToValidUTF8(api.Inert(strings.TrimSpace(token)), "?"))
-	}
-	return &Client{header: header, transport: &http.Transport{
+	return &Client{header: headerFor(token), transport: &http.Transport{
 		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 		MaxIdleConnsPerHost: maxIdle,
 		IdleConnTimeout:     idleTimeout,
 		DisableCompression:  true,
 	}}
+}
+
+func headerFor(token string) http.Header {
+	header := http.Header{"Content-Type": {"application/json"}, "User-Agent": {""}}
+	if token != "" {
+		// Escaping leaves a real token as it is, and lets the node refuse any other.
+		header.Set("Authorization", "Bearer "+strings.ToValidUTF8(api.Inert(strings.TrimSpace(token)), "?"))
+	}
+	return header
 }
 
 // Close drops the kept connections. The client can still be used.

@@ -1,0 +1,125 @@
+package api
+
+import "encoding/json"
+
+// Program is a kind of program in which attached sessions live.
+type Program string
+
+// The programs.
+const (
+	ClaudeCode Program = "claude-code"
+	Codex      Program = "codex"
+	Gemini     Program = "gemini"
+	Opencode   Program = "opencode"
+	DSH        Program = "dsh"
+	AnyMCP     Program = "mcp" // any other client of `dshnode mcp`
+)
+
+// Attachment says that a conversation exists in a program, and how it stands. Program and
+// Conversation name one session for good. Any other field that is left out changes nothing.
+type Attachment struct {
+	Program      Program `json:"program"`
+	Conversation string  `json:"conversation"`
+	// Process names the program's process. By it the node knows that program's shells.
+	Process string `json:"process,omitempty"`
+	// Continues says that a new conversation is to keep the session of Process's last one, as after /clear.
+	Continues bool `json:"continues,omitzero"`
+	// Follows says that Conversation may be out of date: the session is that of Process's latest
+	// conversation, now and later, and Conversation counts only if there has been none.
+	Follows bool `json:"follows,omitzero"`
+
+	// Title is the program's own title. Without one, a new session is named after its program.
+	Title     string       `json:"title,omitempty"`
+	Workspace string       `json:"workspace,omitempty"`
+	State     SessionState `json:"state,omitempty"` // idle, running, or offline for a cold one
+	Archived  *bool        `json:"archived,omitzero"`
+	// ReportsTyping promises that the node is told whenever the user types. It holds until the session closes.
+	ReportsTyping bool `json:"reportsTyping,omitzero"`
+
+	// Presence is the connection that keeps the session open.
+	Presence string `json:"presence,omitempty"`
+	// Wakes says that Presence will wake the session when it has mail. It replaces any other that did.
+	Wakes bool `json:"wakes,omitzero"`
+	// WhyNoWake tells senders why nothing wakes the session, while that is so.
+	WhyNoWake string `json:"whyNoWake,omitempty"`
+}
+
+// Seat is the answer to an Attachment.
+type Seat struct {
+	Session Session `json:"session"`
+	Token   string  `json:"token"`          // speaks as the session
+	Open    *Letter `json:"open,omitempty"` // a tracked claim that has not been settled
+}
+
+// NoticeKind says what a presence is being told.
+type NoticeKind string
+
+// The kinds of notice.
+const (
+	NoticeHello    NoticeKind = "hello"    // the first; it gives the presence's id
+	NoticeMail     NoticeKind = "mail"     // a session that it wakes has mail to claim
+	NoticeReplaced NoticeKind = "replaced" // it no longer wakes this session
+)
+
+// Notice is one line of a presence's stream.
+type Notice struct {
+	Kind     NoticeKind `json:"kind"`
+	Presence string     `json:"presence,omitempty"`
+	Session  string     `json:"session,omitempty"`
+}
+
+// Claim asks for an attached session's waiting mail.
+type Claim struct {
+	// Tracked takes one message, which stays open until a Progress settles it. Otherwise all that
+	// fit into MaxBytes are taken, and are `handed` at once.
+	Tracked bool `json:"tracked,omitzero"`
+	// MaxBytes bounds the prompts together, though the first always comes whole. 0 means 512 KiB.
+	MaxBytes int `json:"maxBytes,omitzero"`
+}
+
+// Mail is what a Claim took. The node never gives it again by itself.
+type Mail struct {
+	Letters []Letter `json:"letters"`
+	Left    int      `json:"left"` // messages that still wait
+}
+
+// Letter is one message, as the model must get it.
+type Letter struct {
+	Claim     string `json:"claim"` // differs for each hand-over, also of the same message
+	MessageID string `json:"messageId"`
+	Prompt    string `json:"prompt"`
+	Running   bool   `json:"running,omitzero"` // in Seat.Open: the program has reported it running
+}
+
+// Progress is what a program says of a tracked claim. State is running, done, failed, interrupted or
+// handed; or delivered if the program certainly did not take it, which puts it back in the inbox.
+type Progress struct {
+	Claim  string        `json:"claim"`
+	State  DeliveryState `json:"state"`
+	Detail string        `json:"detail,omitempty"` // senders see it
+}
+
+// Shell is what a command knows of where it runs.
+type Shell struct {
+	Ancestors []string `json:"ancestors,omitempty"` // processes, nearest first
+	// Marks has each program whose variables are set, with the conversation that they name, if any.
+	Marks map[Program]string `json:"marks,omitempty"`
+}
+
+// Identity says as whom a Shell speaks. With no Token it is the person's.
+type Identity struct {
+	Token string `json:"token,omitempty"`
+}
+
+// Tool is the definition of one of the agents' tools.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	InputSchema json.RawMessage `json:"inputSchema"`
+}
+
+// ToolResult is what a model is to see of its call.
+type ToolResult struct {
+	Text    string `json:"text"`
+	IsError bool   `json:"isError"`
+}

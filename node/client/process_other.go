@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package client
+
+func inspect(int) (Process, bool) { return Process{}, false }
