@@ -4,6 +4,7 @@ import (
 	"html/template"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"dshnode/node/api"
@@ -57,6 +58,11 @@ func (s *site) reader(r *http.Request) *frame {
 		}
 	}
 	return f
+}
+
+// Warnings returns the node's warnings, but for those that a room's own banner and chip give.
+func (f *frame) Warnings() []string {
+	return slices.DeleteFunc(slices.Clone(f.Self.Warnings), func(w string) bool { return strings.HasPrefix(w, `rooms: room "`) })
 }
 
 // Unread counts the unread messages of all rooms.

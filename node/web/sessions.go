@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"dshnode/engine"
 	"dshnode/node/api"
 )
 
@@ -61,34 +62,55 @@ func (s *site) session(r *http.Request, f *frame) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	at := length + 1
-	if asked := seq(query, "at"); asked != 0 {
-		at = min(asked, at)
+	entries, err := s.readEntries(ctx, session.ID, seq(query, "at"), length)
+	if err != nil {
+		return nil, err
 	}
-	after := max(at-1, rowsBefore) - rowsBefore
-	upTo := min(length, at-1+rowsAfter)
-	v := sessionView{Session: session, window: window{Older: after > 0, Newer: upTo < length}}
-	for after < upTo {
-		page, err := s.node.Transcript(ctx, session.ID, after, 0)
-		if err != nil {
-			return nil, err
-		}
-		for _, e := range page.Entries[:min(uint64(len(page.Entries)), upTo-after)] {
-			e.At = f.Local(e.At)
-			l := line{Entry: e}
-			if e.Kind == api.EntryMessage || e.Kind == api.EntryOutput {
-				l.Body = s.format(f, e.Text, nil)
-			}
-			v.Lines = append(v.Lines, l)
-		}
-		if after = page.Cursor; !page.More {
-			break
+	v := sessionView{Session: session, Lines: make([]line, len(entries))}
+	for i, e := range slices.Backward(entries) {
+		e.At = f.Local(e.At)
+		if v.Lines[i].Entry = e; e.Kind == api.EntryMessage || e.Kind == api.EntryOutput {
+			v.Lines[i].Body = s.format(f, e.Text, nil)
 		}
 	}
-	if length == 0 && session.Inbox == 0 && session.Preset != "" {
+	if len(entries) > 0 {
+		v.window = window{Older: entries[0].Seq > 1, Newer: entries[len(entries)-1].Seq < length}
+	} else if session.Inbox == 0 && session.Kind == api.Managed && session.Engine != engine.Exec {
 		v.Presets, err = s.node.Presets(ctx)
 	}
 	return v, err
+}
+
+// readEntries returns the window around the entry at or, if that is 0, at the transcript's end.
+// Like a room's, each side of it also ends at a size in bytes.
+func (s *site) readEntries(ctx context.Context, id string, at, length uint64) ([]api.Entry, error) {
+	const sideBytes = 1 << 20
+	if at == 0 || at > length {
+		at = length + 1
+	}
+	var (
+		entries       []api.Entry
+		before, after int // bytes
+	)
+	for page := (api.Transcript{Cursor: max(at-1, rowsBefore) - rowsBefore, More: true}); page.More; {
+		var err error
+		if page, err = s.node.Transcript(ctx, id, page.Cursor, 0); err != nil {
+			return nil, err
+		}
+		for _, e := range page.Entries {
+			if e.Seq >= at+rowsAfter || after > sideBytes {
+				return entries, nil
+			}
+			if entries = append(entries, e); e.Seq >= at {
+				after += len(e.Text)
+				continue
+			}
+			for before += len(e.Text); before-len(entries[0].Text) > sideBytes; entries = slices.Delete(entries, 0, 1) {
+				before -= len(entries[0].Text)
+			}
+		}
+	}
+	return entries, nil
 }
 
 // transcriptLength finds the end of a transcript, which the API reads only forwards, by doubling

@@ -153,6 +153,8 @@ func (t *timeline) addHappenings(f *frame, room api.Room, happenings []api.Happe
 	for _, h := range slices.Backward(happenings) {
 		r := row{Seq: h.Seq, At: f.Local(h.At)}
 		switch {
+		case h.Kind == api.Joined && h.Member != nil && h.Member.ID == room.Owner.ID:
+			continue // creating the room says as much
 		case h.Kind == api.Created || h.Member != nil:
 			r.Happening = &h
 		case h.Approval != nil && h.Approval.State != api.ApprovalOpen && !shown[h.Approval.ID]:
@@ -163,7 +165,9 @@ func (t *timeline) addHappenings(f *frame, room api.Room, happenings []api.Happe
 		t.Rows = append(t.Rows, r)
 	}
 	own := slices.DeleteFunc(slices.Clone(f.Approvals), func(a api.Approval) bool { return a.Room != room.ID })
-	for _, a := range slices.Concat(own, room.Approvals) {
+	// The room may not have heard yet that one of this node's has been decided.
+	others := slices.DeleteFunc(slices.Clone(room.Approvals), func(a api.Approval) bool { return a.Node.ID == f.Self.ID })
+	for _, a := range slices.Concat(own, others) {
 		if !shown[a.ID] {
 			shown[a.ID], t.Open = true, append(t.Open, f.card(a))
 		}
@@ -238,6 +242,7 @@ func receipts(f *frame, m api.Message, members map[string]api.Member, local map[
 		session, mine := local[d.To]
 		broken := d.State == api.Failed || d.State == api.Interrupted
 		d.Since = f.Local(d.Since)
+		d.Detail, _, _ = strings.Cut(d.Detail, ": `dshnode approval allow ") // here its card does that
 		list[i] = receipt{
 			Delivery: d, Local: mine, Retry: broken && session.Retry == m.ID && session.State != api.SessionArchived,
 			// Cancel reaches the running turn or, while the session wakes, the message that is next.

@@ -124,7 +124,7 @@ func TestHostileTextStaysTextInEveryView(t *testing.T) {
 // numbers returns the first and last of the rows "row-N" in body, which must have no gap.
 func numbers(t *testing.T, body string) (first, last int) {
 	t.Helper()
-	for i, row := range regexp.MustCompile(`<p>row-(\d+)`).FindAllStringSubmatch(body, -1) {
+	for i, row := range regexp.MustCompile(`(?:<p>|"plain">)row-(\d+)`).FindAllStringSubmatch(body, -1) {
 		if last = must(strconv.Atoi(row[1])); i == 0 {
 			first = last
 		} else if last != first+i {
@@ -171,6 +171,10 @@ func TestALongTranscriptOpensAtItsEnd(t *testing.T) {
 	if first, last := numbers(t, p.get("session?id="+s.ID, "en")); first != turns-25 || last != turns-1 {
 		t.Errorf("got rows %d to %d", first, last)
 	}
+	body := p.get("session?id="+s.ID+"&at=21", "en") // row-10, among the long ones
+	if first, last := numbers(t, body); first != 5 || last != 14 || !strings.Contains(body, `id="older"`) || !strings.Contains(body, `id="newer"`) {
+		t.Errorf("got rows %d to %d around a long one", first, last)
+	}
 }
 
 func TestOnlyTheTurnThatRetryWouldRunOffersIt(t *testing.T) {
@@ -206,6 +210,23 @@ func TestAPostIsNeverShownAsSentWhileTheOwnerIsAway(t *testing.T) {
 	}
 	owner.Heal(link.Node)
 	link.await("room?id="+room.ID, id+`" data-state="committed"`)
+}
+
+func TestADecisionShowsBeforeTheOwnerHearsOfIt(t *testing.T) {
+	pages := start(t, "alder", "birch")
+	owner, link := pages[0], pages[1]
+	room := must(owner.Client.CreateRoom(t.Context(), "r"))
+	must(owner.Client.Invite(t.Context(), room.ID, api.Invitation{Peer: link.ID, Session: link.session("s", "true").ID}))
+	for _, err := range link.Client.Events(t.Context()) {
+		if must(0, err); len(must(link.Client.Room(t.Context(), room.ID)).Approvals) > 0 {
+			break
+		}
+	}
+	owner.Partition(link.Node)
+	link.do("decide", url.Values{"id": {must(link.Client.Approvals(t.Context()))[0].ID}, "verdict": {"deny"}})
+	if strings.Contains(link.get("room?id="+room.ID, "en"), `data-state="open"`) {
+		t.Error("a denied approval is shown as waiting")
+	}
 }
 
 func TestBadInputIsExplained(t *testing.T) {

@@ -102,6 +102,7 @@ async function submit(form, submitter) {
     card.focus();
   } else if (outcome.fill) {
     for (const [name, value] of Object.entries(outcome.fill)) one(`output[name=${name}]`, form).textContent = value;
+    one("output", form).scrollIntoView({ block: "nearest" });
   } else if (!form.hasAttribute("data-stay-open")) {
     form.closest("dialog")?.close();
   }
