@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 )
 
 // patience bounds every step. It is reached only by a test that fails.
@@ -168,7 +169,14 @@ func (tab *Tab) Type(selector, keys string) {
 // Press presses a key for each character: \r is Enter, \b Backspace, and chromedp/kb names the rest.
 func (tab *Tab) Press(keys string) {
 	tab.t.Helper()
-	tab.do("press keys", chromedp.KeyEvent(keys))
+	for _, key := range keys {
+		// The character goes with the key's descent, or a page could not prevent it from being typed.
+		events := kb.Encode(key)
+		down, character, up := *events[0], events[1], *events[len(events)-1]
+		down.Text = character.Text
+		command(tab, input.DispatchKeyEvent, down)
+		command(tab, input.DispatchKeyEvent, up)
+	}
 }
 
 // Paste inserts a text at the caret, all at once. It also ends a composition.

@@ -13,7 +13,7 @@ import (
 	"dshnode/node/api"
 )
 
-// Off, as the address to listen on, means that there is no page.
+// Off is the address to listen on if there is to be no page.
 const Off = "off"
 
 // State is what a door keeps from one start of its node to the next.
