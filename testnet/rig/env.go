@@ -19,11 +19,13 @@ const (
 	Codex      = "codex"
 	Gemini     = "gemini"
 	OpenCode   = "opencode"
+	DSH        = "dsh" // DeepSeek Harness, which is no engine
 )
 
 // setup is what points a program at a scripted model server.
 type setup struct {
 	commands []string
+	folder   string // of its own installation, if it has one
 	env      []string
 	files    map[string]string // by path in its HOME
 }
@@ -31,6 +33,11 @@ type setup struct {
 func setups(url string) map[string]setup {
 	return map[string]setup{
 		DeepSeek: {env: []string{"DEEPSEEK_BASE_URL=" + url + "/v1", "DEEPSEEK_API_KEY=" + Key}},
+		DSH: {
+			commands: []string{"dsh"},
+			folder:   "dsh",
+			env:      []string{"DEEPSEEK_BASE_URL=" + url + "/v1", "DEEPSEEK_API_KEY=" + Key, "DSH_TELEMETRY_DISABLED=1"},
+		},
 		ClaudeCode: {
 			commands: []string{"claude"},
 			env:      []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=" + Key, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"},
@@ -100,7 +107,10 @@ func Env(t testing.TB, url string, engines ...string) []string {
 		env = append(env, s.env...)
 		for _, command := range s.commands {
 			dir := require(t)
-			links[command] = filepath.Join(dir, "node_modules", ".bin", command)
+			if _, err := os.Stat(filepath.Join(dir, s.folder, "installed")); err != nil {
+				t.Skipf("needs the pinned %s: run .ci/agents", command)
+			}
+			links[command] = filepath.Join(dir, s.folder, "node_modules", ".bin", command)
 			links["node"] = filepath.Join(dir, "node", "bin", "node")
 		}
 		for name, text := range s.files {
