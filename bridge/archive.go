@@ -1,6 +1,8 @@
 package bridge
 
 import (
+	"time"
+
 	"dshnode/node/api"
 	"dshnode/node/approval"
 	"dshnode/node/store"
@@ -21,16 +23,7 @@ func (b *Bridge) SetArchived(ref string, archived bool) (api.Session, error) {
 		if s, err = lookup(tx, ref, api.LookupAuto, prefer); err != nil {
 			return err
 		}
-		if s.Archived != archived {
-			s.Archived = archived
-			saveSession(tx, s)
-			b.rooms.Archived(tx, s.ID, archived)
-			if archived && activityOf(tx, s.ID).Running == 0 {
-				b.abandonResume(s.ID)
-			}
-			b.requestTurn(tx, s.ID) // to close its agent, or to run what an unfinished archiving left
-		}
-		done = b.do(tx, chore{Kind: choreReject, Subject: s.ID})
+		done = b.archive(tx, s, archived)
 		return nil
 	})
 	for err == nil && !done {
@@ -42,6 +35,25 @@ func (b *Bridge) SetArchived(ref string, archived bool) (api.Session, error) {
 		return api.Session{}, err
 	}
 	return b.Find(s.ID)
+}
+
+// archive reports whether it has also rejected all that was waiting.
+func (b *Bridge) archive(tx *store.Tx, s session, archived bool) (done bool) {
+	changeAttachment(tx, s.ID, func(a *attachment) {
+		if a.Lapsed = false; s.Closed && s.Archived && !archived {
+			a.ClosedAt = time.Now().Unix() // or the next sweep would archive it again
+		}
+	})
+	if s.Archived != archived {
+		s.Archived = archived
+		saveSession(tx, s)
+		b.rooms.Archived(tx, s.ID, archived)
+		if archived && activityOf(tx, s.ID).Running == 0 {
+			b.abandonResume(s.ID)
+		}
+		b.requestTurn(tx, s.ID) // to close its agent, or to run what an unfinished archiving left
+	}
+	return b.do(tx, chore{Kind: choreReject, Subject: s.ID})
 }
 
 // rejectWaiting rejects what waits for an archived session, in its inbox or behind an approval, and

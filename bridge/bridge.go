@@ -6,8 +6,11 @@
 // when a person retries it, and that every change of a delivery's state is stored together with its
 // cause. Room mentions, direct sends and sends from peers share one inbox and one log.
 //
-// All that matters is in the store, under "b/". Memory holds only the open agents and the order in
-// which sessions get a turn. Rooms may call back into the bridge, so no row is carried across a call
+// All that matters is in the store, under "b/". Memory holds only the open agents, the order in
+// which sessions get a turn, and the connections of the programs that attached sessions live in. Such
+// a program claims its mail in place of a turn.
+//
+// Rooms may call back into the bridge, so no row is carried across a call
 // to Rooms: it is saved before, or read again after.
 package bridge
 
@@ -72,6 +75,8 @@ type Rooms interface {
 	Reply(tx *store.Tx, to api.Wake, key, text string) error
 	// Archived is told when a session is archived or brought back.
 	Archived(tx *store.Tx, session string, archived bool)
+	// Closed is told when an attached session's program goes, or returns.
+	Closed(tx *store.Tx, session string, closed bool)
 	// Shared reports whether the room has a member node without our grant wake.
 	Shared(tx *store.Tx, room string) bool
 	// Unread is called as a turn starts. It counts the messages before seq that the session has not
@@ -81,11 +86,12 @@ type Rooms interface {
 
 // Bridge is a node's sessions.
 type Bridge struct {
-	cfg     Config
-	rooms   Rooms
-	turns   *scheduler
-	chores  signal
-	digests digester // used only inside updates, which run one at a time
+	cfg       Config
+	rooms     Rooms
+	turns     *scheduler
+	presences *presences
+	chores    signal
+	digests   digester // used only inside updates, which run one at a time
 }
 
 // New returns a bridge that answers peers and approvals. Call Connect and Recover, and then Run.
@@ -104,7 +110,7 @@ func New(cfg Config) (*Bridge, error) {
 		min(cfg.DeliveryTTL, cfg.SilenceTimeout, cfg.ApprovalTTL, cfg.IdleTimeout) < 0 {
 		return nil, api.Errorf(api.Invalid, "a setting of the bridge is negative; use zero for its default")
 	}
-	b := &Bridge{cfg: cfg, turns: newScheduler(cfg), chores: newSignal()}
+	b := &Bridge{cfg: cfg, turns: newScheduler(cfg), presences: newPresences(), chores: newSignal()}
 	cfg.Peers.Handle(methodCatalog, api.Serve(b.serveCatalog))
 	cfg.Peers.Handle(methodSend, api.Serve(b.serveSend))
 	cfg.Peers.Handle(methodStates, api.Serve(b.serveStates))
@@ -125,6 +131,12 @@ func (b *Bridge) Recover() error {
 	err := b.cfg.Store.View(func(tx *store.Tx) error {
 		for key := range store.Keys(tx, store.Range{Prefix: sessions}) {
 			id, _ := key.CutStr()
+			if s, _ := loadSession(tx, id); s.attached() { // its turns go on without the node
+				if !s.Closed {
+					b.presences.await(id)
+				}
+				continue
+			}
 			running := activityOf(tx, id).Running != 0
 			if running {
 				cut = append(cut, id)
@@ -151,6 +163,7 @@ func (b *Bridge) Recover() error {
 func (b *Bridge) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { b.runChores(ctx) })
+	wg.Go(func() { b.watchPresences(ctx) })
 	b.turns.run(ctx, b.work, b.closeAgent)
 	for _, id := range b.turns.warm() {
 		wg.Go(func() { b.closeAgent(id) })

@@ -36,7 +36,12 @@ type session struct {
 	Token      string    `json:"token"`
 	Created    time.Time `json:"created"`
 	Archived   bool      `json:"archived,omitempty"`
+
+	Program api.Program `json:"program,omitempty"` // where an attached session lives
+	Closed  bool        `json:"closed,omitempty"`
 }
+
+func (s session) attached() bool { return s.Program != "" }
 
 // Names implements api.Named.
 func (s session) Names() (id, name string) { return s.ID, s.Title }
@@ -78,6 +83,12 @@ func saveSession(tx *store.Tx, s session) {
 	tx.Put(sessions.Str(s.ID), s)
 	tx.Put(titled(s.Title).Str(s.ID), true)
 	tx.Notify(api.TopicSession, s.ID)
+}
+
+func retitle(tx *store.Tx, s *session, title string) {
+	tx.Delete(titled(s.Title).Str(s.ID))
+	s.Title = title
+	saveSession(tx, *s)
 }
 
 // Create adds a session. It stays cold until its first message.
@@ -180,9 +191,8 @@ func (b *Bridge) Rename(ref, title string) (api.Session, error) {
 		if err != nil {
 			return api.Session{}, err
 		}
-		tx.Delete(titled(s.Title).Str(s.ID))
-		s.Title = title
-		saveSession(tx, s)
+		retitle(tx, &s, title)
+		changeAttachment(tx, s.ID, func(a *attachment) { a.Unnamed = false })
 		return b.describe(tx, s), nil
 	})
 }
@@ -225,9 +235,14 @@ func (b *Bridge) describe(tx *store.Tx, s session) api.Session {
 	if a.Retry != 0 {
 		view.Retry = mustLoad(tx, a.Retry).wake.MessageID
 	}
+	if s.attached() {
+		view.Kind, view.Program = api.Attached, s.Program
+	}
 	switch {
 	case s.Archived:
 		view.State = api.SessionArchived
+	case s.attached():
+		view.State = attachedState(tx, s)
 	case a.Running != 0:
 		view.State = api.SessionRunning
 	case b.turns.agent(s.ID) != nil:

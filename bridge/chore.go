@@ -15,6 +15,7 @@ const (
 	choreReject  choreKind = "reject"  // what waits for an archived session
 	choreRelease choreKind = "release" // what a budget holds, now that its approval has ended
 	choreForget  choreKind = "forget"  // the answers that a former peer could have given
+	choreExplain choreKind = "explain" // what an attached session's mail now waits for
 )
 
 // chore is a change that may be too large for one transaction. It stays stored until its last batch
@@ -31,6 +32,8 @@ func (b *Bridge) do(tx *store.Tx, c chore) (done bool) {
 		done = b.rejectWaiting(tx, c.Subject)
 	case choreRelease:
 		done = b.release(tx, approval.Budget(c.Subject))
+	case choreExplain:
+		done = b.explainWaiting(tx, c.Subject)
 	case choreForget:
 		done = tx.DeleteAll(answersDue.Str(c.Subject))
 	}

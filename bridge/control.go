@@ -28,6 +28,9 @@ func (b *Bridge) CancelDelivery(ctx context.Context, ref, messageID string) (api
 			if err := mustLoad(tx, running).isOf(messageID, "cancel"); err != nil {
 				return err
 			}
+			if s.attached() {
+				return b.giveUp(tx, s)
+			}
 			// Hooks run in the order of their updates, so this can't reach a later turn.
 			tx.OnCommit(func() { b.turns.stop(s.ID, errCancelled) })
 			return nil

@@ -53,6 +53,9 @@ func (b *Bridge) checkWith(e engine.Engine, s session) error {
 // its inbox accepts a first message.
 func (b *Bridge) SetPreset(ref, preset string) (api.Session, error) {
 	chosen, err := store.Read(b.cfg.Store, func(tx *store.Tx) (session, error) { return find(tx, ref) })
+	if chosen.attached() {
+		err = api.Errorf(api.Conflict, "the session %q lives in %s, so it has no preset here; change it there", chosen.Title, chosen.Program)
+	}
 	if err == nil {
 		err = b.assignEngine(&chosen, preset) // it reads files, which an update must not wait for
 	}

@@ -214,6 +214,7 @@ func (a scriptAgent) Run(ctx context.Context, t engine.Turn) (result engine.Resu
 
 // fakeRooms keeps what committed transactions have told it.
 type fakeRooms struct {
+	closings               []bool
 	full, expelled, shared atomic.Bool
 
 	mu       sync.Mutex
@@ -249,6 +250,10 @@ func (f *fakeRooms) Reply(tx *store.Tx, _ api.Wake, key, _ string) error {
 
 func (f *fakeRooms) Archived(tx *store.Tx, _ string, archived bool) {
 	f.commit(tx, func() { f.archived = append(f.archived, archived) })
+}
+
+func (f *fakeRooms) Closed(tx *store.Tx, _ string, closed bool) {
+	f.commit(tx, func() { f.closings = append(f.closings, closed) })
 }
 
 func (f *fakeRooms) of(seq uint64) []api.Receipt {

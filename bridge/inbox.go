@@ -25,18 +25,25 @@ func (b *Bridge) Drop(tx *store.Tx, room string, seq uint64, session, why string
 	if !known {
 		return false
 	}
-	if d := mustLoad(tx, number); d.State == api.Delivered {
+	switch d := mustLoad(tx, number); {
+	case d.State != api.Delivered:
+	case activityOf(tx, session).Running == number: // claimed, so its program may have it
+		changeHandover(tx, session, func(h *handover) { h.CalledOff = why })
+	default:
 		inbox(session).remove(tx, d.Slot)
 		b.set(tx, d, api.Dropped, why)
 	}
 	return true
 }
 
-// Current returns the wake, without its text, of the turn that a session is running.
+// Current returns the wake, without its text, of the turn that a session is running or, for an
+// attached one, of the message that it was last handed.
 func (b *Bridge) Current(tx *store.Tx, session string) (api.Wake, bool) {
 	number := activityOf(tx, session).Running
 	if number == 0 {
-		return api.Wake{}, false
+		w, ok := lastHanded(tx, session)
+		w.Text = ""
+		return w, ok
 	}
 	return mustLoad(tx, number).wake, true
 }
@@ -73,6 +80,8 @@ func (b *Bridge) enqueue(tx *store.Tx, d *delivery) {
 func (b *Bridge) await(tx *store.Tx, d *delivery, behind bool) {
 	var detail string
 	switch {
+	case tx.Has(attachments.Str(d.To)):
+		detail = whyWaiting(tx, d.To)
 	case behind || activityOf(tx, d.To).Running != 0:
 		detail = "queued behind the session's earlier messages; `dshnode session cancel` on its node ends a turn that hangs"
 	case b.turns.crowded(d.To):
@@ -87,8 +96,13 @@ func (b *Bridge) whyCrowded() string {
 	return fmt.Sprintf("waiting for another session's turn to end: its node runs %d at once", b.cfg.MaxTurns)
 }
 
+// requestTurn has whoever runs the session look at its inbox.
 func (b *Bridge) requestTurn(tx *store.Tx, session string) {
-	tx.OnCommit(func() { b.turns.request(session) })
+	request := b.turns.request
+	if tx.Has(attachments.Str(session)) {
+		request = b.presences.ring
+	}
+	tx.OnCommit(func() { request(session) })
 }
 
 // lapsed says why a delivery may no longer wake its session, or is empty.

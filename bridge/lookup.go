@@ -1,6 +1,8 @@
 package bridge
 
 import (
+	"slices"
+
 	"dshnode/node/api"
 	"dshnode/node/store"
 )
@@ -22,7 +24,8 @@ func find(tx *store.Tx, ref string) (session, error) {
 	return lookup(tx, ref, api.LookupAuto, preferActive)
 }
 
-// lookup finds the one session that ref names. Its cost doesn't grow with the catalog.
+// lookup finds the one session that ref names. An open session wins a title from a closed one. Its
+// cost doesn't grow with the catalog.
 func lookup(tx *store.Tx, ref string, mode api.Lookup, prefer preference) (session, error) {
 	const hint = "see `dshnode session list`"
 	if mode != api.LookupName {
@@ -34,9 +37,8 @@ func lookup(tx *store.Tx, ref string, mode api.Lookup, prefer preference) (sessi
 		return session{}, api.Errorf(api.NotFound, "there is no session with the id %q; %s", api.Excerpt(ref, api.MaxName), hint)
 	}
 	var preferred, others []session
-	for key := range store.Keys(tx, store.Range{Prefix: titled(ref)}) {
-		id, _ := key.CutStr()
-		if s, _ := loadSession(tx, id); s.Archived == (prefer == preferArchived) {
+	for _, s := range withTitle(tx, ref) {
+		if s.Archived == (prefer == preferArchived) {
 			preferred = append(preferred, s)
 		} else {
 			others = append(others, s)
@@ -45,5 +47,17 @@ func lookup(tx *store.Tx, ref string, mode api.Lookup, prefer preference) (sessi
 	if len(preferred) == 0 && prefer != onlyActive {
 		preferred = others
 	}
+	if slices.ContainsFunc(preferred, func(s session) bool { return !s.Closed }) {
+		preferred = slices.DeleteFunc(preferred, func(s session) bool { return s.Closed })
+	}
 	return api.MatchName(preferred, ref, "session", hint)
+}
+
+func withTitle(tx *store.Tx, title string) (all []session) {
+	for key := range store.Keys(tx, store.Range{Prefix: titled(title)}) {
+		id, _ := key.CutStr()
+		s, _ := loadSession(tx, id)
+		all = append(all, s)
+	}
+	return all
 }

@@ -43,6 +43,12 @@ func (q queue[T]) pushFront(tx *store.Tx, v T) int64 {
 	return b.Head - 1
 }
 
+// front returns the first row of a queue that has one.
+func (q queue[T]) front(tx *store.Tx) T {
+	v, _ := store.Get[T](tx, q.slot(q.bounds(tx).Head))
+	return v
+}
+
 // pop removes the front and returns it.
 func (q queue[T]) pop(tx *store.Tx) (T, bool) {
 	head := q.bounds(tx).Head

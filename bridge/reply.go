@@ -52,16 +52,17 @@ func (b *Bridge) answer(ctx context.Context, t *turn, text string) ending {
 // answered returns what a letter to node answers: the direct message that woke its sender's running
 // turn, if the letter goes back to that message's author.
 func answered(tx *store.Tx, who api.Caller, node string, l letter) *api.Quote {
-	running := activityOf(tx, who.Session).Running
-	if running == 0 {
+	w, ok := lastHanded(tx, who.Session)
+	if running := activityOf(tx, who.Session).Running; running != 0 {
+		d := mustLoad(tx, running)
+		w, ok = d.wake, true
+		w.Text = api.Excerpt(d.Message.text(tx), quoteSize)
+	}
+	from, to := w.From, api.Fold(l.To)
+	if !ok || w.Room != nil || from.Node.ID != node || to != api.Fold(from.ID) && to != api.Fold(from.Alias) {
 		return nil
 	}
-	d := mustLoad(tx, running)
-	from, to := d.wake.From, api.Fold(l.To)
-	if d.wake.Room != nil || from.Node.ID != node || to != api.Fold(from.ID) && to != api.Fold(from.Alias) {
-		return nil
-	}
-	return &api.Quote{ID: d.wake.MessageID, Author: from.Alias, Text: api.Excerpt(d.Message.text(tx), quoteSize)}
+	return &api.Quote{ID: w.MessageID, Author: from.Alias, Text: w.Text}
 }
 
 func (e *ending) refuseReply(err error) {

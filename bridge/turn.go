@@ -122,19 +122,30 @@ func (b *Bridge) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 			b.set(tx, d, api.Dropped, why)
 			continue
 		}
-		t := &turn{wake: d.wake, replyKey: fmt.Sprintf("reply/%s/%d/%d", d.wake.MessageID, number, d.Rev)}
-		t.wake.Text = d.Message.text(tx)
-		t.prompt = Prompt{Wake: t.wake, Self: b.cfg.Self.ID, Trusted: !b.noteOrigin(tx, t.wake).Untrusted}
-		if room := t.wake.Room; room != nil {
-			t.prompt.Unread, t.prompt.UnreadAfter = b.rooms.Unread(tx, room.ID, id, t.wake.Seq)
-		}
-		changeActivity(tx, id, func(a *activity) { a.Running = number })
-		d.Message.refer(tx, 1)
-		transcribe(tx, id, newMessageEntry(b.label(d.wake.From), d.Message))
+		t := &turn{prompt: b.promptFor(tx, d), replyKey: fmt.Sprintf("reply/%s/%d/%d", d.wake.MessageID, number, d.Rev)}
+		t.wake = t.prompt.Wake
+		tx.Put(origins.Str(id), b.originOf(tx, t.wake))
+		b.start(tx, d)
 		b.set(tx, d, api.Running, "")
 		return t
 	}
 	return nil
+}
+
+func (b *Bridge) promptFor(tx *store.Tx, d *delivery) Prompt {
+	p := Prompt{Wake: d.wake, Self: b.cfg.Self.ID, Trusted: !b.originOf(tx, d.wake).Untrusted}
+	p.Wake.Text = d.Message.text(tx)
+	if room := d.wake.Room; room != nil {
+		p.Unread, p.UnreadAfter = b.rooms.Unread(tx, room.ID, d.To, d.wake.Seq)
+	}
+	return p
+}
+
+// start makes d its session's running delivery. The caller then sets its state.
+func (b *Bridge) start(tx *store.Tx, d *delivery) {
+	changeActivity(tx, d.To, func(a *activity) { a.Running = d.number })
+	d.Message.refer(tx, 1)
+	transcribe(tx, d.To, newMessageEntry(b.label(d.wake.From), d.Message))
 }
 
 // run has the agent take the turn.
@@ -198,13 +209,14 @@ func (b *Bridge) finish(tx *store.Tx, id string, end ending) error {
 	last.Usage = cmp.Or(end.usage, a.TurnUsage)
 	transcribe(tx, id, last)
 	b.withdrawQuestion(tx, id)
+	retriable := end.state == api.Failed || end.state == api.Interrupted
 	changeActivity(tx, id, func(now *activity) {
 		now.Running, now.TurnUsage, now.Usage = 0, api.Tokens{}, now.Usage.Plus(last.Usage)
-		if end.state != api.Done {
+		if retriable {
 			now.Retry = a.Running
 		}
 	})
-	if end.state != api.Done && a.Retry != 0 {
+	if retriable && a.Retry != 0 {
 		mustLoad(tx, a.Retry).collect(tx)
 	}
 	b.set(tx, mustLoad(tx, a.Running), end.state, end.detail)

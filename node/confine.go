@@ -35,6 +35,9 @@ func errConfined(c *call, does string) error {
 }
 
 func whyConfined(to api.Confinement) string {
+	if to.Several {
+		return "it has had mail from several shared rooms or peers since its user last typed, and reaches none of them"
+	}
 	if to.Sender != nil {
 		return "it was woken by a node without the grant wake, and reaches only that sender"
 	}

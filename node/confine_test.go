@@ -68,7 +68,7 @@ func writesTo(ctx context.Context, agent *client.Client, room, session string) [
 
 func TestNoRouteTellsAConfinedAgentOfAnythingElse(t *testing.T) {
 	c := confinedToRoom(t)
-	answered := []string{"GET /v1/status", "GET /v1/openapi.yaml", "GET /v1/rooms"}
+	answered := []string{"GET /v1/tools", "GET /v1/status", "GET /v1/openapi.yaml", "GET /v1/rooms"}
 	for _, rt := range routes() {
 		name := rt.method + " " + rt.path
 		var bodies []string

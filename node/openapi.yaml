@@ -387,6 +387,118 @@ paths:
           description: It is held for the recipient's person or, with the error `held`, for this node's.
           content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Sent"}, {$ref: "#/components/schemas/ErrorBody"}]}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/imports/dsh:
+    post:
+      operationId: importDSH
+      summary: Import the rooms in dsh-chat's store
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Import"}}}
+      responses:
+        "200":
+          description: What was imported, and what was not.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ImportReport"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/presences:
+    post:
+      operationId: attend
+      summary: Keep attached sessions open, and hear of their mail
+      x-callers: person
+      responses:
+        "200":
+          description: One Notice a line, for as long as the presence lasts.
+          content: {application/x-ndjson: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/attachments:
+    post:
+      operationId: attach
+      summary: Find or make a conversation's session, and report how it stands
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Attachment"}}}
+      responses:
+        "200":
+          description: The session and its token.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Seat"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}/claim:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    post:
+      operationId: claim
+      summary: Take an attached session's waiting mail
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Claim"}}}
+      responses:
+        "200":
+          description: What was taken. It is never given again unasked.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Mail"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}/progress:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    post:
+      operationId: progress
+      summary: Report on a tracked claim
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Progress"}}}
+      responses:
+        "204": {description: Recorded.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}/typed:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    post:
+      operationId: typed
+      summary: Say that an attached session's user has typed a prompt
+      x-callers: person
+      responses:
+        "204": {description: Recorded.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/identity:
+    post:
+      operationId: identify
+      summary: Ask as whom a shell speaks
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Shell"}}}
+      responses:
+        "200":
+          description: A session's token, or none for the person.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Identity"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tools:
+    get:
+      operationId: listTools
+      summary: List the agents' tools
+      x-callers: anyone
+      responses:
+        "200":
+          description: Their definitions.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Tool"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/tools/{tool}:
+    parameters:
+      - {name: tool, in: path, required: true, schema: {type: string}}
+    post:
+      operationId: callTool
+      summary: Call a tool as the token's session
+      x-callers: anyone
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object}}}
+      responses:
+        "200":
+          description: What the model is to see.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ToolResult"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/rooms:
     get:
       operationId: listRooms
@@ -708,6 +820,39 @@ components:
         id: {type: string}
         ticket: {type: string, description: "The secret to hand to the other node."}
         expiresAt: {type: string, format: date-time}
+    Import:
+      type: object
+      additionalProperties: false
+      required: [path]
+      properties:
+        path: {type: string, description: "The absolute path of rooms.json, which the node reads."}
+    ImportReport:
+      type: object
+      additionalProperties: false
+      required: [path, rooms, skipped]
+      properties:
+        path: {type: string}
+        rooms: {type: array, items: {$ref: "#/components/schemas/RoomImport"}}
+        skipped: {type: array, items: {$ref: "#/components/schemas/Skipped"}}
+    RoomImport:
+      type: object
+      additionalProperties: false
+      required: [id, name, sessions, messages, added]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        sessions: {type: integer}
+        messages: {type: integer}
+        added: {type: integer, description: "The messages that no earlier import brought."}
+    Skipped:
+      type: object
+      additionalProperties: false
+      required: [kind, room, detail, restore]
+      properties:
+        kind: {type: string, enum: [remote-member, member, linked-room, pending-delivery, messages]}
+        room: {type: string}
+        detail: {type: string}
+        restore: {type: string, description: "A shell command; empty if nothing can restore it."}
     Redemption:
       type: object
       additionalProperties: false
@@ -765,6 +910,7 @@ components:
         id: {type: string}
         title: {type: string}
         kind: {type: string, enum: [managed, attached]}
+        program: {$ref: "#/components/schemas/Program"}
         workspace: {type: string}
         preset: {type: string}
         engine: {type: string}
@@ -775,6 +921,101 @@ components:
         inbox: {type: integer, description: "How many messages wait for their turn."}
         retry: {type: string, description: "The id of the message whose turn a retry would run."}
         usage: {$ref: "#/components/schemas/Tokens"}
+    Program:
+      type: string
+      enum: [claude-code, codex, gemini, opencode, dsh, mcp]
+    Attachment:
+      type: object
+      additionalProperties: false
+      required: [program]
+      properties:
+        program: {$ref: "#/components/schemas/Program"}
+        conversation: {type: string, description: "The program's id for it. With none, only the process is recorded."}
+        process: {type: string, description: "Names the program's process."}
+        continues: {type: boolean, description: "A new conversation keeps the session of the process's last one."}
+        follows: {type: boolean, description: "The session is that of the process's latest conversation."}
+        title: {type: string}
+        workspace: {type: string}
+        state: {type: string, enum: [idle, running, offline]}
+        archived: {type: boolean}
+        reportsTyping: {type: boolean}
+        presence: {type: string}
+        wakes: {type: boolean}
+        whyNoWake: {type: string}
+    Seat:
+      type: object
+      additionalProperties: false
+      required: [session, token, wakeable]
+      properties:
+        session: {type: object, description: "A Session. It is empty if no conversation was named."}
+        token: {type: string}
+        wakeable: {type: boolean, description: "Something wakes it, now or after its turn."}
+        open: {$ref: "#/components/schemas/Letter"}
+    Notice:
+      type: object
+      additionalProperties: false
+      required: [kind]
+      properties:
+        kind: {type: string, enum: [hello, mail, replaced]}
+        presence: {type: string}
+        session: {type: string}
+    Claim:
+      type: object
+      additionalProperties: false
+      properties:
+        tracked: {type: boolean, description: "Take one message, which stays open until it is settled."}
+        maxBytes: {type: integer}
+    Mail:
+      type: object
+      additionalProperties: false
+      required: [letters, left]
+      properties:
+        letters: {type: array, items: {$ref: "#/components/schemas/Letter"}}
+        left: {type: integer}
+    Letter:
+      type: object
+      additionalProperties: false
+      required: [claim, messageId, prompt]
+      properties:
+        claim: {type: string}
+        messageId: {type: string}
+        prompt: {type: string}
+        running: {type: boolean}
+    Progress:
+      type: object
+      additionalProperties: false
+      required: [claim, state]
+      properties:
+        claim: {type: string}
+        state: {type: string, enum: [running, done, failed, interrupted, handed, delivered]}
+        detail: {type: string}
+    Shell:
+      type: object
+      additionalProperties: false
+      properties:
+        ancestors: {type: array, items: {type: string}}
+        marks: {type: object, additionalProperties: {type: string}}
+        terminal: {type: boolean}
+    Identity:
+      type: object
+      additionalProperties: false
+      properties:
+        token: {type: string}
+    Tool:
+      type: object
+      additionalProperties: false
+      required: [name, description, inputSchema]
+      properties:
+        name: {type: string}
+        description: {type: string}
+        inputSchema: {type: object}
+    ToolResult:
+      type: object
+      additionalProperties: false
+      required: [text, isError]
+      properties:
+        text: {type: string}
+        isError: {type: boolean}
     Tokens:
       type: object
       additionalProperties: false
@@ -913,6 +1154,7 @@ components:
         node: {$ref: "#/components/schemas/NodeRef"}
         state: {type: string, enum: [active, held, archived]}
         closed: {type: boolean, description: "An attached session whose program has gone. `all` skips it."}
+        approval: {type: string, description: "In the answer to an invitation: the approval on this node that it waits for."}
     Post:
       type: object
       additionalProperties: false

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -72,7 +73,10 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		api.Status{}, api.Change{}, api.Peer{}, api.NewTicket{}, api.Ticket{}, api.Redemption{}, api.Approval{},
 		api.NewSession{}, api.Session{}, api.Transcript{}, api.Entry{}, api.Send{}, api.Sent{}, api.LoggedDelivery{},
 		api.Room{}, api.Invitation{}, api.Member{}, api.Post{}, api.Message{}, api.Delivery{}, api.Page{}, api.Outcome{},
+		api.Import{}, api.ImportReport{}, api.RoomImport{}, api.Skipped{},
 		api.Preset{}, api.Engine{}, api.Tokens{}, api.PresetChoice{}, api.Bookmark{}, api.Happening{}, api.PageAddress{},
+		api.Attachment{}, api.Seat{}, api.Notice{}, api.Claim{}, api.Mail{}, api.Letter{}, api.Progress{}, api.Shell{},
+		api.Identity{}, api.Tool{}, api.ToolResult{},
 	} {
 		var fields []string
 		shape := reflect.TypeOf(shape)
@@ -132,7 +136,9 @@ func (in *inspector) inspect(name string, request *openapi3filter.RequestValidat
 	in.seen[name] = append(in.seen[name], resp.StatusCode)
 	in.mu.Unlock()
 	var body []byte
-	if resp.Header.Get("Content-Type") != "text/event-stream" {
+	if kind := resp.Header.Get("Content-Type"); kind == "application/x-ndjson" {
+		return nil
+	} else if kind != "text/event-stream" {
 		defer resp.Body.Close()
 		if body, err = io.ReadAll(resp.Body); err != nil {
 			return err
@@ -209,6 +215,18 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must(b.SetPreset(ctx, "model", must(b.Presets(ctx))(t)[0].ID))(t)
 	must(b.Session(ctx, "model"))(t)
 
+	holding, release := context.WithCancel(ctx)
+	seat := must(b.Hold(holding, api.Attachment{Program: api.DSH, Conversation: "one", Wakes: true}))(t).Seat()
+	must(b.Send(ctx, api.Send{To: "dsh", Text: "hello"}))(t)
+	letter := must(b.Claim(ctx, "dsh", api.Claim{Tracked: true}))(t).Letters[0]
+	check(t, b.Progress(ctx, "dsh", api.Progress{Claim: letter.Claim, State: api.Done}))
+	check(t, b.Typed(ctx, "dsh"))
+	must(b.Identify(ctx, api.Shell{Marks: map[api.Program]string{api.DSH: "one"}}))(t)
+	if got := must(b.As(seat.Token).CallTool(ctx, must(b.Tools(ctx))(t)[0].Name, []byte(`{"name": "plan"}`)))(t); got.IsError {
+		t.Errorf("the tool said %s", got.Text)
+	}
+	release()
+
 	_, woken := birch.sleeper(t, "guest")
 	must(b.Invite(ctx, "release", api.Invitation{Session: "guest"}))(t)
 	must(a.Post(ctx, "release", api.Post{Text: "go", Mentions: []string{"guest"}}))(t)
@@ -231,6 +249,7 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must(b.Sessions(ctx, "", true))(t)
 	must(b.ArchiveSession(ctx, "shout", false))(t)
 
+	must(a.ImportDSH(ctx, must(filepath.Abs("../bridge/dsh/testdata/rooms.json"))(t)))(t)
 	must(a.CreateRoom(ctx, "brief"))(t)
 	must(a.Invite(ctx, "brief", api.Invitation{Peer: "birch"}))(t)
 	check(t, b.LeaveRoom(ctx, "brief"))

@@ -23,12 +23,11 @@ const (
 // authenticate finds the caller. Only a request with no Authorization at all is the person's: a
 // token that is empty or wrong must never widen an agent's rights.
 func (n *Node) authenticate(r *http.Request) (api.Caller, error) {
-	headers, present := r.Header["Authorization"]
+	token, present := bearer(r)
 	if !present {
 		return api.Caller{}, nil
 	}
-	scheme, token, _ := strings.Cut(headers[0], " ")
-	if token = strings.TrimSpace(token); len(headers) > 1 || !strings.EqualFold(scheme, "Bearer") || token == "" {
+	if token == "" {
 		return api.Caller{}, withStatus{
 			api.Errorf(api.Forbidden, "the Authorization header must be `Bearer` and a session's token"),
 			http.StatusUnauthorized,
@@ -39,6 +38,18 @@ func (n *Node) authenticate(r *http.Request) (api.Caller, error) {
 		err = withStatus{err, http.StatusUnauthorized}
 	}
 	return who, err
+}
+
+// bearer returns an empty token for a header that is present and malformed.
+func bearer(r *http.Request) (token string, present bool) {
+	headers, present := r.Header["Authorization"]
+	if len(headers) != 1 {
+		return "", present
+	}
+	if scheme, token, _ := strings.Cut(headers[0], " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token), true
+	}
+	return "", true
 }
 
 func (n *Node) authorize(who api.Caller, rt route, r *http.Request) error {

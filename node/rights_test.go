@@ -16,7 +16,7 @@ func TestAgentsAreRefusedEveryOtherRoute(t *testing.T) {
 		"GET /v1/deliveries", "POST /v1/deliveries", "GET /v1/rooms", "POST /v1/rooms", "GET /v1/rooms/{room}",
 		"POST /v1/rooms/{room}/members", "DELETE /v1/rooms/{room}/members/{member}",
 		"GET /v1/rooms/{room}/messages", "POST /v1/rooms/{room}/messages", "GET /v1/rooms/{room}/messages/{message}/outcome",
-		"GET /v1/rooms/{room}/messages/{message}",
+		"GET /v1/rooms/{room}/messages/{message}", "GET /v1/tools", "POST /v1/tools/{tool}",
 	}
 	f := start(t, "alder")
 	_, token := f.agent(t, "agent")

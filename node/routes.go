@@ -72,7 +72,17 @@ func routes() []route {
 		op(post, "/v1/deliveries", anyCaller, "send to a session", withBody((*Node).send)).ifConfined(withBody((*Node).confinedSend)),
 		op(get, "/v1/deliveries", anyCaller, "list deliveries", (*Node).listDeliveries).taking("limit"),
 
+		stream(post, "/v1/presences", personOnly, "attach a session", (*Node).attend),
+		op(post, "/v1/attachments", personOnly, "attach a session", withBody((*Node).attach)),
+		op(post, "/v1/sessions/{session}/claim", personOnly, "claim mail", withBody((*Node).claim)),
+		op(post, "/v1/sessions/{session}/progress", personOnly, "report on a claim", withBody((*Node).progress)),
+		op(post, "/v1/sessions/{session}/typed", personOnly, "speak for its user", (*Node).typed),
+		op(post, "/v1/identity", personOnly, "look up a shell", withBody((*Node).identify)),
+		op(get, "/v1/tools", anyCaller, "list the tools", (*Node).listTools).forAll(),
+		op(post, "/v1/tools/{tool}", anyCaller, "call a tool", (*Node).callTool).ifConfined((*Node).callTool),
+
 		op(post, "/v1/rooms", anyCaller, "create a room", withBody((*Node).createRoom)).ifConfined(withBody((*Node).confinedCreate)),
+		op(post, "/v1/imports/dsh", personOnly, "import rooms", withBody((*Node).importDSH)),
 		op(get, "/v1/rooms", anyCaller, "list rooms", (*Node).listRooms).ifConfined((*Node).confinedRooms),
 		op(get, "/v1/rooms/{room}", anyCaller, "see a room", (*Node).showRoom).inOwnRoom(),
 		op(remove, "/v1/rooms/{room}", personOnly, "delete a room", (*Node).deleteRoom),

@@ -33,7 +33,23 @@ func (n *Node) invite(c *call, i api.Invitation) (any, error) {
 	if member.State == api.MemberHeld {
 		c.status = http.StatusAccepted
 	}
+	if err == nil && member.State == api.MemberHeld && i.Peer == "" {
+		member.Approval = n.approvalToJoin(c.PathValue("room"), member.ID)
+	}
 	return member, err
+}
+
+// approvalToJoin returns the id of the approval that a session's place in a room waits for, if this
+// node has one.
+func (n *Node) approvalToJoin(roomRef, session string) string {
+	room, _ := n.rooms.Show(api.Caller{}, roomRef)
+	open, _ := n.approvals.List() // without the id, the person is told to look for it
+	for _, a := range open {
+		if a.Kind == api.AskInvite && a.Room == room.ID && a.Session == session {
+			return a.ID
+		}
+	}
+	return ""
 }
 
 func (n *Node) addMember(ctx context.Context, who api.Caller, room string, i api.Invitation) (api.Member, error) {

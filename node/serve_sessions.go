@@ -37,6 +37,11 @@ func (n *Node) findOn(ctx context.Context, peerID, ref string, mode api.Lookup) 
 	if err != nil {
 		return api.Session{}, err
 	}
+	// An open session wins a title from a closed one.
+	titled := func(s api.Session) bool { return api.Fold(s.Title) == api.Fold(ref) }
+	if slices.ContainsFunc(catalog, func(s api.Session) bool { return s.State != api.SessionClosed && titled(s) }) {
+		catalog = slices.DeleteFunc(catalog, func(s api.Session) bool { return s.State == api.SessionClosed && titled(s) })
+	}
 	switch cmp.Or(mode, api.LookupAuto) {
 	case api.LookupAuto:
 		return api.Match(catalog, ref, "session", hint)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"dshnode/node"
@@ -42,13 +43,13 @@ func (a *app) detach(ctx context.Context, o node.Options) (api.Status, error) {
 	}
 	defer log.Close()
 
-	forgetCaller()
 	child := exec.Command(self, "up", "--"+childFlag, "--home="+a.home)
 	for flag, value := range map[string]string{"--name=": o.Name, "--listen=": o.Listen, "--http=": o.HTTP} {
 		if value != "" {
 			child.Args = append(child.Args, flag+value)
 		}
 	}
+	child.Env = slices.DeleteFunc(os.Environ(), isCallers)
 	child.Dir, child.Stderr = "/", log // a crash leaves its trace in the log
 	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	said, err := child.StdoutPipe()

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -20,21 +21,23 @@ func becomeHost(log zerolog.Logger) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 }
 
-// forgetCaller removes the variables by which an agent marks its own conversation. A node that an
+// forgetCaller removes this process's variables that are its caller's.
+func forgetCaller() {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); isCallers(variable) {
+			_ = os.Unsetenv(name) // it can't fail on Unix
+		}
+	}
+}
+
+// isCallers reports whether an agent marks its own conversation with this variable. A node that an
 // agent starts would otherwise hand that agent's identity and sockets to every session it runs.
 // The user's own settings for those programs, such as API keys, stay.
-func forgetCaller() {
-	prefixes := []string{
+func isCallers(variable string) bool {
+	return slices.ContainsFunc([]string{
 		envToken + "=", "DSHNODE_MESSAGE_ID=", "DSHNODE_FROM=", "DSHNODE_ROOM=",
 		"CLAUDECODE=", "CLAUDE_PROJECT_DIR=", "CLAUDE_ENV_FILE=", "CLAUDE_CODE_ENTRYPOINT=", "CLAUDE_CODE_SSE_PORT=",
 		"CLAUDE_CODE_SESSION_", "CLAUDE_CODE_MESSAGING_",
-		"CODEX_THREAD_ID=", "CODEX_SANDBOX", "GEMINI_CLI=", "OPENCODE=",
-	}
-	for _, variable := range os.Environ() {
-		for _, prefix := range prefixes {
-			if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(variable, prefix) {
-				_ = os.Unsetenv(name) // it can't fail on Unix
-			}
-		}
-	}
+		"CODEX_THREAD_ID=", "CODEX_SANDBOX", "GEMINI_CLI=", "OPENCODE=", "DSH_SESSION_",
+	}, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 }

@@ -67,7 +67,8 @@ func (a *app) root() *cobra.Command {
 	root := a.build(command{
 		use:   "dshnode",
 		short: "Group chat for coding agents and their people, across machines, with no server.",
-		long: `Run by an agent, with DSHNODE_TOKEN set, every command speaks as that agent's session.
+		long: `Run by an agent, with DSHNODE_TOKEN set or from a connected program's shell, every command speaks
+as that agent's session.
 
 Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 accepted but waiting, 4 no node.`,
 		example: `dshnode demo                  # see it work, with nothing to set up
@@ -94,7 +95,7 @@ dshnode send release "ship it" --to shout --wait`,
 			root.AddCommand(cmd)
 		}
 	}
-	section("Talk:", a.web(), a.send(), a.room(), a.session())
+	section("Talk:", a.web(), a.send(), a.room(), a.session(), a.imports())
 	section("Agents:", a.preset(), a.engine(), a.mcp())
 	section("Trust:", a.pair(), a.peer(), a.approval())
 	section("Run a node:", a.up(), a.down(), a.status(), a.demo())
@@ -121,7 +122,10 @@ func (a *app) locate() error {
 	if err != nil {
 		return err
 	}
-	a.home, a.node = home, client.New(home, os.Getenv(envToken))
+	a.home, a.node = home, client.ForShell(home)
+	if token := os.Getenv(envToken); token != "" {
+		a.node = client.New(home, token)
+	}
 	return nil
 }
 

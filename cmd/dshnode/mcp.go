@@ -4,7 +4,7 @@ import (
 	"context"
 	"os"
 
-	"dshnode/node/api"
+	"dshnode/node/client"
 	"dshnode/node/mcp"
 )
 
@@ -12,18 +12,28 @@ func (a *app) mcp() command {
 	return command{
 		use:   "mcp",
 		short: "Serve the agents' tools over MCP, on stdin and stdout.",
-		long: `The node gives this command to each agent that it runs, with the DSHNODE_TOKEN by which the tools
-speak as that agent's session. If no node is running, it starts one.`,
+		long: `With no DSHNODE_TOKEN, the client's conversation becomes an attached session, which is open while
+this command runs. Unless ` + "`dshnode connect`" + ` has set up a way to wake it, its mail comes with its next
+tool call. The node's own agents get a token, and speak as their sessions. If no node is running, it
+starts one.`,
 		example: "dshnode mcp",
 		run: func(ctx context.Context, _ []string) error {
-			if os.Getenv(envToken) == "" { // the tools would speak as the person
-				return api.Errorf(api.Forbidden, "%s is not set, so the tools have no session to speak as; "+
-					"the node sets it for the agents that it runs: see `dshnode session new --help`", envToken)
+			if os.Getenv(envToken) == "" {
+				return untilInterrupted(ctx, a.attachedServer().Serve(ctx, os.Stdin, os.Stdout))
 			}
 			if err := a.ensureNode(ctx); err != nil {
 				return err
 			}
 			return untilInterrupted(ctx, mcp.Serve(ctx, a.node, buildVersion(), os.Stdin, os.Stdout))
 		},
+	}
+}
+
+func (a *app) attachedServer() mcp.Attached {
+	workspace, _ := os.Getwd() // a session can do without one
+	a.node = a.node.As("")     // this process is a part of the program, and not a command of its agent's
+	return mcp.Attached{
+		Node: a.node, Version: buildVersion(), Start: a.ensureNode,
+		Process: client.Program().ID(), Workspace: workspace, Shell: client.ThisShell(),
 	}
 }

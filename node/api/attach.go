@@ -16,7 +16,8 @@ const (
 )
 
 // Attachment says that a conversation exists in a program, and how it stands. Program and
-// Conversation name one session for good. Any other field that is left out changes nothing.
+// Conversation name one session for good. Any other field that is left out changes nothing. With
+// no Conversation it only makes Process known, and there is no session.
 type Attachment struct {
 	Program      Program `json:"program"`
 	Conversation string  `json:"conversation"`
@@ -47,8 +48,10 @@ type Attachment struct {
 // Seat is the answer to an Attachment.
 type Seat struct {
 	Session Session `json:"session"`
-	Token   string  `json:"token"`          // speaks as the session
-	Open    *Letter `json:"open,omitempty"` // a tracked claim that has not been settled
+	Token   string  `json:"token"` // speaks as the session
+	// Wakeable says that something wakes the session, now or after its turn.
+	Wakeable bool    `json:"wakeable"`
+	Open     *Letter `json:"open,omitempty"` // a tracked claim that has not been settled
 }
 
 // NoticeKind says what a presence is being told.
@@ -99,11 +102,16 @@ type Progress struct {
 	Detail string        `json:"detail,omitempty"` // senders see it
 }
 
+// MaxAncestors bounds a Shell.
+const MaxAncestors = 64
+
 // Shell is what a command knows of where it runs.
 type Shell struct {
 	Ancestors []string `json:"ancestors,omitempty"` // processes, nearest first
 	// Marks has each program whose variables are set, with the conversation that they name, if any.
 	Marks map[Program]string `json:"marks,omitempty"`
+	// Terminal says that a person could be typing here.
+	Terminal bool `json:"terminal,omitzero"`
 }
 
 // Identity says as whom a Shell speaks. With no Token it is the person's.

@@ -58,6 +58,8 @@ type Member struct {
 	State MemberState `json:"state"`
 	// Closed marks an attached session whose program has gone. Its mail waits, and `all` skips it.
 	Closed bool `json:"closed,omitempty"`
+	// Approval is set only in the answer to an invitation that waits for this node's person.
+	Approval string `json:"approval,omitempty"`
 }
 
 // Names implements Named.

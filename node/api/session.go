@@ -195,4 +195,7 @@ type Engine struct {
 type Confinement struct {
 	Room   string  `json:"room,omitempty"`   // the id of the shared room that woke it
 	Sender *Member `json:"sender,omitempty"` // who woke it directly
+	// Several says that an attached session has had mail from more than one such source. It reaches
+	// none of them, since each could use it to reach the others.
+	Several bool `json:"several,omitempty"`
 }

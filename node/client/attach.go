@@ -12,30 +12,36 @@ func (c *Client) As(token string) *Client {
 	return &Client{header: headerFor(token), transport: c.transport}
 }
 
+func programPost(path string, refs ...string) request {
+	r := post(path, refs...)
+	r.ofProgram = true
+	return r
+}
+
 // Attach finds or makes a conversation's session, and records how it stands. It does not keep the
 // session open: Hold does.
 func (c *Client) Attach(ctx context.Context, a api.Attachment) (api.Seat, error) {
-	return call[api.Seat](ctx, c, post("/v1/attachments").with(a))
+	return call[api.Seat](ctx, c, programPost("/v1/attachments").with(a))
 }
 
 // Claim takes an attached session's waiting mail, which may be none.
 func (c *Client) Claim(ctx context.Context, session string, claim api.Claim) (api.Mail, error) {
-	return call[api.Mail](ctx, c, post("/v1/sessions/{session}/claim", session).with(claim))
+	return call[api.Mail](ctx, c, programPost("/v1/sessions/{session}/claim", session).with(claim))
 }
 
 // Progress reports on a tracked claim. It is safe to repeat.
 func (c *Client) Progress(ctx context.Context, session string, p api.Progress) error {
-	return c.do(ctx, post("/v1/sessions/{session}/progress", session).with(p))
+	return c.do(ctx, programPost("/v1/sessions/{session}/progress", session).with(p))
 }
 
 // Typed says that an attached session's user has typed a prompt, which ends its confinement.
 func (c *Client) Typed(ctx context.Context, session string) error {
-	return c.do(ctx, post("/v1/sessions/{session}/typed", session))
+	return c.do(ctx, programPost("/v1/sessions/{session}/typed", session))
 }
 
 // Identify says as whom a shell speaks. It refuses an agent's shell whose session it can't tell.
 func (c *Client) Identify(ctx context.Context, s api.Shell) (api.Identity, error) {
-	return call[api.Identity](ctx, c, post("/v1/identity").with(s))
+	return call[api.Identity](ctx, c, programPost("/v1/identity").with(s))
 }
 
 // Tools lists the definitions of the agents' tools.

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -32,6 +33,9 @@ const (
 type Client struct {
 	transport *http.Transport
 	header    http.Header // shared by all requests, and never written
+
+	shell      bool                        // the node is to say who is calling
+	identified atomic.Pointer[http.Header] // what it said
 }
 
 // New returns a client of the node that runs in home. It speaks as the session that token belongs
@@ -68,6 +72,7 @@ type request struct {
 	refs         []string
 	query        url.Values
 	body         any
+	ofProgram    bool // it connects a program to the node, and is no command of that program's agent
 }
 
 func get(path string, refs ...string) request {
@@ -140,7 +145,9 @@ func (c *Client) open(ctx context.Context, r request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	req.Header = c.header
+	if req.Header, err = c.headerOf(ctx, r); err != nil {
+		return nil, err
+	}
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
 		return nil, broken(ctx, err)

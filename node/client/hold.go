@@ -58,7 +58,7 @@ func (c *Client) Hold(ctx context.Context, a api.Attachment) (*Hold, error) {
 
 // connect holds the session for as long as one connection lasts.
 func (h *Hold) connect(ctx context.Context, a *api.Attachment, attached func()) error {
-	resp, err := h.client.open(ctx, post("/v1/presences"))
+	resp, err := h.client.open(ctx, programPost("/v1/presences"))
 	if err != nil {
 		return err
 	}

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"os"
 	"slices"
-)
 
-// maxAncestors ends a walk that reused process ids could make endless.
-const maxAncestors = 64
+	"dshnode/node/api"
+)
 
 // Process is a running process.
 type Process struct {
@@ -25,7 +24,7 @@ func (p Process) ID() string { return fmt.Sprintf("%d@%s", p.PID, p.started) }
 // Ancestors returns this process's ancestors, nearest first, as far as they can be seen.
 func Ancestors() []Process {
 	var all []Process
-	for pid := os.Getppid(); pid > 0 && len(all) < maxAncestors; {
+	for pid := os.Getppid(); pid > 0 && len(all) < api.MaxAncestors; {
 		p, ok := inspect(pid)
 		if !ok {
 			break

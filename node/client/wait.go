@@ -45,7 +45,7 @@ func (c *Client) Wait(ctx context.Context, room, id string, progress func(api.Ou
 			if moved {
 				continue
 			}
-		case passing(err):
+		case Passing(err):
 			follow.Wait = 0 // look at once when the node is back
 		default:
 			return latest, err
@@ -79,7 +79,7 @@ func lastSeq(replies []api.Message) uint64 {
 	return replies[len(replies)-1].Seq
 }
 
-// passing reports whether err means only that this node, or the room's owner, is away for now.
-func passing(err error) bool {
+// Passing reports whether err means only that this node, or the room's owner, is away for now.
+func Passing(err error) bool {
 	return slices.Contains([]api.Code{api.NoNode, api.Stopping, api.Unanswered, api.Unreachable, api.Busy}, api.CodeOf(err))
 }

@@ -59,11 +59,15 @@ func chatInvite(ctx context.Context, c *client.Client, a inviteArgs) (any, error
 }
 
 func held(m api.Member) any {
+	how := "`dshnode approval list` there, and then `dshnode approval allow ID`"
+	if m.Approval != "" {
+		how = "`dshnode approval allow " + m.Approval + "` in a terminal of their own; you can't run it for them"
+	}
 	return struct {
 		member
 		Note string `json:"note"`
-	}{showMember(m), fmt.Sprintf("Not in the room yet: the person on %s must accept first. Tell your user to run "+
-		"`dshnode approval list` there, and then `dshnode approval allow ID`. Don't repeat the call.", m.Node.Name)}
+	}{showMember(m), fmt.Sprintf("Not in the room yet: the person on %s must accept first. Tell your user to run %s. "+
+		"Don't repeat the call.", m.Node.Name, how)}
 }
 
 type sendArgs struct {

@@ -2,7 +2,8 @@
 //
 // Each tool is a thin face on the node's API, called with the agent's own token. So the node knows
 // the caller by that token and applies every rule, and nothing in a tool's arguments can change
-// who is speaking. A result is JSON of at most 32 KiB, and an error tells the model how to recover.
+// who is speaking. For a program that has no token, the server attaches a session and uses that one's.
+// A result is JSON of at most 32 KiB, and an error tells the model how to recover.
 package mcp
 
 import (
@@ -61,6 +62,15 @@ func Tools(c *client.Client) []engine.Tool {
 		})
 	}
 	return tools
+}
+
+// Call calls a tool, and gives an error as the text that the model is to see.
+func Call(ctx context.Context, tool engine.Tool, arguments json.RawMessage) api.ToolResult {
+	text, err := tool.Call(ctx, arguments)
+	if err != nil {
+		return api.ToolResult{Text: err.Error(), IsError: true}
+	}
+	return api.ToolResult{Text: text}
 }
 
 // define derives a tool's schema from its arguments' type, and holds each call to it.
