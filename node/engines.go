@@ -21,7 +21,7 @@ func openSwitch(h *home, cfg config, o Options) (*engine.Switch, error) {
 		return nil, api.Errorf(api.Invalid, "%s: %v", h.file(configFile), err)
 	}
 	return engine.NewSwitch(engine.SwitchConfig{
-		Engines: engines, PresetDir: h.file(presetDir), Env: o.Env,
+		Engines: engines, PresetDir: h.file(presetDir), ReadOnlyPresetDirs: dshPresets(o.Env), Env: o.Env,
 		Enabled: cfg.switchEnabled, DefaultEngine: cfg.defaultEngine, EngineByPreset: cfg.engineByPreset,
 	})
 }

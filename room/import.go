@@ -96,8 +96,11 @@ func (r room) importMember(m api.ImportedMember) error {
 	return r.add(m.Session, r.uniqueAlias(alias))
 }
 
+// ImportedID returns the id that Import gives a message in a room.
+func ImportedID(room, source string) string { return api.MessageID.Derive("import", room, source) }
+
 func (r room) importMessage(m api.ImportedMessage) bool {
-	id := api.MessageID.Derive("import", r.ID, m.Source)
+	id := ImportedID(r.ID, m.Source)
 	if _, known := r.seqOf(id); known {
 		return false
 	}

@@ -37,7 +37,7 @@ func mayImport(file, imported string) bool {
 	case slices.Contains(leaves, to), under(from, "testnet"):
 		return true
 	case under(from, "cmd"):
-		return under(to, "cmd", "node", "engine") || to == "testnet" && strings.HasPrefix(path.Base(file), "demo")
+		return under(to, "cmd", "node", "engine", "bridge/dsh") || to == "testnet" && strings.HasPrefix(path.Base(file), "demo")
 	case under(from, "node"): // engines are handed to it, so it knows only their interface
 		return under(to, "node", "room", "bridge", "weave") || to == "engine"
 	case under(from, "bridge"):

@@ -1,0 +1,89 @@
+// Giving one message to one of DSH's sessions, exactly once.
+//
+// The follow-up's id is the claim's, and the session's own log is the only record of what became of
+// it. So this can be stopped at any line, on either side, and started again with the same letter.
+
+/** @import { Agent, Context, Session } from "./host.d.ts" */
+/** @typedef {{claim: string, prompt: string, running?: boolean}} Letter */
+/** @typedef {{state: string, detail?: string}} Progress */
+
+export const pluginName = "dshnode";
+
+/**
+ * What each ending of a turn means. Other machines see the details, so DSH's own words stay out.
+ * @type {Record<string, Progress>}
+ */
+const endings = {
+  completed: { state: "done" },
+  aborted: { state: "interrupted", detail: "the turn was stopped in DeepSeek Harness" },
+  interrupted: { state: "interrupted", detail: "DeepSeek Harness stopped during the turn" },
+  "max-tokens": { state: "failed", detail: "the model reached its limit of output" },
+};
+const failure = { state: "failed", detail: "the turn failed; its conversation in DeepSeek Harness says why" };
+
+/**
+ * Looks in the log for a follow-up, and for how its turn ended.
+ * @param {Session} session
+ * @param {string} id
+ */
+function fate({ events }, id) {
+  const at = events.findLastIndex((event) => event.type === "user/message" && event.data.id === id);
+  const end = at < 0 ? undefined : events.slice(at).find((event) => event.type === "turn/end");
+  return { taken: at >= 0, ending: end && (endings[end.data.reason.kind] ?? failure) };
+}
+
+/**
+ * Takes our follow-ups out of DSH's queue. One that a crash or a cancel left there would run later,
+ * with the user's next prompt.
+ * @param {Agent} agent
+ */
+function withdraw(agent) {
+  for (const message of agent.inbox.nextTurn.filter((m) => m.source.plugin === pluginName)) agent.inbox.remove(message.id);
+}
+
+/**
+ * Hands a letter over unless DSH has it already, and returns its ending. If it throws, the claim is
+ * still open, and it must be called again.
+ * @param {Context} ctx
+ * @param {string} id the session's, in DSH
+ * @param {Letter} letter
+ * @param {object} hooks
+ * @param {(condition: () => boolean) => Promise<void>} hooks.until waits for the session to change
+ * @param {() => Promise<void>} hooks.taken says that the message is on DSH's disk
+ * @returns {Promise<Progress>}
+ */
+export async function handOver(ctx, id, letter, { until, taken }) {
+  const agent = ctx.agents.get(id) ?? (await ctx.typert.lookups.get("agent").resolve(id).catch(() => undefined));
+  if (!agent) return { state: "failed", detail: "DeepSeek Harness could not resume the session; open it there to see why" };
+  const { session } = agent;
+  const look = () => fate(session, letter.claim);
+  const stopped = () => agent.status === "idle" || ctx.agents.get(id) !== agent;
+
+  await until(() => look().taken || stopped());
+  if (!look().taken) {
+    /** @type {Progress | undefined} */
+    let refused;
+    if (letter.running) {
+      refused = endings.interrupted; // DSH has lost its record of a turn that began
+    } else if (ctx.workspaceRegistry.archivedSessionIds.includes(id)) {
+      refused = { state: "failed", detail: "the session is archived in DeepSeek Harness" };
+    } else {
+      withdraw(agent);
+      // With any other kind of source, DSH would expand a /command or an @reference in the text.
+      const source = { kind: "plugin", plugin: pluginName, form: "relay" };
+      agent.followup({ id: letter.claim, role: "user", content: [{ type: "text", text: letter.prompt }], source });
+      await until(() => look().taken || stopped());
+    }
+    if (!look().taken) {
+      const last = session.events.findLast((event) => event.type === "turn/end")?.data.reason.kind;
+      withdraw(agent);
+      await ctx.sessions.flush(session);
+      if (refused) return refused;
+      return last === "aborted" ? { state: "delivered" } : { state: "failed", detail: "DeepSeek Harness dropped it before the model saw it" };
+    }
+  }
+  await ctx.sessions.flush(session);
+  await taken();
+  await until(() => look().ending !== undefined || stopped());
+  return look().ending ?? endings.interrupted;
+}

@@ -1,0 +1,150 @@
+// dshnode's plugin for DeepSeek Harness. `dshnode connect dsh` writes these files, over any edit.
+//
+// It keeps a connection to the node, and a seat on it for each of DSH's sessions. It stores nothing:
+// after a break, all that it needs is in the node's inbox and in the sessions' logs. An unhandled
+// rejection would end DSH, so every promise that is started here is caught here.
+
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { pluginName } from "./handover.mjs";
+import { Seat } from "./seat.mjs";
+import { Refusal, Socket } from "./socket.mjs";
+import { Clash, offerTools } from "./tools.mjs";
+
+/** @import { Context, Header } from "./host.d.ts" */
+/** @import { Link } from "./seat.mjs" */
+
+export const name = pluginName;
+export const inject = ["agents", "sessions", "tools", "typert", "sessionPersistence", "workspaceRegistry", "sessionTitle", "sessionProjectionCache"];
+
+const firstPause = 100;
+const longestPause = 2000;
+/** The errors of a node that is not running, or is going away. */
+const absence = new Set(["ENOENT", "ECONNREFUSED", "ECONNRESET", "EPIPE", "ABORT_ERR", "ERR_STREAM_PREMATURE_CLOSE"]);
+
+/**
+ * @param {Context} ctx
+ * @param {{home: string}} config the node's home
+ */
+export function apply(ctx, config) {
+  ctx.effect(() => {
+    const life = new AbortController();
+    const plugin = new Plugin(ctx, life.signal);
+    plugin.run(config?.home).catch((error) => plugin.complain(error));
+    return () => life.abort();
+  });
+}
+
+class Plugin {
+  #ctx;
+  #life;
+  /** @type {Link | undefined} */
+  #link;
+  /** @type {Map<string, Seat>} by DSH's id */
+  #seats = new Map();
+  /** @type {Set<string>} */
+  #typed = new Set();
+  #tools = { definitions: "", remove() {} };
+  #complaint = "";
+
+  /** @param {Context} ctx @param {AbortSignal} life */
+  constructor(ctx, life) {
+    this.#ctx = ctx;
+    this.#life = life;
+  }
+
+  /**
+   * Writes an error to DSH's terminal, unless it is the last one again or only the node's absence.
+   * @param {any} error
+   */
+  complain(error) {
+    const quiet = this.#life.aborted || error?.name === "AbortError" || absence.has(error?.code) || (error instanceof Refusal && !error.final);
+    const complaint = `${name}: ${error?.message ?? error}`;
+    if (!quiet && complaint !== this.#complaint) console.error((this.#complaint = complaint));
+  }
+
+  /** @param {string} home */
+  async run(home) {
+    if (typeof home !== "string") throw new Error("its row names no home; run `dshnode connect dsh` again");
+    // Other plugins register their tools first. If ours had the names, DSH would fail to boot.
+    await this.#ctx.get("loader")?.await();
+    this.#life.throwIfAborted();
+    this.#watch();
+    for (let pause = firstPause; ; pause = Math.min(2 * pause, longestPause)) {
+      const connection = new AbortController();
+      const signal = AbortSignal.any([this.#life, connection.signal]);
+      setMaxListeners(0, signal);
+      try {
+        await this.#follow(await Socket.find(home, signal), signal);
+      } catch (error) {
+        if (error instanceof Clash) throw error;
+        this.complain(error);
+      } finally {
+        if (this.#link) pause = firstPause;
+        connection.abort();
+        for (const seat of this.#seats.values()) seat.poke();
+        this.#seats.clear();
+        this.#link = undefined;
+      }
+      await sleep(pause, undefined, { signal: this.#life, ref: false });
+    }
+  }
+
+  /**
+   * Serves one connection until it ends.
+   * @param {Socket} socket
+   * @param {AbortSignal} signal
+   */
+  async #follow(socket, signal) {
+    const ctx = this.#ctx;
+    const definitions = await socket.call("/v1/tools");
+    const stored = (await ctx.sessionPersistence.list()).map((row) => ("header" in row ? row.header : row));
+    for await (const notice of socket.notices()) {
+      if (notice.kind === "hello") {
+        this.#offer(definitions);
+        this.#link = { ctx, socket, signal, presence: notice.presence, mail: new Set(), typed: this.#typed, complain: (e) => this.complain(e) };
+        // A blank session is not stored yet.
+        for (const header of [...ctx.agents.list().map((agent) => agent.session.header), ...stored]) this.#seatOf(header);
+      } else if (notice.kind === "mail") {
+        this.#link?.mail.add(notice.session);
+        for (const seat of this.#seats.values()) if (seat.session === notice.session) seat.poke();
+      }
+    }
+  }
+
+  /** @param {import("./tools.mjs").Definition[]} definitions */
+  #offer(definitions) {
+    if (JSON.stringify(definitions) === this.#tools.definitions) return;
+    this.#tools.remove();
+    this.#tools = { definitions: JSON.stringify(definitions), remove: offerTools(this.#ctx, definitions, (header) => this.#seatOf(header)) };
+  }
+
+  /**
+   * Returns a session's seat, unless the node is away. A subagent has none: only its parent can wake it.
+   * @param {Header} header
+   */
+  #seatOf(header) {
+    if (this.#link && header.origin !== "subagent" && !this.#seats.has(header.id)) this.#seats.set(header.id, new Seat(this.#link, header));
+    return this.#seats.get(header.id);
+  }
+
+  #watch() {
+    const ctx = this.#ctx;
+    for (const event of /** @type {const} */ (["agent/created", "agent/status", "agent/disposed"])) {
+      ctx.on(event, ({ agent }) => this.#seatOf(agent.session.header)?.refresh());
+    }
+    ctx.on("session/event", ({ id, header }, event) => {
+      if (event.type === "user/message") {
+        if (event.data.source.kind === "user" && header.origin !== "subagent") this.#typed.add(id);
+        if (event.data.source.plugin === pluginName) this.#typed.delete(id);
+        this.#seats.get(id)?.heard(event.data);
+      }
+      if (["user/message", "turn/end", "session/title"].includes(event.type)) this.#seats.get(id)?.refresh();
+    });
+    // The registry's own list of archived sessions changes a moment after this event.
+    ctx.on("domain/changed", ({ domain }) => {
+      if (domain === "workspace") setImmediate(() => this.#seats.forEach((seat) => seat.refresh()));
+    });
+  }
+}

@@ -1,0 +1,163 @@
+// One of DSH's sessions, as the node knows it for the length of one connection.
+
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { handOver, pluginName } from "./handover.mjs";
+import { Refusal } from "./socket.mjs";
+
+/** @import { Context, Header, Message } from "./host.d.ts" */
+/** @import { Letter, Progress } from "./handover.mjs" */
+/** @import { Socket } from "./socket.mjs" */
+
+/**
+ * What all seats of a connection share.
+ * @typedef {object} Link
+ * @property {Context} ctx
+ * @property {Socket} socket
+ * @property {string} presence
+ * @property {AbortSignal} signal ends with the connection
+ * @property {Set<string>} mail the node's ids of the sessions that have mail
+ * @property {Set<string>} typed DSH's ids of those whose user has typed, until the node is told
+ * @property {(error: unknown) => void} complain
+ */
+
+const retryPause = 2000;
+
+export class Seat {
+  /** The node's id for the session, once it is attached. */
+  session = "";
+  #link;
+  #header;
+  #token = "";
+  #reported = "";
+  #reports = Promise.resolve();
+  /** @type {Letter | undefined} the open claim */
+  #letter;
+  /** Whether a message has been asked for, and has not reached the conversation yet. */
+  #handing = false;
+  /** @type {PromiseWithResolvers<void>} */
+  #change = Promise.withResolvers();
+
+  /** @param {Link} link @param {Header} header */
+  constructor(link, header) {
+    this.#link = link;
+    this.#header = header;
+    void this.#serve();
+  }
+
+  /** Says that the session, its mail or the connection may have changed. */
+  poke() {
+    this.#change.resolve();
+    this.#change = Promise.withResolvers();
+  }
+
+  /** Is poke, and tells the node what changed. */
+  refresh() {
+    this.poke();
+    this.#report().catch(this.#link.complain);
+  }
+
+  /**
+   * Notes a message that has entered the conversation. A prompt that gets in ahead of our message
+   * doesn't count as typing, since our message would then run unconfined.
+   * @param {Message} message
+   */
+  heard({ source }) {
+    if (source.plugin === pluginName) this.#handing = false;
+    if (this.#handing) this.#link.typed.delete(this.#header.id);
+  }
+
+  /**
+   * Calls a tool as this session.
+   * @param {string} name
+   * @param {unknown} args
+   * @param {AbortSignal} signal
+   * @returns {Promise<{text: string, isError: boolean}>}
+   */
+  async call(name, args, signal) {
+    await this.#report();
+    return this.#link.socket.call(`/v1/tools/${name}`, args ?? {}, { token: this.#token, signal });
+  }
+
+  #describe() {
+    const { ctx, presence } = this.#link;
+    const { id, cwd } = this.#header;
+    const agent = ctx.agents.get(id);
+    const title = agent ? ctx.sessionTitle.get(agent.session)?.title : ctx.sessionProjectionCache.cachedSnapshot(this.#header)?.values?.title;
+    return {
+      program: "dsh",
+      conversation: id,
+      title: title?.toWellFormed(),
+      workspace: cwd,
+      state: agent?.status ?? "offline",
+      archived: ctx.workspaceRegistry.archivedSessionIds.includes(id),
+      reportsTyping: true,
+      presence,
+      wakes: true,
+    };
+  }
+
+  /**
+   * Brings the node up to date. Reports go one at a time, so an older one never lands last.
+   * @param {boolean} [ask] also learn of an open claim
+   */
+  #report(ask) {
+    const { socket, typed } = this.#link;
+    const { id } = this.#header;
+    const report = this.#reports.then(async () => {
+      const attachment = this.#describe();
+      if (ask || JSON.stringify(attachment) !== this.#reported) {
+        const { session, token, open } = await socket.call("/v1/attachments", attachment);
+        [this.session, this.#token, this.#reported] = [session.id, token, JSON.stringify(attachment)];
+        if (ask) [this.#letter, this.#handing] = [open, Boolean(open && !open.running)];
+      }
+      if (typed.delete(id) && !this.#handing) await socket.call(`/v1/sessions/${this.session}/typed`, {});
+    });
+    this.#reports = report.catch(() => {});
+    return report;
+  }
+
+  /** @param {() => boolean} condition */
+  async #until(condition) {
+    for (this.#link.signal.throwIfAborted(); !condition(); this.#link.signal.throwIfAborted()) await this.#change.promise;
+  }
+
+  /** Delivers the session's mail until the connection ends. It never rejects. */
+  async #serve() {
+    const { signal, mail, complain } = this.#link;
+    while (!signal.aborted) {
+      try {
+        await this.#report(true);
+        for (;;) await this.#deliverNext();
+      } catch (error) {
+        complain(error);
+        mail.add(this.session);
+        // A refusal can pass only when the session changes, as by getting another title.
+        await (error instanceof Refusal && error.final ? this.#change.promise : sleep(retryPause, undefined, { ref: false }));
+      }
+    }
+  }
+
+  async #deliverNext() {
+    const { ctx, socket, mail } = this.#link;
+    const { id } = this.#header;
+    if (!this.#letter) {
+      // Mail waits in the node's inbox, which lasts, and not in DSH's queue, which doesn't.
+      await this.#until(() => mail.has(this.session) && ctx.agents.get(id)?.status !== "running");
+      await this.#report();
+      mail.delete(this.session);
+      this.#handing = true;
+      [this.#letter] = (await socket.call(`/v1/sessions/${this.session}/claim`, { tracked: true })).letters;
+    }
+    const letter = this.#letter;
+    if (letter) {
+      const tell = (/** @type {Progress} */ progress) => socket.call(`/v1/sessions/${this.session}/progress`, { claim: letter.claim, ...progress });
+      const taken = () => {
+        this.#handing = false;
+        return tell({ state: "running" });
+      };
+      await tell(await handOver(ctx, id, letter, { until: (condition) => this.#until(condition), taken }));
+    }
+    [this.#letter, this.#handing] = [undefined, false];
+  }
+}

@@ -1,0 +1,65 @@
+// Offering the node's tools to DSH's agents.
+
+import { Refusal } from "./socket.mjs";
+
+/** @import { Context, Header, Tool } from "./host.d.ts" */
+/** @import { Seat } from "./seat.mjs" */
+/** @typedef {{name: string, description: string, inputSchema: object}} Definition */
+
+/** Another plugin has one of our tools' names. */
+export class Clash extends Error {}
+
+/**
+ * Registers all of the tools, or none. They stay while the node is away, and then say so.
+ * @param {Context} ctx
+ * @param {Definition[]} definitions
+ * @param {(header: Header) => Seat | undefined} seatOf gives none while the node is away
+ * @returns {() => void} what removes them
+ */
+export function offerTools(ctx, definitions, seatOf) {
+  /** @type {(() => void)[]} */
+  const offered = [];
+  const remove = () => offered.forEach((undo) => undo());
+  for (const definition of definitions) {
+    try {
+      offered.push(ctx.tools.register(relay(ctx, definition, seatOf)));
+    } catch (cause) {
+      remove();
+      throw new Clash(
+        `no session joins, because the tool ${definition.name} can't be offered (${cause}). ` +
+          "dsh-chat and dsh-bridge have tools of the same names. Run `dshnode import dsh` to keep your rooms, " +
+          "remove those plugins with `dsh plugin --profile web remove NAME`, and restart `dsh web`.",
+        { cause },
+      );
+    }
+  }
+  return remove;
+}
+
+/**
+ * @param {Context} ctx
+ * @param {Definition} definition
+ * @param {(header: Header) => Seat | undefined} seatOf
+ * @returns {Tool}
+ */
+function relay(ctx, { name, description, inputSchema }, seatOf) {
+  return {
+    name,
+    description,
+    parameters: inputSchema,
+    output: { schema: { type: "string" }, render: (_, text) => [{ type: "text", text }] },
+    async execute(args, { agent, signal }) {
+      // A subagent speaks as the session that it works for, and so within the same limits.
+      while (agent?.session.header.origin === "subagent") agent = ctx.agents.get(agent.session.header.parentSession ?? "");
+      if (!agent) throw new Error("This call belongs to no open session, so nothing was done.");
+      const seat = seatOf(agent.session.header);
+      if (!seat) throw new Error("No node is running, so nothing was done. Ask your user to start it with `dshnode up --detach`.");
+      const result = await seat.call(name, args, signal).catch((cause) => {
+        if (cause instanceof Refusal) throw cause;
+        throw new Error("The node did not answer, so this may have been done. Check with chat_read or session_messages before you repeat it.", { cause });
+      });
+      if (result.isError) throw new Error(result.text);
+      return result.text;
+    },
+  };
+}
