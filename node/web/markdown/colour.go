@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/alecthomas/chroma/v2"
-	"github.com/alecthomas/chroma/v2/lexers"
+	"github.com/alecthomas/chroma/v3"
+	"github.com/alecthomas/chroma/v3/lexers" // unlike v2's, it parses no definition as a program starts
 )
 
 const (
@@ -38,18 +38,20 @@ var languages = sync.OnceValue(func() map[string]chroma.Lexer {
 // within that time is written without colour.
 func colour(w io.Writer, code, language string, within time.Duration) (spent time.Duration) {
 	if lexer := languages()[strings.ToLower(language)]; lexer != nil && within > 0 && len(code) <= maxColour {
-		next, err := lexer.Tokenise(&chroma.TokeniseOptions{State: "root"}, code)
-		for start := time.Now(); err == nil && spent < within; spent = time.Since(start) {
-			token := next()
-			rest, faithful := strings.CutPrefix(code, token.Value)
-			if token == chroma.EOF || !faithful {
-				break
+		if tokens, err := lexer.Tokenise(&chroma.TokeniseOptions{State: "root"}, code); err == nil {
+			start := time.Now()
+			for token := range tokens {
+				rest, faithful := strings.CutPrefix(code, token.Value)
+				if !faithful || time.Since(start) >= within {
+					break
+				}
+				if code = rest; class(token.Type) == "" {
+					fmt.Fprint(w, html.EscapeString(token.Value))
+				} else {
+					fmt.Fprintf(w, `<span class="%s">%s</span>`, class(token.Type), html.EscapeString(token.Value))
+				}
 			}
-			if code = rest; class(token.Type) == "" {
-				fmt.Fprint(w, html.EscapeString(token.Value))
-			} else {
-				fmt.Fprintf(w, `<span class="%s">%s</span>`, class(token.Type), html.EscapeString(token.Value))
-			}
+			spent = time.Since(start)
 		}
 	}
 	fmt.Fprint(w, html.EscapeString(code))
