@@ -62,6 +62,7 @@ type message struct {
 	CallsMe   bool
 	Quote     *quote
 	Receipts  []receipt
+	Addressed []api.Member // whom a refused post mentions, for sending it again
 }
 
 // quote is what a reply answers. It is empty if that message could not be fetched.
@@ -133,6 +134,9 @@ func (s *site) timeline(ctx context.Context, f *frame, room api.Room, query url.
 			Message: m, Body: s.format(f, m.Text, mentioned(m, members)), Excerpt: excerpt(m.Text),
 			CallsMe: slices.Contains(m.Mentions, f.Self.ID), Quote: quotes[m.ReplyTo], Receipts: receipts(f, m, members, local),
 		}}
+		if m.State == api.Refused {
+			r.Message.Addressed = addressed(m, members, page.Happenings)
+		}
 		if t.Last = max(t.Last, m.Seq); m.Seq == 0 {
 			unsent = append(unsent, r)
 		} else {
@@ -234,6 +238,22 @@ func mentioned(m api.Message, members map[string]api.Member) []string {
 		names = append(names, "all")
 	}
 	return names
+}
+
+// addressed names each of m's mentions. A post is often refused because one of them has left, whose
+// alias only the timeline still has.
+func addressed(m api.Message, members map[string]api.Member, happenings []api.Happening) []api.Member {
+	list := make([]api.Member, len(m.Mentions))
+	for i, id := range m.Mentions {
+		alias := members[id].Alias
+		for _, h := range slices.Backward(happenings) {
+			if alias == "" && h.Member != nil && h.Member.ID == id {
+				alias = h.Member.Alias
+			}
+		}
+		list[i] = api.Member{ID: id, Alias: cmp.Or(alias, id)}
+	}
+	return list
 }
 
 func receipts(f *frame, m api.Message, members map[string]api.Member, local map[string]api.Session) []receipt {

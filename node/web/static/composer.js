@@ -1,7 +1,7 @@
 // Writing and sending. Text never becomes a mention: only a choice in the picker does.
 
-import { element, one, onClick } from "./dom.js";
-import { blank, changed, edited, load, queuedKeys, rememberKey, save, splice } from "./draft.js";
+import { all, element, one, onClick } from "./dom.js";
+import { blank, changed, edited, load, queuedKeys, rememberKey, restored, save, splice } from "./draft.js";
 import { answer, post } from "./forms.js";
 import { candidates, Picker } from "./picker.js";
 
@@ -48,7 +48,7 @@ export function startComposer(form) {
     const members = candidates().map((option) => option.dataset);
     const chosen = new Set(draft.mentions.map((m) => m.id));
     const groups = {
-      wakes: members.filter((m) => m.kind === "session" && (chosen.has("all") || chosen.has(m.id ?? ""))).map((m) => m.alias),
+      wakes: members.filter((m) => m.kind === "session" && ((chosen.has("all") && !("closed" in m)) || chosen.has(m.id ?? ""))).map((m) => m.alias),
       notifies: members.filter((m) => m.kind === "person" && chosen.has(m.id ?? "")).map((m) => m.alias),
       gone: draft.mentions.filter((m) => !members.some(({ id }) => id === m.id)).map((m) => draft.text.slice(m.start + 1, m.end)),
     };
@@ -98,7 +98,7 @@ export function startComposer(form) {
     if (outcome.queued) rememberKey(outcome.queued, sent.key);
     // What was typed meanwhile is the start of the next message.
     const rest = draft.text.startsWith(sent.text) ? splice(draft, 0, sent.text.length, "") : draft;
-    set({ ...blank(), text: rest.text, mentions: rest.mentions, reply: draft.reply === sent.reply ? undefined : draft.reply });
+    set({ ...blank(), text: rest.text, mentions: rest.mentions, reply: draft.reply?.id === sent.reply?.id ? undefined : draft.reply });
     document.dispatchEvent(new Event("sent"));
     if (more) await send();
   }
@@ -134,14 +134,16 @@ export function startComposer(form) {
   });
   onClick("[data-redraft]", (button) => {
     const key = new Map(queuedKeys()).get(button.closest("article")?.dataset.message ?? "");
-    const next = splice(draft, draft.text.length, draft.text.length, (draft.text ? "\n" : "") + button.dataset.redraft);
+    const { redraft = "", replyTo, label = "" } = button.dataset;
+    const addressed = all("data", button).map((data) => ({ id: data.getAttribute("value") ?? "", alias: data.dataset.alias ?? "" }));
+    const next = restored(draft, redraft, addressed, replyTo ? { id: replyTo, label } : undefined);
     set(key ? { ...next, key, resend: true } : next);
     input.focus();
   });
   document.addEventListener("updated", show);
   // Another tab has changed or sent this draft.
   addEventListener("storage", (event) => {
-    if (event.key !== `draft ${place}` || sending) return;
+    if (event.key !== `draft ${place}`) return;
     draft = load(place);
     show();
   });

@@ -102,6 +102,42 @@ export function splice(draft, start, end, text) {
 }
 
 /**
+ * Adds a refused post to the draft, unless the draft has it already. Each mention gets the stretch
+ * of the text that names it, and one that the text doesn't name is put in front.
+ * @param {Draft} draft
+ * @param {string} text
+ * @param {{ id: string, alias: string }[]} addressed
+ * @param {Draft["reply"]} reply
+ */
+export function restored(draft, text, addressed, reply) {
+  /** @type {Mention[]} */
+  const named = [];
+  /** @type {Mention[]} */
+  const added = [];
+  let front = "";
+  // The longest first, since one alias may begin another.
+  for (const { id, alias } of addressed.toSorted((a, b) => b.alias.length - a.alias.length)) {
+    const name = `@${alias}`;
+    const taken = (/** @type {number} */ at) => /\w/.test(text[at + name.length] ?? "") || named.some((m) => m.start < at + name.length && at < m.end);
+    let start = text.indexOf(name);
+    while (start >= 0 && taken(start)) start = text.indexOf(name, start + 1);
+    if (start >= 0) {
+      named.push({ id, start, end: start + name.length });
+    } else {
+      added.push({ id, start: front.length, end: front.length + name.length });
+      front += `${name} `;
+    }
+  }
+  const whole = front + text;
+  const present = `\n${draft.text}\n`.indexOf(`\n${whole}\n`);
+  const before = present >= 0 ? draft.text.slice(0, present) : draft.text && `${draft.text}\n`;
+  const next = present >= 0 ? splice(draft, present, present + whole.length, whole) : changed(draft, { text: before + whole });
+  const moved = (/** @type {Mention[]} */ list, /** @type {number} */ by) => list.map((m) => ({ id: m.id, start: m.start + by, end: m.end + by }));
+  const mentions = [...next.mentions, ...moved(added, before.length), ...moved(named, before.length + front.length)];
+  return { ...next, mentions: mentions.sort((a, b) => a.start - b.start), reply: reply ?? draft.reply };
+}
+
+/**
  * Works out the edit that led to text. Where equal stretches leave a doubt, the carets settle it.
  * @param {Draft} draft
  * @param {string} text
