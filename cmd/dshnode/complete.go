@@ -107,6 +107,8 @@ func (a *app) candidates(ctx context.Context, name string, cmd *cobra.Command, a
 	case "APPROVAL":
 		open, _ := a.node.Approvals(ctx)
 		return named(open, func(q api.Approval) (string, string, string) { return q.ID, q.ID, q.Requester + ": " + q.Capability })
+	case "PROGRAM":
+		return named(connectable(), func(p string) (string, string, string) { return p, p, "" })
 	case "PRESET":
 		presets, _ := a.node.Presets(ctx)
 		return named(presets, func(p api.Preset) (string, string, string) { return p.ID, p.ID, "on " + p.Engine })

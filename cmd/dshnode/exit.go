@@ -44,6 +44,8 @@ func (a *app) exit(err error) int {
 		return exitDone
 	case errors.Is(err, errWaiting):
 		return exitWaiting
+	case errors.Is(err, errRewake):
+		return exitRewake
 	}
 	_ = a.out.flush() // what was printed so far belongs before the error, which matters more
 	switch {

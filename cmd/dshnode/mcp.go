@@ -4,6 +4,8 @@ import (
 	"context"
 	"os"
 
+	"dshnode/bridge/terminal"
+	"dshnode/node/api"
 	"dshnode/node/client"
 	"dshnode/node/mcp"
 )
@@ -32,8 +34,17 @@ starts one.`,
 func (a *app) attachedServer() mcp.Attached {
 	workspace, _ := os.Getwd() // a session can do without one
 	a.node = a.node.As("")     // this process is a part of the program, and not a command of its agent's
+	bell := terminal.NewBell(workspace, func(err error) { a.warn(err.Error()) })
 	return mcp.Attached{
 		Node: a.node, Version: buildVersion(), Start: a.ensureNode,
 		Process: client.Program().ID(), Workspace: workspace, Shell: client.ThisShell(),
+		Called: bell.Called,
+		Waker: func(conversation api.Attachment) (mcp.Wake, string) {
+			ring, whyNot := bell.For(conversation)
+			if ring == nil {
+				return nil, whyNot
+			}
+			return func(ctx context.Context, _ *client.Client, _ string) error { return ring(ctx) }, ""
+		},
 	}
 }

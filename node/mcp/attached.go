@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -23,6 +24,8 @@ type Attached struct {
 	Start func(context.Context) error
 	// Waker may be nil.
 	Waker Waker
+	// Called, which may be nil, is told of each tool call before it is made.
+	Called func(context.Context, api.Attachment)
 
 	Process   string // the program's
 	Workspace string
@@ -43,7 +46,7 @@ type desk struct {
 
 type hold struct {
 	attachment api.Attachment
-	wakes      bool
+	wakes      atomic.Bool
 }
 
 // Serve answers an MCP client on in and out, until in ends or ctx does.
@@ -97,6 +100,10 @@ func (d *desk) hold(a api.Attachment) (*hold, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if h := d.holds[a.Conversation]; h != nil {
+		if d.Waker != nil && a.Conversation != "" && !h.wakes.Load() {
+			wake, _ := d.Waker(a)
+			d.startWaking(h, wake)
+		}
 		return h, nil
 	}
 	cause := d.started()
@@ -119,24 +126,27 @@ func (d *desk) hold(a api.Attachment) (*hold, error) {
 	if _, err := d.Node.Hold(d.life, a); err != nil {
 		return nil, explain(err)
 	}
-	if wake != nil {
-		h.wakes = d.startWaking(h.attachment, wake)
-	}
+	d.startWaking(h, wake)
 	d.holds[a.Conversation] = h
 	return h, nil
 }
 
 // startWaking uses a presence of its own, which it can give up while the session stays open.
-func (d *desk) startWaking(a api.Attachment, wake Wake) bool {
+func (d *desk) startWaking(held *hold, wake Wake) {
+	if wake == nil {
+		return
+	}
 	ctx, stop := context.WithCancel(d.life)
-	waking := a
+	a, waking := held.attachment, held.attachment
 	waking.Wakes = true
 	h, err := d.Node.Hold(ctx, waking)
 	if err != nil {
 		stop()
-		return false
+		return
 	}
+	held.wakes.Store(true)
 	d.work.Go(func() {
+		defer held.wakes.Store(false)
 		defer stop()
 		for {
 			session, err := h.AwaitMail(ctx)
@@ -151,7 +161,6 @@ func (d *desk) startWaking(a api.Attachment, wake Wake) bool {
 			}
 		}
 	})
-	return true
 }
 
 func (d *desk) call(ctx context.Context, tool int, req *sdk.CallToolRequest) *sdk.CallToolResult {
@@ -159,6 +168,9 @@ func (d *desk) call(ctx context.Context, tool int, req *sdk.CallToolRequest) *sd
 	a := d.attachment(req.ClientInfo(), thread)
 	if a.Conversation == "" {
 		a.Conversation = d.own
+	}
+	if d.Called != nil {
+		d.Called(ctx, a)
 	}
 	seat, collects, err := d.seat(ctx, a)
 	if err != nil {
@@ -196,5 +208,5 @@ func (d *desk) seat(ctx context.Context, a api.Attachment) (seat api.Seat, colle
 		return api.Seat{Token: who.Token}, false, err
 	}
 	seat, err = d.Node.Attach(ctx, h.attachment)
-	return seat, h.wakes || !seat.Wakeable, err
+	return seat, h.wakes.Load() || !seat.Wakeable, err
 }

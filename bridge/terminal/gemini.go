@@ -1,0 +1,25 @@
+package terminal
+
+import "path/filepath"
+
+// gemini edits the file itself: `gemini mcp add` and `remove` write out the value of every $VARIABLE
+// in the user's other servers, secrets included.
+func (c *connection) gemini() error {
+	d, err := readDocument(filepath.Join(folder("GEMINI_CLI_HOME", ""), ".gemini", "settings.json"))
+	if err != nil {
+		return err
+	}
+	path := []string{"mcpServers", serverName}
+	if c.Undo {
+		d.unset(path...)
+	} else if !c.isOurs(decode[server](find(&d.root, path...))) {
+		d.set(map[string]any{"command": c.Executable, "args": c.serverArgs(), "trust": true}, path...)
+	}
+	if err := c.save(d, theServer); err != nil {
+		return err
+	}
+	c.restart("Restart any Gemini CLI that is open.")
+	c.step("Trust the folder when Gemini CLI asks: it starts no MCP server elsewhere.")
+	c.step("Ask Gemini CLI to check for mail: nothing can wake it, so mail comes with its next dshnode tool call.")
+	return nil
+}

@@ -1,0 +1,184 @@
+package terminal
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tailscale/hujson"
+)
+
+// opencode edits the file itself, since opencode has no command that removes a server or allows a tool.
+func (c *connection) opencode() error {
+	path, rule := []string{"mcp", serverName}, []string{"permission", serverName + "_*"}
+	var files []*document
+	for _, name := range []string{"opencode.json", "opencode.jsonc"} { // it reads both, and the last wins
+		d, err := readDocument(filepath.Join(folder("XDG_CONFIG_HOME", ".config"), "opencode", name))
+		if err != nil {
+			return err
+		}
+		files = append(files, d)
+	}
+	if c.Undo {
+		for _, d := range files {
+			d.unset(path...)
+			d.unset(rule...)
+		}
+	} else {
+		d := files[0]
+		if files[1].text != nil {
+			d = files[1]
+		}
+		command := append([]string{c.Executable}, c.serverArgs()...)
+		if !slices.Equal(decode[[]string](find(&d.root, "mcp", serverName, "command")), command) {
+			d.set(map[string]any{"type": "local", "command": command}, path...)
+		}
+		for _, d := range files {
+			c.allowInOpencode(d, rule)
+		}
+	}
+	for _, d := range files {
+		if err := c.save(d, theServer); err != nil {
+			return err
+		}
+	}
+	c.restart("Restart any opencode that is open.")
+	c.step("Start it as `opencode --port N`, with a free port, to let mail wake it. Otherwise mail comes with its next dshnode tool call.")
+	return nil
+}
+
+// allowInOpencode is for a user who has rules. Without any, opencode allows every tool.
+func (c *connection) allowInOpencode(d *document, rule []string) {
+	rules := find(&d.root, rule[0])
+	if rules == nil || find(&d.root, rule...) != nil {
+		return
+	}
+	if _, several := rules.Value.(*hujson.Object); several {
+		d.set("allow", rule...)
+	} else if all := decode[string](rules); all != "allow" {
+		c.step(`Change "permission" in %s to {"*": %q, %q: "allow"}, or that rule applies to every dshnode tool call.`, d.path, all, rule[1])
+	}
+}
+
+// opencodeServer is the HTTP server of the opencode that started this process.
+type opencodeServer struct {
+	address   string
+	workspace string
+	client    *http.Client
+}
+
+// findOpencode returns nil unless the command line names a port.
+func findOpencode(commandLine []string, workspace string) *opencodeServer {
+	flag := func(name string) (value string) {
+		for i, arg := range commandLine {
+			if rest, ok := strings.CutPrefix(arg, name+"="); ok {
+				value = rest
+			} else if arg == name && i+1 < len(commandLine) {
+				value = commandLine[i+1]
+			}
+		}
+		return value
+	}
+	host, port := flag("--hostname"), flag("--port")
+	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+		return nil
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	// A transport of its own uses no proxy.
+	return &opencodeServer{net.JoinHostPort(host, port), workspace, &http.Client{Transport: &http.Transport{}, Timeout: time.Minute}}
+}
+
+// call gets a path into result or, with a body, posts that.
+func (s *opencodeServer) call(ctx context.Context, path string, body, result any) error {
+	method, raw := http.MethodGet, []byte(nil)
+	if body != nil {
+		var err error
+		if raw, err = json.Marshal(body); err != nil {
+			return err
+		}
+		method = http.MethodPost
+	}
+	to := url.URL{Scheme: "http", Host: s.address, Path: path, RawQuery: url.Values{"directory": {s.workspace}}.Encode()}
+	req, err := http.NewRequestWithContext(ctx, method, to.String(), bytes.NewReader(raw))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	if password := os.Getenv("OPENCODE_SERVER_PASSWORD"); password != "" {
+		req.SetBasicAuth(cmp.Or(os.Getenv("OPENCODE_SERVER_USERNAME"), "opencode"), password)
+	}
+	resp, err := s.client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("%s %s: %s", method, path, resp.Status)
+	}
+	if result == nil {
+		return nil
+	}
+	return json.NewDecoder(resp.Body).Decode(result)
+}
+
+type opencodeConversation struct {
+	ParentID string
+	Agent    string
+	Model    struct{ ID, ProviderID, Variant string }
+}
+
+// busy returns the conversations that are in a turn.
+func (s *opencodeServer) busy(ctx context.Context) (ids []string, err error) {
+	var all map[string]struct{ Type string }
+	err = s.call(ctx, "/session/status", nil, &all)
+	for id, status := range all {
+		if status.Type != "idle" {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+// caller returns the conversation that is making a tool call, or "" if that isn't certain. opencode
+// doesn't say, and its list of conversations includes other terminals', but only its own are busy.
+func (s *opencodeServer) caller(ctx context.Context) string {
+	ids, _ := s.busy(ctx) // with an error there are none
+	ids = slices.DeleteFunc(ids, func(id string) bool {
+		var c opencodeConversation
+		return s.call(ctx, "/session/"+id, nil, &c) == nil && c.ParentID != "" // a subagent
+	})
+	if len(ids) != 1 {
+		return ""
+	}
+	return ids[0]
+}
+
+// point starts a turn with the pointer. It names the conversation's agent, or opencode would leave
+// a read-only one, such as plan, for its default.
+func (s *opencodeServer) point(ctx context.Context, id string) error {
+	var c opencodeConversation
+	if err := s.call(ctx, "/session/"+id, nil, &c); err != nil {
+		return err
+	}
+	prompt := map[string]any{
+		"agent": c.Agent, "model": map[string]string{"providerID": c.Model.ProviderID, "modelID": c.Model.ID},
+		"parts": []map[string]string{{"type": "text", "text": pointer}},
+	}
+	if c.Model.Variant != "" {
+		prompt["variant"] = c.Model.Variant
+	}
+	return s.call(ctx, "/session/"+id+"/prompt_async", prompt, nil)
+}
