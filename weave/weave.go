@@ -18,6 +18,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"dshnode/node/api"
@@ -40,6 +41,11 @@ type Config struct {
 	Log           zerolog.Logger
 	// Blocked is optional. While it returns true there is no connection or traffic with that peer.
 	Blocked func(peerID string) bool
+
+	NoMDNS, NoDHT   bool                  // turn off a way of finding a peer that has moved
+	PortMapping     bool                  // ask the router to forward the port
+	PublicAddresses []string              // HOST:PORT at which others can reach this node
+	Metrics         prometheus.Registerer // optional; receives libp2p's metrics
 }
 
 // Weave is one node's end of all its pairings.

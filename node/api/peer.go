@@ -76,6 +76,14 @@ func (p Peer) Ref() NodeRef { return NodeRef{ID: p.ID, Name: p.Name} }
 // Has reports whether this node has given the peer a grant.
 func (p Peer) Has(g Grant) bool { return slices.Contains(p.Grants, g) }
 
+// Relay says whether a node relays for its peers, and which peer relays for it.
+type Relay struct {
+	Serving bool     `json:"serving"`
+	Uses    *NodeRef `json:"uses"`
+	State   Reach    `json:"state,omitempty"`  // of the relay in use: online while it holds a place for this node
+	Detail  string   `json:"detail,omitempty"` // why it isn't online
+}
+
 // Ticket is an open offer to pair. ID is not secret: it is for asking who redeemed the ticket.
 type Ticket struct {
 	ID        string    `json:"id"`
