@@ -12,16 +12,13 @@ import (
 )
 
 // Isolate runs the test binary again in a network namespace that has only loopback, and exits with
-// its status. It returns in that copy, and also where there are no programs or no right to make a
-// namespace, so that other tests still run. Call it in TestMain, before m.Run.
+// its status. It returns in that copy, and also where there is no right to make a namespace, so
+// that other tests still run. Call it in TestMain, before m.Run.
 func Isolate() {
 	if os.Getenv(scratchVariable) != "" {
 		if err := raiseLoopback(); err != nil {
 			log.Fatalf("rig: bring up loopback: %v", err)
 		}
-		return
-	}
-	if _, err := installed(); err != nil {
 		return
 	}
 	var exit *exec.ExitError

@@ -44,6 +44,12 @@ func require(t testing.TB) string {
 	if err != nil {
 		t.Skip("needs the pinned agent programs: run .ci/agents")
 	}
+	requireIsolation(t)
+	return dir
+}
+
+func requireIsolation(t testing.TB) {
+	t.Helper()
 	if os.Getenv(scratchVariable) == "" {
 		t.Skip("needs a network namespace: run it as root on Linux, with rig.Isolate in TestMain")
 	}
@@ -56,7 +62,6 @@ func require(t testing.TB) string {
 			t.Fatalf("the interface %s is up, so no agent program may run; unset %s", i.Name, scratchVariable)
 		}
 	}
-	return dir
 }
 
 var build = sync.OnceValues(func() (string, error) {
@@ -69,10 +74,10 @@ var build = sync.OnceValues(func() (string, error) {
 })
 
 // Dshnode returns the path of the dshnode binary, which programs start for their tools. It is built
-// once for all of a package's tests.
+// once for all of a package's tests, and needs no agent program.
 func Dshnode(t testing.TB) string {
 	t.Helper()
-	require(t)
+	requireIsolation(t)
 	path, err := build()
 	if err != nil {
 		t.Fatal(err)
