@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -35,6 +36,10 @@ type config struct {
 	deliveryTTL time.Duration
 	wakeBudget  int
 
+	mdns, dht       bool
+	portMapping     bool
+	publicAddresses []string
+
 	switchEnabled  bool
 	defaultEngine  string
 	engineByPreset map[string]string
@@ -54,6 +59,8 @@ func defaultConfig() config {
 		cacheSize:          500,
 		deliveryTTL:        168 * time.Hour,
 		wakeBudget:         50,
+		mdns:               true,
+		dht:                true,
 		switchEnabled:      true,
 		defaultEngine:      "deepseek",
 	}
@@ -76,6 +83,12 @@ func (c *config) schema() setting {
 			"cacheSize":   count(&c.cacheSize),
 			"deliveryTTL": duration(&c.deliveryTTL),
 			"wakeBudget":  count(&c.wakeBudget),
+		}),
+		"network": section(map[string]setting{
+			"mdns":            flag(&c.mdns),
+			"dht":             flag(&c.dht),
+			"portMapping":     flag(&c.portMapping),
+			"publicAddresses": addresses(&c.publicAddresses),
 		}),
 		"engineSwitch": section(map[string]setting{
 			"enabled":        flag(&c.switchEnabled),
@@ -249,6 +262,23 @@ func command(into *[]string) setting {
 	return func(v value) error {
 		if v.Decode(into) != nil || len(*into) != len(v.Content) || len(*into) > 0 && (*into)[0] == "" {
 			return v.mustBe("a list of words that starts with a program, such as [notify-send, dshnode]")
+		}
+		return nil
+	}
+}
+
+func addresses(into *[]string) setting {
+	return func(v value) error {
+		if !v.isEmpty() && v.Kind != yaml.SequenceNode {
+			return v.mustBe(`a list, such as ["203.0.113.7:4100"]`)
+		}
+		for _, item := range v.Content {
+			entry := value{Node: cmp.Or(item.Alias, item), key: "each of " + v.key, line: item.Line}
+			at, err := netip.ParseAddrPort(api.Fold(entry.Value))
+			if err != nil || at.Port() == 0 || at.Addr().IsUnspecified() {
+				return entry.mustBe(`an IP address and a port, such as "203.0.113.7:4100" or "[2001:db8::7]:4100"`)
+			}
+			*into = append(*into, at.String())
 		}
 		return nil
 	}

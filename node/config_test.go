@@ -28,6 +28,11 @@ room:
   cacheSize: 5 # few
   deliveryTTL: *short
   wakeBudget: 6
+network:
+  mdns: false
+  dht: false
+  portMapping: true
+  publicAddresses: [203.0.113.7:4100, " [2001:DB8::7]：4100"]
 engineSwitch:
   enabled: false
   defaultEngine: codex
@@ -51,6 +56,7 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 		recentMessages: 1, dedupeCapacity: 20000, maxMessagesPerRead: 10, maxTurns: 4, silenceTimeout: 90 * time.Second,
 		idleTimeout: 2 * time.Minute,
 		cacheSize:   5, deliveryTTL: 90 * time.Second, wakeBudget: 6,
+		portMapping: true, publicAddresses: []string{"203.0.113.7:4100", "[2001:db8::7]:4100"},
 		defaultEngine: "codex", engineByPreset: map[string]string{"research": "claude-code"},
 	}
 	for name, text := range map[string]string{
@@ -98,6 +104,9 @@ func TestConfigErrorsNameTheKeyAndLine(t *testing.T) {
 		"notify: say hello":                           "line 1: notify must be a list",
 		"notify: [say, null]":                         "line 1: notify must be a list",
 		"notify: ['']":                                "line 1: notify must be a list",
+		"network:\n  publicAddresses: 192.0.2.1:1":    "line 2: network.publicAddresses must be a list",
+		"network:\n  publicAddresses:\n  - 192.0.2.1": "line 3: each of network.publicAddresses must be an IP",
+		"network: {publicAddresses: [0.0.0.0:4100]}":  "line 1: each of network.publicAddresses must be an IP",
 		"bridge: 3":                                   "line 1: bridge must be a set",
 		"- room":                                      "line 1: the file must be a set",
 		"engineSwitch:\n  enabled: maybe":             "line 2: engineSwitch.enabled must be true or false",

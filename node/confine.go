@@ -75,7 +75,7 @@ func inOwnRoom(read operation) operation {
 
 func (n *Node) confinedStatus(c *call) (any, error) {
 	status, err := n.callerStatus(c)
-	status.Addrs, status.Warnings = []string{}, []string{}
+	status.Addrs, status.Warnings, status.Relay = []string{}, []string{}, nil
 	if status.Session != nil {
 		status.Session.Parent, status.Session.Inbox = "", 0
 	}

@@ -126,7 +126,7 @@ func (n *Node) assemble(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	n.onClose(n.store.Close)
-	presence, err := n.openWeave(o)
+	presence, err := n.openWeave(cfg, o)
 	if err != nil {
 		return err
 	}
@@ -187,6 +187,7 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 	n.health = health{
 		{name: "disk", check: diskWarnings(n.store.Health)},
 		{name: "peers", check: peerWarnings(n.weave.Peers)},
+		{name: "network", check: n.weave.Warnings},
 		{name: "rooms", check: n.rooms.Warnings, private: true},
 	}
 	return nil
@@ -236,7 +237,7 @@ func (n *Node) statusFor(who api.Caller) api.Status {
 	self := n.weave.Self()
 	return api.Status{
 		ID: self.ID, Name: self.Name, Version: n.version, PID: os.Getpid(),
-		Socket: n.socket.path, Addrs: n.weave.Addrs(), Warnings: n.health.warnings(who),
+		Socket: n.socket.path, Addrs: n.weave.Addrs(), Relay: n.relayInForce(), Warnings: n.health.warnings(who),
 	}
 }
 

@@ -169,6 +169,49 @@ paths:
           description: The peer.
           content: {application/json: {schema: {$ref: "#/components/schemas/Peer"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/relay:
+    get:
+      operationId: showRelay
+      summary: Say whether the node is a relay, and which one it uses
+      x-callers: person
+      responses:
+        "200":
+          description: The relay settings, and the state of the relay in use.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Relay"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/relay/serve:
+    post:
+      operationId: serveRelay
+      summary: Relay for this node's peers
+      x-callers: person
+      responses:
+        "200":
+          description: It is stored, and lasts across restarts.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Relay"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/relay/use:
+    post:
+      operationId: useRelay
+      summary: Use a peer as a relay
+      x-callers: person
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RelayChoice"}}}
+      responses:
+        "200":
+          description: The peer holds a place for this node.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Relay"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/relay/stop:
+    post:
+      operationId: stopRelay
+      summary: Stop serving as a relay, and stop using one
+      x-callers: person
+      responses:
+        "200":
+          description: Both have stopped.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Relay"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/approvals:
     get:
       operationId: listApprovals
@@ -769,7 +812,23 @@ components:
         socket: {type: string}
         addrs: {type: array, items: {type: string}}
         warnings: {type: array, items: {type: string}}
+        relay: {$ref: "#/components/schemas/Relay"}
         session: {$ref: "#/components/schemas/Session"}
+    Relay:
+      type: object
+      additionalProperties: false
+      required: [serving, uses]
+      properties:
+        serving: {type: boolean}
+        uses: {nullable: true, allOf: [{$ref: "#/components/schemas/NodeRef"}]}
+        state: {type: string, enum: [online, connecting, offline, incompatible], description: "Of the relay in use."}
+        detail: {type: string, description: "Why it isn't online."}
+    RelayChoice:
+      type: object
+      additionalProperties: false
+      required: [peer]
+      properties:
+        peer: {type: string}
     PageAddress:
       type: object
       additionalProperties: false

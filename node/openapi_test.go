@@ -76,7 +76,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		api.Import{}, api.ImportReport{}, api.RoomImport{}, api.Skipped{},
 		api.Preset{}, api.Engine{}, api.Tokens{}, api.PresetChoice{}, api.Bookmark{}, api.Happening{}, api.PageAddress{},
 		api.Attachment{}, api.Seat{}, api.Notice{}, api.Claim{}, api.Mail{}, api.Letter{}, api.Progress{}, api.Shell{},
-		api.Identity{}, api.Tool{}, api.ToolResult{},
+		api.Identity{}, api.Tool{}, api.ToolResult{}, api.Relay{}, api.RelayChoice{},
 	} {
 		var fields []string
 		shape := reflect.TypeOf(shape)
@@ -176,6 +176,13 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 		t.Errorf("its grants are %v", p.Grants)
 	}
 	must(a.Peers(ctx))(t)
+
+	must(a.ServeRelay(ctx))(t)
+	must(b.UseRelay(ctx, "alder"))(t)
+	must(b.Relay(ctx))(t)
+	must(b.Status(ctx))(t)
+	must(b.StopRelay(ctx))(t)
+	must(a.StopRelay(ctx))(t)
 
 	must(b.NewSession(ctx, api.NewSession{Title: "shout", Workspace: t.TempDir(), Command: []string{"tr", "a-z", "A-Z"}, Reply: true}))(t)
 	must(a.Sessions(ctx, "birch", false))(t)

@@ -42,7 +42,7 @@ func (p presence) overlay(o Options) (presence, error) {
 }
 
 // openWeave binds the address for peers, and returns what to remember if the start succeeds.
-func (n *Node) openWeave(o Options) (presence, error) {
+func (n *Node) openWeave(cfg config, o Options) (presence, error) {
 	p, err := store.Read(n.store, func(tx *store.Tx) (presence, error) {
 		last, _ := store.Get[presence](tx, presenceKey)
 		return last.overlay(o)
@@ -54,6 +54,7 @@ func (n *Node) openWeave(o Options) (presence, error) {
 		n.weave, err = weave.New(weave.Config{
 			Home: n.home.dir, Name: p.Name, Version: o.Version, Listen: listen,
 			Store: n.store, Log: n.logOf("weave"), Blocked: o.Blocked,
+			NoMDNS: !cfg.mdns, NoDHT: !cfg.dht, PortMapping: cfg.portMapping, PublicAddresses: cfg.publicAddresses,
 		})
 		return err
 	}

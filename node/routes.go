@@ -52,6 +52,10 @@ func routes() []route {
 		op(post, "/v1/peers/{peer}/deny", personOnly, "change a peer's grants", setGrants(false)),
 		op(post, "/v1/peers/{peer}/rename", personOnly, "rename a peer", withBody((*Node).renamePeer)),
 		op(remove, "/v1/peers/{peer}", personOnly, "unpair", (*Node).removePeer),
+		op(get, "/v1/relay", personOnly, "see the relay", (*Node).showRelay),
+		op(post, "/v1/relay/serve", personOnly, "serve as a relay", (*Node).serveRelay),
+		op(post, "/v1/relay/use", personOnly, "choose a relay", withBody((*Node).useRelay)),
+		op(post, "/v1/relay/stop", personOnly, "stop relaying", (*Node).stopRelay),
 
 		op(get, "/v1/approvals", personOnly, "list approvals", (*Node).listApprovals),
 		op(post, "/v1/approvals/{approval}/allow", personOnly, "decide an approval", decide(true)).taking("always"),

@@ -50,6 +50,14 @@ func (a *app) build(c command) *cobra.Command {
 	}
 	syntax := parseSyntax(c.use)
 	cmd.Args, cmd.ValidArgsFunction = syntax.check, a.completeArgs(syntax)
+	if cmd.HasSubCommands() { // it runs when it is named alone, so any other word is a mistyped command
+		cmd.Args = func(group *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			return chooseCommand(group, args)
+		}
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := refuseEmptyFlags(cmd); err != nil {
 			return err

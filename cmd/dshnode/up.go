@@ -156,6 +156,9 @@ func (a *app) printStatus(s api.Status) {
 		for _, addr := range s.Addrs {
 			facts, label = append(facts, row{label, addr}), ""
 		}
+		if s.Relay != nil {
+			facts = append(facts, row{dim("relay"), relayRoles(*s.Relay)})
+		}
 		for _, w := range s.Warnings {
 			facts = append(facts, row{yellow("warning"), w})
 		}

@@ -21,6 +21,7 @@ type Status struct {
 	Socket   string   `json:"socket"`
 	Addrs    []string `json:"addrs"`
 	Warnings []string `json:"warnings"`
+	Relay    *Relay   `json:"relay,omitempty"`   // only if the node serves as a relay, or uses one
 	Session  *Session `json:"session,omitempty"` // the caller, if it is an agent
 }
 

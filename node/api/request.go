@@ -22,6 +22,11 @@ type Naming struct {
 	Name string `json:"name"`
 }
 
+// RelayChoice names the peer to use as a relay.
+type RelayChoice struct {
+	Peer string `json:"peer"`
+}
+
 // PresetChoice gives a session another preset.
 type PresetChoice struct {
 	Preset string `json:"preset"`
