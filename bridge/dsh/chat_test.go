@@ -68,6 +68,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for name, saved := range map[string]string{
 		"a mark and CRLF": "\uFEFF" + strings.ReplaceAll(text, "\n", " \r\n"),
 		"UTF-16":          wide,
+		"decimal points":  strings.NewReplacer(": 1,", ": 1.0,", ": 12\n", ": 12.0\n", "7000", "7000.0").Replace(text),
 		"escaped accents": strings.ReplaceAll(text, "ë", `\u00eb`),
 	} {
 		if got, err := ReadChat(write(t, filepath.Join(t.TempDir(), chatName), saved)); err != nil || !reflect.DeepEqual(got, want) {
@@ -84,6 +85,7 @@ func TestDamageIsReportedWithItsPlace(t *testing.T) {
 		{text, "{}", "/rooms: the list is missing"},
 		{text, "[]", "line 1, column 1: / has the wrong type"},
 		{`"version": 1`, `"version": 2`, "has version 2"},
+		{`"version": 1`, `"version": "1"`, "/version has the wrong type"},
 		{"Zoë", "Zo\xeb", "line 9, column 74: it is not UTF-8"},
 		{`"id": "m2"`, `"id": "m2", "id": "m2"`, "line 20, column 22: duplicate"},
 		{"1760000002000", `"yesterday"`, "/rooms/0/messages/1/sentAt has the wrong type"},
@@ -101,7 +103,7 @@ func TestDamageIsReportedWithItsPlace(t *testing.T) {
 }
 
 func TestNamesAreMadeFit(t *testing.T) {
-	for name, want := range map[string]string{" a\nb\x1b ": "a b", strings.Repeat("é", 200): strings.Repeat("é", api.MaxName), "\u200B": ""} {
+	for name, want := range map[string]string{"\ta\nb\x1b": "a b", strings.Repeat("é", 200): strings.Repeat("é", api.MaxName), "\u200B": ""} {
 		if got := tidy(name); got != want {
 			t.Errorf("%q became %q", name, got)
 		}

@@ -29,7 +29,7 @@ const (
 
 // chatFile is dsh-chat's store, as far as we use it.
 type chatFile struct {
-	Version *int       `json:"version"`
+	Version float64    `json:"version"`
 	Rooms   []chatRoom `json:"rooms"`
 }
 
@@ -40,7 +40,7 @@ type chatRoom struct {
 	Members   []chatMember  `json:"members"`
 	Messages  []chatMessage `json:"messages"`
 	Pending   []chatPending `json:"pendingDeliveries"`
-	Dropped   int           `json:"messageOffset"`
+	Dropped   float64       `json:"messageOffset"`
 
 	// Only a linked room has these.
 	HostID      string `json:"hostId"`
@@ -129,8 +129,8 @@ func readChatFile(path string) (file chatFile, err error) {
 	if raw, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw); err == nil {
 		err = file.decode(raw)
 	}
-	if file.Version != nil && *file.Version != 1 {
-		return file, api.Errorf(api.Incompatible, "%s has version %d, and only version 1 can be imported; nothing was", path, *file.Version)
+	if file.Version > 1 {
+		return file, api.Errorf(api.Incompatible, "%s has version %v, and only version 1 can be imported; nothing was", path, file.Version)
 	}
 	if err == nil {
 		err = file.check()

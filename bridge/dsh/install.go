@@ -30,8 +30,8 @@ const (
 
 // Report says what Install or Uninstall did, in sentences for the user.
 type Report struct {
-	Changed []string
-	Steps   []string // what is left for the user to do
+	Changed []string `json:"changed"`
+	Steps   []string `json:"steps"` // what is left for the user to do
 }
 
 // Install puts the plugin into the web profile, for the node whose home is nodeHome. It is safe to

@@ -11,7 +11,7 @@ import (
 )
 
 // byTitle introduces an invitation that names a session by its alias, which is all that dsh-chat kept.
-const byTitle = " this, with the session's title last if that is not its alias:"
+const byTitle = " (end it with the session's title, if that is not its alias):"
 
 // Linked lists the rooms that other machines own. Only their owners have the history.
 func (c Chat) Linked(self api.NodeRef) (skipped []api.Skipped) {
@@ -21,7 +21,7 @@ func (c Chat) Linked(self api.NodeRef) (skipped []api.Skipped) {
 		}
 		s := api.Skipped{
 			Kind: api.SkipLinked, Room: r.name(),
-			Detail: "Another machine owns this room. Pair with it, run `dshnode import dsh` there, and then" + byTitle,
+			Detail: "Another machine owns this room. Once you are paired and it has run `dshnode import dsh`, run this there" + byTitle,
 		}
 		if s.Restore = invite(r.name(), "", self.Name, ""); r.Linked != "" {
 			alias := aliasOf(r.Linked, r.LinkedAlias)
@@ -41,7 +41,7 @@ func (r Room) Skipped(made api.Room) (skipped []api.Skipped) {
 		switch m := r.member(source); {
 		case !source.isLocal():
 			add(api.SkipRemote, invite(made.Name, m.Alias, m.Node.Name, m.Alias),
-				"The member %q is on %s. Pair with it, run `dshnode connect dsh` there, and then here"+byTitle, m.Alias, m.Node.Name)
+				"The member %q is on %s. Once you are paired and it has run `dshnode connect dsh`, run this here"+byTitle, m.Alias, m.Node.Name)
 		case !slices.ContainsFunc(made.Members, func(have api.Member) bool { return have.ID == m.ID }):
 			add(api.SkipMember, invite(made.Name, m.ID, "", m.Alias),
 				"The member %q is archived, or was removed since an earlier import. Once it is not archived, run:", m.Alias)
@@ -63,7 +63,7 @@ func (r Room) Skipped(made api.Room) (skipped []api.Skipped) {
 		}
 	}
 	if r.source.Dropped > 0 {
-		add(api.SkipMessages, "", "dsh-chat had already dropped its oldest messages (%d), and nothing can restore them.", r.source.Dropped)
+		add(api.SkipMessages, "", "dsh-chat had already dropped its oldest messages (%.0f), and nothing can restore them.", r.source.Dropped)
 	}
 	return skipped
 }

@@ -44,7 +44,9 @@ func ThisShell() api.Shell {
 func describeShell(getenv func(string) string, self Process, ancestors []Process) api.Shell {
 	// Codex's sandbox can hide the ancestors, and gives a terminal that only the agent types into.
 	sandboxed := getenv("CODEX_SANDBOX") != "" || getenv("CODEX_SANDBOX_NETWORK_DISABLED") != ""
-	shell := api.Shell{Marks: map[api.Program]string{}, Terminal: self.terminal != 0 && !sandboxed}
+	// DSH's persistent shell has such a terminal too.
+	agentsOwn := sandboxed || getenv("DSH_PTY_SESSION_ID") != ""
+	shell := api.Shell{Marks: map[api.Program]string{}, Terminal: self.terminal != 0 && !agentsOwn}
 	for program, names := range map[api.Program]struct{ mark, conversation string }{
 		api.ClaudeCode: {"CLAUDECODE", "CLAUDE_CODE_SESSION_ID"},
 		api.Codex:      {"CODEX_THREAD_ID", "CODEX_THREAD_ID"},

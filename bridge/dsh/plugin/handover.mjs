@@ -20,6 +20,12 @@ const endings = {
   "max-tokens": { state: "failed", detail: "the model reached its limit of output" },
 };
 const failure = { state: "failed", detail: "the turn failed; its conversation in DeepSeek Harness says why" };
+const turnedAway = { state: "failed", detail: "DeepSeek Harness dropped it before the model saw it" };
+
+/** @param {Session} session */
+function lastEnd({ events }) {
+  return events.findLast((event) => event.type === "turn/end");
+}
 
 /**
  * Looks in the log for a follow-up, and for how its turn ended.
@@ -42,6 +48,18 @@ function withdraw(agent) {
 }
 
 /**
+ * Returns the ending of a letter that is not in the log, and must not be handed over either.
+ * @param {Context} ctx
+ * @param {string} id
+ * @param {Letter} letter
+ * @returns {Progress | undefined}
+ */
+function refuse(ctx, id, letter) {
+  if (letter.running) return endings.interrupted; // DSH has lost its record of a turn that began
+  if (ctx.workspaceRegistry.archivedSessionIds.includes(id)) return { state: "failed", detail: "the session is archived in DeepSeek Harness" };
+}
+
+/**
  * Hands a letter over unless DSH has it already, and returns its ending. If it throws, the claim is
  * still open, and it must be called again.
  * @param {Context} ctx
@@ -61,25 +79,24 @@ export async function handOver(ctx, id, letter, { until, taken }) {
 
   await until(() => look().taken || stopped());
   if (!look().taken) {
-    /** @type {Progress | undefined} */
-    let refused;
-    if (letter.running) {
-      refused = endings.interrupted; // DSH has lost its record of a turn that began
-    } else if (ctx.workspaceRegistry.archivedSessionIds.includes(id)) {
-      refused = { state: "failed", detail: "the session is archived in DeepSeek Harness" };
-    } else {
+    const before = lastEnd(session);
+    let refusal = refuse(ctx, id, letter);
+    if (!refusal) {
       withdraw(agent);
       // With any other kind of source, DSH would expand a /command or an @reference in the text.
       const source = { kind: "plugin", plugin: pluginName, form: "relay" };
       agent.followup({ id: letter.claim, role: "user", content: [{ type: "text", text: letter.prompt }], source });
-      await until(() => look().taken || stopped());
+      // An agent that is compacting shows as idle, and starts the turn when it has finished.
+      const due = () => ctx.agents.get(id) === agent && lastEnd(session) === before && agent.inbox.nextTurn.some((m) => m.id === letter.claim);
+      await until(() => look().taken || (stopped() && !due()));
     }
     if (!look().taken) {
-      const last = session.events.findLast((event) => event.type === "turn/end")?.data.reason.kind;
+      // What a cancel or a shutdown kept out can be tried again. What DSH turned away would be again.
+      const end = lastEnd(session);
+      refusal ??= end === before || end?.data.reason.kind === "aborted" ? { state: "delivered" } : turnedAway;
       withdraw(agent);
       await ctx.sessions.flush(session);
-      if (refused) return refused;
-      return last === "aborted" ? { state: "delivered" } : { state: "failed", detail: "DeepSeek Harness dropped it before the model saw it" };
+      return refusal;
     }
   }
   await ctx.sessions.flush(session);

@@ -51,7 +51,7 @@ export interface Context {
   sessionProjectionCache: { cachedSnapshot(header: Header): { values?: { title?: string | null } } | undefined };
   get(name: "loader"): { await(): Promise<void> } | undefined;
   effect(start: () => () => void): void;
-  on(name: "agent/created" | "agent/status" | "agent/disposed", listener: (event: { agent: Agent }) => void): void;
+  on(name: "agent/created" | "agent/status" | "agent/inbox/discarded" | "agent/disposed", listener: (event: { agent: Agent }) => void): void;
   on(name: "session/event", listener: (session: Session, event: SessionEvent) => void): void;
   on(name: "domain/changed", listener: (change: { domain: string }) => void): void;
 }

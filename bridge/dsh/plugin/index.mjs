@@ -131,7 +131,7 @@ class Plugin {
 
   #watch() {
     const ctx = this.#ctx;
-    for (const event of /** @type {const} */ (["agent/created", "agent/status", "agent/disposed"])) {
+    for (const event of /** @type {const} */ (["agent/created", "agent/status", "agent/inbox/discarded", "agent/disposed"])) {
       ctx.on(event, ({ agent }) => this.#seatOf(agent.session.header)?.refresh());
     }
     ctx.on("session/event", ({ id, header }, event) => {

@@ -3,7 +3,6 @@
 import { realpath, stat } from "node:fs/promises";
 import http from "node:http";
 import path from "node:path";
-import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 
 /** @typedef {{kind: string, presence: string, session: string}} Notice */
@@ -65,7 +64,13 @@ export class Socket {
    */
   async *notices() {
     const input = await this.#open("/v1/presences", "", { signal: this.#signal });
-    for await (const line of createInterface({ input })) yield JSON.parse(line);
+    // Not readline: once nobody iterates it, the stream's last error is uncaught, and ends DSH.
+    let rest = "";
+    for await (const chunk of input.setEncoding("utf8")) {
+      const lines = (rest + chunk).split("\n");
+      rest = lines.pop() ?? "";
+      for (const line of lines) yield JSON.parse(line);
+    }
   }
 
   /**
