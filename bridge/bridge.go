@@ -10,8 +10,8 @@
 // which sessions get a turn, and the connections of the programs that attached sessions live in. Such
 // a program claims its mail in place of a turn.
 //
-// Rooms may call back into the bridge, so no row is carried across a call
-// to Rooms: it is saved before, or read again after.
+// Rooms may call back into the bridge, so no row is carried across a call to Rooms: it is saved
+// before, or read again after.
 package bridge
 
 import (
