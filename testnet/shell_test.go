@@ -79,7 +79,8 @@ func BenchmarkMCPStart(b *testing.B) {
 				_, err = io.WriteString(in, opening+`{"jsonrpc":"2.0","id":2,"method":`+last.request+"}\n")
 				must(b, err)
 				lines := bufio.NewScanner(out)
-				if !lines.Scan() || !lines.Scan() || !strings.Contains(lines.Text(), last.answer) {
+				lines.Scan() // the answer to initialize
+				if !lines.Scan() || !strings.Contains(lines.Text(), last.answer) {
 					b.Errorf("it answered %q", lines.Text())
 				}
 				b.StopTimer()

@@ -121,7 +121,9 @@ func TestEachCodexThreadIsASessionAndIsWokenAcrossARestart(t *testing.T) {
 	must(alder.Client.Send(ctx, api.Send{To: "codex", Text: "still there?"}))
 	a.expect(<-woken, "still there?")
 	must(alder.Client.Send(ctx, api.Send{To: "codex-2", Text: "and you?"}))
-	a.await("the reason", func() bool { return strings.Contains(must(a.person.Deliveries(ctx, 1))[0].Detail, "the queue is broken") })
+	a.await("the reason", func() bool {
+		return strings.Contains(must(a.person.Deliveries(ctx, 1))[0].Detail, "the queue is broken")
+	})
 	quit()
 	a.awaitSession("codex", isClosed)
 	a.awaitSession("codex-2", isClosed)
