@@ -41,7 +41,7 @@ func (w *Weave) Call(ctx context.Context, peerID, method string, req, resp any) 
 		if err != nil {
 			return err
 		}
-		answer, err := l.call(ctx, method, body)
+		answer, err := l.call(ctx, &frame{kind: kindCall, method: method, body: body})
 		switch {
 		case err == nil:
 			return w.decodeAnswer(p, answer, resp)
@@ -51,14 +51,14 @@ func (w *Weave) Call(ctx context.Context, peerID, method string, req, resp any) 
 	}
 }
 
-func (l *link) call(ctx context.Context, method string, body []byte) (frame, error) {
+func (l *link) call(ctx context.Context, request *frame) (frame, error) {
 	if err := ctx.Err(); err != nil {
 		return frame{}, l.w.callError(api.Unreachable, l.peer, err)
 	}
 	answered := make(chan frame, 1)
 	l.mu.Lock()
 	l.lastID++
-	request := &frame{kind: kindCall, id: l.lastID, method: method, body: body}
+	request.id = l.lastID
 	l.waiting[request.id] = answered
 	l.mu.Unlock()
 	defer func() {

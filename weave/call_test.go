@@ -94,7 +94,7 @@ func TestCallsInFlightAreBounded(t *testing.T) {
 
 	// The receiver keeps its own count.
 	l := must(a.currentLink(a.remote(b.id())))(t)
-	answer := must(l.call(bounded(t), "echo", nil))(t)
+	answer := must(l.call(bounded(t), &frame{kind: kindCall, method: "echo"}))(t)
 	wantError(t, a.decodeAnswer(l.peer, answer, nil), api.Busy, "4096 calls")
 
 	cancel()

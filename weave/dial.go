@@ -11,8 +11,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/peerstore"
 	ma "github.com/multiformats/go-multiaddr"
-
-	"dshnode/node/api"
 )
 
 const (
@@ -50,11 +48,16 @@ func (w *Weave) keep(p *remote) {
 		round, cancel := context.WithCancel(p.ctx)
 		w.mu.Lock()
 		p.interrupt = cancel
-		online := p.state == api.Online
+		best := p.best()
+		if best != nil || p.hurried {
+			pause, p.hurried = 0, false
+		}
 		w.mu.Unlock()
 
-		if online {
-			pause = 0
+		if best != nil {
+			if best.via == viaRelay {
+				w.upgrade(round, p)
+			}
 			for sleep(round, noteSeenEvery) {
 				w.noteLastSeen(p)
 			}
@@ -74,9 +77,11 @@ func (w *Weave) keep(p *remote) {
 // was already dropping: that says nothing about whether the peer is there.
 func (w *Weave) attempt(round context.Context, p *remote) (err error) {
 	w.mu.RLock()
-	r := p.record
+	addrs := p.addrs()
 	w.mu.RUnlock()
-	addrs := parseAddrs(append([]string{r.Reached}, r.Addrs...))
+	// The swarm renews each address that it tries, and so would never forget an outdated one.
+	book := w.host.Peerstore()
+	book.SetAddrs(p.id, without(book.Addrs(p.id), addrs), 0)
 	for range 2 {
 		var conn network.Conn
 		if conn, err = w.dial(round, p.id, addrs); err != nil || round.Err() != nil {
@@ -107,7 +112,7 @@ func (w *Weave) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (net
 	conn, err := w.swarm().DialPeer(ctx, id)
 	if err != nil {
 		w.cfg.Log.Debug().Err(err).Stringer("peer", id).Msg("dial failed")
-		return nil, explainDial(err, addrs)
+		return nil, w.explainDial(err, addrs)
 	}
 	return conn, nil
 }
@@ -152,6 +157,29 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// signal tells one goroutine to look again. Raising it never waits.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// wait reports whether s was raised before d passed or ctx ended.
+func (s signal) wait(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-s:
+		return true
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return false
 }
 
 func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2) }

@@ -24,6 +24,8 @@ const (
 	kindAnswer
 	kindError
 	kindUnpair
+	kindPing
+	kindNews
 )
 
 type frame struct {
@@ -62,7 +64,7 @@ func readFrame(r io.Reader, limit uint32) (frame, error) {
 	}
 	size, kind, methodSize := binary.BigEndian.Uint32(head[:]), frameKind(head[4]), uint32(head[5])
 	switch {
-	case kind < kindOpening || kind > kindUnpair:
+	case kind < kindOpening || kind > kindNews:
 		return frame{}, fmt.Errorf("%w: a frame of unknown kind %d", errGarbled, kind)
 	case size > limit:
 		return frame{}, fmt.Errorf("%w: a frame of %d bytes, where the limit is %d", errGarbled, size, limit)

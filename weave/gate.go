@@ -2,6 +2,7 @@ package weave
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/control"
@@ -18,8 +19,14 @@ const (
 	linkProtocol protocol.ID = "/dshnode/link"
 )
 
-// strangerStay is how long a node may stay connected without pairing.
-const strangerStay = 15 * time.Second
+const (
+	// strangerStay is how long a node may stay connected without pairing.
+	strangerStay = 15 * time.Second
+	// Together these leave half of the resource manager's room for new streams to peers.
+	maxStrangers       = 64 // connections
+	maxStrangersPerIP  = 16
+	maxStrangerStreams = 8 // on one connection
+)
 
 // gater refuses strangers at the handshake, which is the first moment that their key is known.
 type gater struct{ w *Weave }
@@ -28,9 +35,22 @@ func (g gater) InterceptSecured(dir network.Direction, id peer.ID, _ network.Con
 	return !g.w.blocked(id.String()) && (dir == network.DirOutbound || g.w.paired(id) || g.w.ticketOpen())
 }
 
+// InterceptAddrDial goes through no relay but a peer, and only over a direct link to it.
+func (g gater) InterceptAddrDial(_ peer.ID, addr ma.Multiaddr) bool {
+	if relay := relayOf(addr); relay != "" {
+		l := g.w.linkTo(relay)
+		return dialable(addr) && l != nil && l.via != viaRelay
+	}
+	return dialable(addr)
+}
+
+// InterceptAccept takes circuits only from the relay in use. A reservation can't be withdrawn.
+func (g gater) InterceptAccept(conn network.ConnMultiaddrs) bool {
+	relay := relayOf(conn.RemoteMultiaddr())
+	return relay == "" || g.w.usesRelay(relay)
+}
+
 func (g gater) InterceptPeerDial(id peer.ID) bool                             { return !g.w.blocked(id.String()) }
-func (gater) InterceptAddrDial(peer.ID, ma.Multiaddr) bool                    { return true }
-func (gater) InterceptAccept(network.ConnMultiaddrs) bool                     { return true }
 func (gater) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }
 
 func (w *Weave) blocked(id string) bool { return w.cfg.Blocked != nil && w.cfg.Blocked(id) }
@@ -47,22 +67,49 @@ func (w *Weave) guardStreams() {
 	w.host.SetStreamHandler(linkProtocol, w.tracked(w.answerLink))
 	forPeers, forStrangers := w.swarm().StreamHandler(), w.tracked(w.answerStranger)
 	w.swarm().SetStreamHandler(func(s network.Stream) {
-		if w.paired(s.Conn().RemotePeer()) {
+		switch {
+		case w.paired(s.Conn().RemotePeer()):
 			forPeers(s)
-		} else {
+		case len(s.Conn().GetStreams()) > maxStrangerStreams:
+			_ = s.ResetWithError(network.StreamRateLimited)
+		default:
 			forStrangers(s)
 		}
 	})
 	w.swarm().Notify(&network.NotifyBundle{ConnectedF: func(_ network.Network, conn network.Conn) {
 		if w.paired(conn.RemotePeer()) {
+			w.noticeDirect(conn)
 			return
 		}
+		w.thinStrangers(conn)
 		time.AfterFunc(strangerStay, func() {
 			if !w.paired(conn.RemotePeer()) {
 				_ = conn.CloseWithError(network.ConnGated)
 			}
 		})
 	}})
+}
+
+// thinStrangers makes room for a newcomer by closing the oldest strangers. Pairing takes a moment,
+// so refusing the newest instead would let idle strangers keep out the holder of a ticket.
+func (w *Weave) thinStrangers(newcomer network.Conn) {
+	strangers := slices.DeleteFunc(w.swarm().Conns(), func(conn network.Conn) bool {
+		return conn.Stat().Direction == network.DirOutbound || w.paired(conn.RemotePeer())
+	})
+	slices.SortFunc(strangers, func(a, b network.Conn) int { return b.Stat().Opened.Compare(a.Stat().Opened) })
+	from, kept, neighbours := ipOf(newcomer.RemoteMultiaddr()), 0, 0
+	for _, conn := range strangers {
+		neighbour := ipOf(conn.RemoteMultiaddr()) == from
+		if neighbour {
+			neighbours++
+		}
+		if kept == maxStrangers || neighbour && neighbours > maxStrangersPerIP {
+			// Closing waits for notifications such as the one that this runs in.
+			go func() { _ = conn.CloseWithError(network.ConnRateLimited) }()
+		} else {
+			kept++
+		}
+	}
 }
 
 func (w *Weave) answerStranger(s network.Stream) {
@@ -95,14 +142,30 @@ func (w *Weave) tracked(handle network.StreamHandler) network.StreamHandler {
 	}
 }
 
-// exchange opens a stream on conn, sends one frame and reads the one that answers it. The host's
-// NewStream is of no use here: it waits for identify, and may choose a dead connection.
-func exchange(ctx context.Context, conn network.Conn, id protocol.ID, ask, answer any) (_ network.Stream, err error) {
+// exchange opens a stream on conn, sends one frame and reads the one that answers it.
+func exchange(ctx context.Context, conn network.Conn, id protocol.ID, ask, answer any) (network.Stream, error) {
+	greeted := false
+	s, err := openStream(ctx, conn, id, func(s network.Stream) error {
+		greeted = true
+		if err := writeOpening(s, ask); err != nil {
+			return err
+		}
+		return readOpening(s, answer)
+	})
+	if err != nil && !greeted && ctx.Err() == nil {
+		err = turnedAway(err)
+	}
+	return s, err
+}
+
+// openStream agrees on a protocol and runs greet, if there is one, in the time of a handshake. The
+// host's NewStream is of no use here: it waits for identify, and may choose a dead connection.
+func openStream(ctx context.Context, conn network.Conn, id protocol.ID, greet func(network.Stream) error) (_ network.Stream, err error) {
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
 	s, err := conn.NewStream(ctx)
 	if err != nil {
-		return nil, turnedAway(err)
+		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = s.Reset() })
 	defer func() {
@@ -116,11 +179,8 @@ func exchange(ctx context.Context, conn network.Conn, id protocol.ID, ask, answe
 	if err := s.SetProtocol(id); err != nil {
 		return nil, err
 	}
-	if err := multistream.SelectProtoOrFail(id, s); err != nil {
-		return nil, turnedAway(err)
+	if err := multistream.SelectProtoOrFail(id, s); err != nil || greet == nil {
+		return s, err
 	}
-	if err := writeOpening(s, ask); err != nil {
-		return nil, err
-	}
-	return s, readOpening(s, answer)
+	return s, greet(s)
 }

@@ -2,19 +2,25 @@ package weave
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
 	"github.com/libp2p/go-libp2p/core/network"
 
 	"dshnode/node/api"
+	"dshnode/node/store"
 )
 
 const (
 	protocolVersion = 1
 	helloTimeout    = 5 * time.Second
 	maxVersion      = 64 // bytes
+	maxLinkID       = 32
 )
 
 // hello is what each side says first. Every version must be able to read protocol and version.
@@ -24,10 +30,56 @@ type hello struct {
 	Name     string   `json:"name"`
 	Boot     string   `json:"boot"`
 	Addrs    []string `json:"addrs"`
+	Beacon   []byte   `json:"beacon"`
+	Relay    bool     `json:"relay,omitempty"` // the sender serves as one; a change has its users reserve again
+	Link     string   `json:"link,omitempty"`  // the id of the link that this opens
+	Ended    []string `json:"ended,omitempty"` // links that the sender has given up
+	Copy     bool     `json:"copy,omitempty"`  // the receiver is refused as a second copy of its home
 }
 
 func (w *Weave) hello() hello {
-	return hello{Protocol: w.protocol, Version: w.cfg.Version, Name: w.cfg.Name, Boot: w.boot, Addrs: w.Addrs()}
+	return hello{Protocol: w.protocol, Version: w.cfg.Version, Name: w.cfg.Name, Boot: w.boot, Addrs: w.Addrs(),
+		Beacon: w.beacon, Relay: w.relaying.on.Load()}
+}
+
+func (w *Weave) helloTo(p *remote, linkID string) hello {
+	h := w.hello()
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	h.Link, h.Ended = linkID, slices.Clone(p.ended)
+	return h
+}
+
+// tellPeers repeats the hello on every link, after a change to what it says.
+func (w *Weave) tellPeers() {
+	w.telling.Lock()
+	defer w.telling.Unlock()
+	body, _ := encoding.Marshal(w.hello()) // strings and numbers always encode
+	for _, l := range w.allLinks() {
+		l.push(&frame{kind: kindNews, body: body})
+	}
+}
+
+// tellIfStale repeats a hello that was overtaken before its link could be told of changes.
+func (w *Weave) tellIfStale(said hello) {
+	if now := w.hello(); now.Relay != said.Relay || !slices.Equal(now.Addrs, said.Addrs) {
+		w.tellPeers()
+	}
+}
+
+// takeNews takes in a repeated hello. It runs in the link's reader, so news is taken in order, and a
+// peer that sends a flood of it delays only itself.
+func (w *Weave) takeNews(l *link, body []byte) error {
+	var h hello
+	if len(body) > maxOpening || cbor.Unmarshal(body, &h) != nil || w.vet(&h) != nil {
+		return fmt.Errorf("%w: news that is no greeting", errGarbled)
+	}
+	p := l.peer
+	w.note(p, func(tx *store.Tx, r *record) { r.learn(tx, h) })
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.linksChanged(p)
+	return nil
 }
 
 // vet makes a peer's hello fit to keep and to show, or says why there can be no link.
@@ -44,6 +96,9 @@ func (w *Weave) vet(h *hello) (err error) {
 	if h.Name, err = api.CleanName("name", h.Name); err != nil {
 		return fmt.Errorf("%w: a name that no node can have", errGarbled)
 	}
+	if len(h.Link) > maxLinkID {
+		return fmt.Errorf("%w: an overlong link id", errGarbled)
+	}
 	h.Addrs = addrStrings(parseAddrs(h.Addrs))
 	return nil
 }
@@ -52,15 +107,18 @@ func (w *Weave) vet(h *hello) (err error) {
 // the other side's gater is about to close it.
 func (w *Weave) openLink(ctx context.Context, p *remote, conn network.Conn) error {
 	var theirs hello
-	s, err := exchange(ctx, conn, linkProtocol, w.hello(), &theirs)
+	ours := w.helloTo(p, rand.Text())
+	s, err := exchange(ctx, conn, linkProtocol, ours, &theirs)
 	if err != nil {
 		return explainStream(err)
 	}
+	theirs.Link = ours.Link
 	l, err := w.adopt(p, s, theirs)
 	if err != nil {
 		_ = s.Reset()
 		return err
 	}
+	w.tellIfStale(ours)
 	w.tasks.Go(l.run)
 	return nil
 }
@@ -73,12 +131,14 @@ func (w *Weave) answerLink(s network.Stream) {
 		return
 	}
 	l, err := w.adopt(p, s, theirs)
+	ours := w.helloTo(p, theirs.Link)
 	if err != nil {
 		w.failed(p.ctx, p, err)
-		sayLast(s, w.hello())
+		ours.Copy = errors.Is(err, errSecondCopy)
+		sayLast(s, ours)
 		return
 	}
-	if err := writeOpening(s, w.hello()); err != nil {
+	if err := writeOpening(s, ours); err != nil {
 		l.end(explainStream(err))
 	}
 	l.run()

@@ -1,6 +1,7 @@
 package weave
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"time"
@@ -10,19 +11,32 @@ import (
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	"github.com/libp2p/go-libp2p/p2p/protocol/identify"
 	tls "github.com/libp2p/go-libp2p/p2p/security/tls"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
+	"github.com/prometheus/client_golang/prometheus"
 )
 
-// tcpDelay is QUIC's head start. It is long enough that TCP means QUIC is blocked, not merely slow.
+// tcpDelay is QUIC's head start. It is long enough that TCP or a relay means QUIC is blocked, not
+// merely slow.
 const tcpDelay = time.Second
 
-func newHost(key crypto.PrivKey, gate connmgr.ConnectionGater) (host.Host, error) {
+// The swarm dials eight of a peer's addresses at a time, and has no option for more. Eight that
+// stay silent would keep it from ever trying TCP or the relay.
+func init() { swarm.DefaultPerPeerRateLimit = 4 * maxAddrs }
+
+func newHost(key crypto.PrivKey, gate connmgr.ConnectionGater, metrics prometheus.Registerer) (host.Host, error) {
+	measure := libp2p.DisableMetrics()
+	if metrics != nil {
+		measure = libp2p.PrometheusRegisterer(metrics)
+	}
 	resources, err := newResourceManager()
 	if err != nil {
 		return nil, fmt.Errorf("set the network's limits: %w", err)
@@ -43,15 +57,47 @@ func newHost(key crypto.PrivKey, gate connmgr.ConnectionGater) (host.Host, error
 		// Dials to a peer that is switched off would be taken as proof that UDP or IPv6 is broken.
 		libp2p.UDPBlackHoleSuccessCounter(nil),
 		libp2p.IPv6BlackHoleSuccessCounter(nil),
-		libp2p.DisableRelay(),
+		libp2p.EnableRelay(),
 		libp2p.DisableIdentifyAddressDiscovery(),
-		libp2p.DisableMetrics(),
+		measure,
 		libp2p.Ping(false),
 	)
 	if err != nil {
 		return nil, fmt.Errorf("start the network: %w", err)
 	}
-	return h, nil
+	// The hello says all that identify would, and only to peers. Closing the service stops its
+	// pushes, which go to whoever is connected.
+	h.RemoveStreamHandler(identify.ID)
+	h.RemoveStreamHandler(identify.IDPush)
+	return h, identifier(h).Close()
+}
+
+func identifier(h host.Host) identify.IDService {
+	return h.(interface{ IDService() identify.IDService }).IDService()
+}
+
+// linkedHost is the host as libp2p's relay, DHT and hole puncher see it. It never dials, and opens
+// streams only beside a live link, so none of them can reach a stranger or pick a dead connection.
+type linkedHost struct {
+	host.Host
+	w *Weave
+}
+
+func (w *Weave) linked() linkedHost { return linkedHost{w.host, w} }
+
+func (h linkedHost) Connect(_ context.Context, to peer.AddrInfo) error {
+	if h.w.linkTo(to.ID) == nil {
+		return network.ErrNoConn
+	}
+	return nil
+}
+
+func (h linkedHost) NewStream(ctx context.Context, id peer.ID, protocols ...protocol.ID) (network.Stream, error) {
+	l := h.w.linkTo(id)
+	if l == nil {
+		return nil, network.ErrNoConn
+	}
+	return openStream(ctx, l.stream.Conn(), protocols[0], nil)
 }
 
 // newResourceManager sets limits that are the same on every machine. Those for one IP address are
@@ -65,7 +111,9 @@ func newResourceManager() (network.ResourceManager, error) {
 	limits := rcmgr.PartialLimitConfig{
 		System:      rcmgr.ResourceLimits{Conns: 4096, ConnsInbound: 2048, Streams: 16384, Memory: 1 << 30},
 		Transient:   rcmgr.ResourceLimits{ConnsInbound: 256, StreamsInbound: 1024},
-		PeerDefault: rcmgr.ResourceLimits{Conns: 32, Streams: 64, Memory: 64 << 20},
+		PeerDefault: rcmgr.ResourceLimits{Conns: 32, Streams: 128, Memory: 64 << 20},
+		// The DHT reads messages of up to 4 MiB without counting them as memory.
+		ProtocolPeer: map[protocol.ID]rcmgr.ResourceLimits{dhtProtocol: {StreamsInbound: 4}},
 	}
 	perIP := rate.Limit{RPS: 16, Burst: connsPerIP}
 	return rcmgr.NewResourceManager(rcmgr.NewFixedLimiter(limits.Build(rcmgr.InfiniteLimits)),

@@ -5,11 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
+	ma "github.com/multiformats/go-multiaddr"
+	"github.com/quic-go/quic-go"
 )
 
 const (
@@ -35,14 +40,18 @@ type link struct {
 	peer   *remote
 	stream network.Stream
 	boot   string
+	id     string // chosen by the side that opened it
 	via    string
+	source netip.Addr   // this host's address on the route that it was opened over
+	heard  atomic.Int64 // when its last bytes came, in Unix nanoseconds
 
 	ctx     context.Context // its cause is why the link ended
 	cancel  context.CancelCauseFunc
 	endOnce sync.Once
-	wake    chan struct{} // tells the writer that the queue has frames
+	wake    signal // tells the writer that the queue has frames
 
 	mu      sync.Mutex
+	seenAt  ma.Multiaddr // where the peer sees this node, if the link is QUIC
 	queue   []*frame
 	backlog int // bytes queued or being written
 	lastID  uint64
@@ -50,17 +59,20 @@ type link struct {
 	serving map[uint64]context.CancelFunc // the peer's calls
 }
 
-func newLink(w *Weave, p *remote, s network.Stream, boot string) *link {
+func newLink(w *Weave, p *remote, s network.Stream, h hello) *link {
 	l := &link{
 		w:       w,
 		peer:    p,
 		stream:  s,
-		boot:    boot,
+		boot:    h.Boot,
+		id:      h.Link,
 		via:     via(s.Conn().RemoteMultiaddr()),
-		wake:    make(chan struct{}, 1),
+		wake:    newSignal(),
 		waiting: map[uint64]chan frame{},
 		serving: map[uint64]context.CancelFunc{},
 	}
+	l.source = sourceFor(s.Conn().RemoteMultiaddr())
+	l.heard.Store(time.Now().UnixNano())
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	return l
 }
@@ -107,6 +119,13 @@ func (l *link) read() error {
 		}
 		switch f.kind {
 		case kindBeat:
+			l.takeBeat(f.body)
+		case kindPing:
+			l.push(&frame{kind: kindAnswer, id: f.id})
+		case kindNews:
+			if err := l.w.takeNews(l, f.body); err != nil {
+				return err
+			}
 		case kindCall:
 			if err := l.serve(f); err != nil {
 				return err
@@ -129,12 +148,13 @@ func (l *link) write() error {
 	w := bufio.NewWriterSize(timedStream{l}, bufferSize)
 	beats := time.NewTicker(beatEvery)
 	defer beats.Stop()
+	l.push(l.beat())
 	for {
 		select {
 		case <-l.ctx.Done():
 			return context.Cause(l.ctx)
 		case <-beats.C:
-			l.push(&frame{kind: kindBeat, body: make([]byte, beatPadding)})
+			l.push(l.beat())
 			continue
 		case <-l.wake:
 		}
@@ -163,6 +183,40 @@ func (l *link) write() error {
 	}
 }
 
+// beat tells the peer where its packets come from, which is the address to punch a hole for.
+func (l *link) beat() *frame {
+	body := make([]byte, beatPadding)
+	if l.via == viaQUIC {
+		body[0] = byte(copy(body[1:], l.remoteAddr().Bytes()))
+	}
+	return &frame{kind: kindBeat, body: body}
+}
+
+func (l *link) takeBeat(body []byte) {
+	if len(body) == 0 {
+		return
+	}
+	field, _ := cutField(body)
+	if addr, err := ma.NewMultiaddrBytes(field); err == nil && via(addr) == viaQUIC {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.seenAt = addr
+	}
+}
+
+// remoteAddr follows a QUIC connection to its new address after a router has remapped it.
+func (l *link) remoteAddr() ma.Multiaddr {
+	var conn *quic.Conn
+	if l.via == viaQUIC && l.stream.Conn().As(&conn) {
+		if at, ok := conn.RemoteAddr().(*net.UDPAddr); ok {
+			return addrsAt(at.AddrPort())[0]
+		}
+	}
+	return l.stream.Conn().RemoteMultiaddr()
+}
+
+func (l *link) silentFor() time.Duration { return time.Since(time.Unix(0, l.heard.Load())) }
+
 // offer queues f unless that would pass the limit of the backlog.
 func (l *link) offer(f *frame) bool { return l.enqueue(f, true) }
 
@@ -182,10 +236,7 @@ func (l *link) enqueue(f *frame, refusable bool) bool {
 	if flooded {
 		l.end(errNotReading)
 	}
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
+	l.wake.raise()
 	return true
 }
 
@@ -208,7 +259,9 @@ func (t timedStream) Read(b []byte) (int, error) {
 	_ = t.stream.SetReadDeadline(time.Now().Add(silenceLimit)) // fails only where Read will
 	n, err := t.stream.Read(b)
 	if n > 0 {
-		t.peer.heard.Store(time.Now().UnixNano())
+		now := time.Now().UnixNano()
+		t.heard.Store(now)
+		t.peer.heard.Store(now)
 	}
 	return n, err
 }

@@ -2,9 +2,12 @@ package weave
 
 import (
 	"os"
+	"strings"
 
+	golog "github.com/ipfs/go-log/v2"
 	"github.com/libp2p/go-libp2p/gologshim"
 	"github.com/rs/zerolog"
+	"go.uber.org/zap/zapcore"
 )
 
 // RouteLogs sends libp2p's logs to log: its errors, or at trace level all of them. That setting
@@ -14,6 +17,16 @@ func RouteLogs(log zerolog.Logger) {
 		log = log.Level(max(level, zerolog.ErrorLevel))
 	}
 	gologshim.SetDefaultHandler(zerolog.NewSlogHandler(log))
+	// The DHT alone logs through go-log.
+	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{NameKey: "name", MessageKey: "message"})
+	golog.SetPrimaryCore(zapcore.NewCore(encoder, zapcore.AddSync(errorWriter{log}), zapcore.ErrorLevel))
 	// quic-go has no other way to keep its note about small UDP buffers off standard error.
 	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
+}
+
+type errorWriter struct{ log zerolog.Logger }
+
+func (e errorWriter) Write(line []byte) (int, error) {
+	e.log.Error().Msg(strings.TrimSpace(string(line)))
+	return len(line), nil
 }

@@ -126,9 +126,22 @@ func (n *testNode) connect(other *testNode) network.Conn {
 // rawLink is a link of n's that the test reads and writes itself.
 func (n *testNode) rawLink(other *testNode) network.Stream {
 	n.t.Helper()
-	s := must(exchange(bounded(n.t), n.connect(other), linkProtocol, n.hello(), new(hello)))(n.t)
+	s := must(exchange(bounded(n.t), n.connect(other), linkProtocol, n.helloTo(n.remote(other.id()), "raw"), new(hello)))(n.t)
 	check(n.t, s.SetDeadline(time.Now().Add(patience)))
 	return s
+}
+
+func (n *testNode) warns(words string) {
+	n.t.Helper()
+	eventually(n.t, "a warning with "+words, func() bool { return strings.Contains(strings.Join(n.Warnings(), "\n"), words) })
+}
+
+// pairWith pairs n with each of the others.
+func (n *testNode) pairWith(others ...*testNode) {
+	n.t.Helper()
+	for _, other := range others {
+		must(other.Redeem(bounded(n.t), n.ticket(), nil))(n.t)
+	}
 }
 
 func pairedNodes(t testing.TB) (a, b *testNode) {

@@ -22,6 +22,8 @@ const (
 	// offerMemory is how long an offer is kept past its expiry, to say what became of it.
 	offerMemory = 24 * time.Hour
 
+	wrongTicketsPerSecond, wrongTicketBurst = 1, 16
+
 	askAgain = "run `dshnode pair` on the other node for a new one"
 )
 
@@ -113,6 +115,13 @@ func (w *Weave) ticketOpen() bool {
 	return false
 }
 
+func (w *Weave) unused(ticketID string) bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	_, ok := w.open[ticketID]
+	return ok
+}
+
 // AwaitTicket returns the peer that redeemed a ticket of this node's, or an error once it expires.
 func (w *Weave) AwaitTicket(ctx context.Context, ticketID string) (api.Peer, error) {
 	changes := w.cfg.Store.Watch(api.Change{Topic: api.TopicPeer})
@@ -162,7 +171,14 @@ func (w *Weave) answerPairing(s network.Stream) {
 	if readOpening(s, &req) != nil {
 		return
 	}
-	id, ours := s.Conn().RemotePeer(), w.hello()
+	id := s.Conn().RemotePeer()
+	// Only wrong tickets are counted, so that no number of them keeps out a good one.
+	if !w.paired(id) && !w.unused(ticketID(req.Secret)) && !w.wrongTickets.Allow() {
+		sayLast(s, pairAnswer{Error: toWire(api.Errorf(api.Busy,
+			"this ticket isn't open, and the other node is being shown too many such to say why; %s", askAgain))})
+		return
+	}
+	ours := w.hello()
 	answer := pairAnswer{Hello: &ours}
 	switch err := w.cfg.Store.Update(func(tx *store.Tx) error { return w.consume(tx, id, req) }); api.CodeOf(err) {
 	case "":

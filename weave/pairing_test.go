@@ -144,7 +144,15 @@ func TestStrangerReachesOnlyPairing(t *testing.T) {
 		t.Errorf("with no ticket open: %v, and the connections %v", err, a.swarm().Conns())
 	}
 	a.ticket()
-	for _, id := range []protocol.ID{linkProtocol, identify.ID, identify.IDPush} {
+	check(t, a.ServeRelay(true))
+	must(a.kad())(t)
+	if offered := a.host.Mux().Protocols(); !slices.Contains(offered, dhtProtocol) || slices.Contains(offered, identify.ID) {
+		t.Errorf("peers are offered %v", offered)
+	}
+	for _, id := range append(a.host.Mux().Protocols(), identify.ID, identify.IDPush) {
+		if id == pairProtocol {
+			continue
+		}
 		if err := open(id); !errors.Is(err, errRefused) {
 			t.Errorf("%s: %v", id, err)
 		}

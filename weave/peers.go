@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"dshnode/node/api"
 	"dshnode/node/store"
@@ -23,6 +25,8 @@ type record struct {
 	Grants   []api.Grant
 	Addrs    []string // where it says that it listens
 	Reached  string   // where a dial last found it, which behind a router is not among Addrs
+	Beacon   []byte   // the key of its announcements on a local network
+	Relay    bool     // this node uses it as its relay
 	LastSeen time.Time
 	Ticket   string // the id of the last ticket of its making that this node redeemed
 }
@@ -36,6 +40,7 @@ type remote struct {
 	heard  atomic.Int64 // when its last bytes came, in Unix nanoseconds; 0 if none since the start
 
 	callsOut, callsIn, bytesIn *semaphore.Weighted
+	redials                    *rate.Limiter // how often discovery may cut a dial short
 
 	// Guarded by Weave.mu.
 	record    record
@@ -44,6 +49,11 @@ type remote struct {
 	state     api.Reach
 	lastError string
 	interrupt context.CancelFunc // ends the dial or pause that keep is in
+	hurried   bool               // the next pause starts again from the shortest
+	found     []ma.Multiaddr     // by discovery since its last hello, newest first
+	ended     []string           // the ids of the last links that ended
+	place     reservation        // at its relay
+	copySeen  time.Time          // when a second copy of its home was last refused
 }
 
 func (w *Weave) newRemote(id peer.ID, r record) *remote {
@@ -53,6 +63,7 @@ func (w *Weave) newRemote(id peer.ID, r record) *remote {
 		record:    r,
 		state:     api.Connecting,
 		interrupt: func() {},
+		redials:   rate.NewLimiter(1, redialBurst),
 		callsOut:  semaphore.NewWeighted(maxCalls),
 		callsIn:   semaphore.NewWeighted(maxCalls),
 		bytesIn:   semaphore.NewWeighted(maxBacklog),
@@ -71,7 +82,7 @@ func (p *remote) view() api.Peer {
 		Grants:    append([]api.Grant{}, p.record.Grants...),
 		LastError: p.lastError,
 	}
-	if l := p.newest(); l != nil {
+	if l := p.best(); l != nil {
 		v.Via = l.via
 	}
 	if seen := p.lastSeen(p.record); !seen.IsZero() {
@@ -87,12 +98,40 @@ func (p *remote) lastSeen(r record) time.Time {
 	return r.LastSeen
 }
 
-// newest returns the link that new calls take, or nil. It needs Weave.mu.
-func (p *remote) newest() *link {
-	if len(p.links) == 0 {
-		return nil
+// best returns the link that new calls take: the newest direct one, or else the newest, or nil. It
+// needs Weave.mu.
+func (p *remote) best() (best *link) {
+	for _, l := range p.links {
+		if best == nil || best.via == viaRelay || l.via != viaRelay {
+			best = l
+		}
 	}
-	return p.links[len(p.links)-1]
+	return best
+}
+
+// addrs returns every address at which p may be. It needs Weave.mu.
+func (p *remote) addrs() []ma.Multiaddr {
+	known := slices.Concat(parseAddrs(p.record.Addrs), parseAddrs([]string{p.record.Reached}))
+	return ma.Unique(append(known, p.found...))
+}
+
+// linkTo returns the best link to a peer, or nil.
+func (w *Weave) linkTo(id peer.ID) *link {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if p := w.peers[id.String()]; p != nil && !p.forgotten {
+		return p.best()
+	}
+	return nil
+}
+
+func (w *Weave) allLinks() (links []*link) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	for _, p := range w.peers {
+		links = append(links, p.links...)
+	}
+	return links
 }
 
 func (w *Weave) remote(id string) *remote {
@@ -219,7 +258,7 @@ func (r *record) learn(tx *store.Tx, h hello) {
 	if r.Name == "" || r.Name != h.Name && !r.Renamed && !nameTaken(tx, r.ID, h.Name) {
 		r.Name = h.Name
 	}
-	r.Version, r.Addrs = h.Version, h.Addrs
+	r.Version, r.Addrs, r.Beacon = h.Version, h.Addrs, h.Beacon
 }
 
 // edit changes the record of a node that is still a peer.

@@ -7,14 +7,16 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
+	ma "github.com/multiformats/go-multiaddr"
 
 	"dshnode/node/api"
 	"dshnode/node/store"
 )
 
 // maxLinks bounds the links to one peer. Nodes that dial each other at the same moment simply keep
-// both links, so they have nothing to agree on, and no call is cut off by a tie-break.
-const maxLinks = 3
+// both links, so they have nothing to agree on, and no call is cut off by a tie-break. A relayed
+// link stays beside the direct one that follows it, for the same reason and as a spare.
+const maxLinks = 4
 
 // adopt makes a link of a stream on which p has said hello, and puts p online. The caller runs it.
 func (w *Weave) adopt(p *remote, s network.Stream, h hello) (*link, error) {
@@ -24,10 +26,17 @@ func (w *Weave) adopt(p *remote, s network.Stream, h hello) (*link, error) {
 		}
 		return nil, err
 	}
+	if err := w.refuseCopy(p, h); err != nil {
+		return nil, err
+	}
+	if !w.cfg.NoDHT && len(w.Peers()) > 1 { // with one peer there is nobody to ask, or to ask about
+		_, _ = w.kad() // it logs its failure
+	}
+	l := newLink(w, p, s, h)
 	p.heard.Store(time.Now().UnixNano())
 	w.note(p, func(tx *store.Tx, r *record) {
 		r.learn(tx, h)
-		if s.Conn().Stat().Direction == network.DirOutbound {
+		if s.Conn().Stat().Direction == network.DirOutbound && l.via != viaRelay {
 			r.Reached = s.Conn().RemoteMultiaddr().String()
 		}
 	})
@@ -37,19 +46,20 @@ func (w *Weave) adopt(p *remote, s network.Stream, h hello) (*link, error) {
 		w.mu.Unlock()
 		return nil, errUnpaired
 	}
-	// A link to an earlier run of the peer is dead, though it may not look so for seconds.
+	// A link to an earlier run of the peer is dead, and so is one that the peer has given up, though
+	// neither may look so for seconds.
 	var stale []*link
 	for i, old := range p.links {
-		if old.boot != h.Boot || i <= len(p.links)-maxLinks {
+		if old.boot != h.Boot || slices.Contains(h.Ended, old.id) || i <= len(p.links)-maxLinks {
 			stale = append(stale, old)
 		}
 	}
-	l := newLink(w, p, s, h.Boot)
-	p.links = append(p.links, l)
-	if p.state != api.Online {
-		p.interrupt()
-	}
+	p.links, p.found = append(p.links, l), nil
 	w.setState(p, api.Online, "")
+	w.linksChanged(p)
+	if l.via != viaRelay {
+		w.hurry(func(other *remote) bool { return ma.Contains(other.addrs(), circuitAddr(p.id)) })
+	}
 	w.mu.Unlock()
 
 	for _, old := range stale {
@@ -65,16 +75,40 @@ func (w *Weave) drop(l *link, why error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	p.links = slices.DeleteFunc(p.links, func(other *link) bool { return other == l })
+	p.ended = append(p.ended[max(0, len(p.ended)+1-maxLinks):], l.id)
 	switch {
 	case len(p.links) > 0:
 		w.cfg.Store.Notify(api.TopicPeer, p.key) // via may have changed
-		return
-	case errors.Is(why, errLost):
+	// A relay ends the circuit of a silent peer at about the time that this node would.
+	case errors.Is(why, errLost) && l.silentFor() < silenceLimit-beatEvery, errors.Is(why, errMoved):
 		w.setState(p, api.Connecting, why.Error())
 	default:
 		w.setState(p, api.Offline, why.Error())
 	}
+	if len(p.links) == 0 {
+		p.place = reservation{}
+	}
+	w.linksChanged(p)
+}
+
+// linksChanged needs Weave.mu.
+func (w *Weave) linksChanged(p *remote) {
 	p.interrupt()
+	w.searchNow.raise()
+	if p.record.Relay {
+		w.reserveNow.raise()
+	}
+}
+
+// hurry starts again on the chosen peers that have no direct link. Their states stay as they are
+// until that has an outcome. It needs Weave.mu.
+func (w *Weave) hurry(chosen func(*remote) bool) {
+	for _, p := range w.peers {
+		if l := p.best(); (l == nil || l.via == viaRelay) && chosen(p) {
+			p.hurried = true
+			p.interrupt()
+		}
+	}
 }
 
 // failed records why a link could not be made, unless there is another or round was interrupted.
@@ -139,7 +173,7 @@ func (w *Weave) currentLink(p *remote) (*link, error) {
 	case p.forgotten:
 		return nil, errNoPeer(p.key)
 	case p.state == api.Online, p.state == api.Connecting:
-		return p.newest(), nil
+		return p.best(), nil
 	}
 	return nil, api.Errorf(api.Unreachable, "%s is %s: %s", p.record.Name, p.state, p.lastError)
 }

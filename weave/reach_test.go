@@ -2,10 +2,12 @@ package weave
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	ma "github.com/multiformats/go-multiaddr"
@@ -39,15 +41,90 @@ func TestPeerStopsAndReturnsElsewhere(t *testing.T) {
 	a.echo(b, "remembered")
 }
 
-func TestHelloOfANewRunEndsTheOldLinks(t *testing.T) {
+func TestHelloEndsDeadLinks(t *testing.T) {
+	t.Parallel()
+	for name, change := range map[string]func(*hello, *link){
+		"a new run":       func(h *hello, _ *link) { h.Boot = "another" },
+		"a link given up": func(h *hello, old *link) { h.Ended = []string{old.id} },
+	} {
+		a, b := pairedNodes(t)
+		b.stop()
+		a.sees(b, api.Offline)
+		b.create().rawLink(a) // which answers no probe
+		old, next := a.linkTo(b.host.ID()), b.hello()
+		change(&next, old)
+		must(exchange(bounded(t), b.connect(a), linkProtocol, next, new(hello)))(t)
+		if why := context.Cause(old.ctx); !errors.Is(why, errLost) || len(a.Warnings()) > 0 {
+			t.Errorf("%s: the old link ended with %v; warnings %q", name, why, a.Warnings())
+		}
+	}
+}
+
+func TestSecondCopyOfAHomeIsRefused(t *testing.T) {
 	t.Parallel()
 	a, b := pairedNodes(t)
-	old := must(a.currentLink(a.remote(b.id())))(t)
-	reborn := b.hello()
-	reborn.Boot = "another"
-	must(exchange(bounded(t), b.connect(a), linkProtocol, reborn, new(hello)))(t)
-	if old.ctx.Err() == nil {
-		t.Error("the link to the earlier run is still up")
+	twin := &testNode{t: t, config: b.config}
+	twin.config.Listen = "127.0.0.1:0"
+	t.Cleanup(twin.create().run().stop)
+	if p := twin.sees(a, api.Offline); p.LastError != errIsCopy.Error() {
+		t.Errorf("the copy shows %+v", p)
+	}
+	a.warns("two copies of the home of birch")
+	twin.warns("another running copy")
+	b.echo(a, "the older keeps its link")
+
+	b.stop()
+	twin.sees(a, api.Online)
+	if warnings := twin.Warnings(); len(warnings) > 0 {
+		t.Errorf("the only copy still warns %q", warnings)
+	}
+}
+
+func TestProbe(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	if p, took, err := a.Probe(bounded(t), b.id()); err != nil || took <= 0 || p.Via == "" {
+		t.Errorf("a live peer: %+v in %v, %v", p, took, err)
+	}
+	b.stop()
+	a.sees(b, api.Offline)
+	p, _, err := a.Probe(bounded(t), b.id())
+	if wantError(t, err, api.Unreachable, "birch is offline"); p.State != api.Offline {
+		t.Errorf("a stopped peer: %+v", p)
+	}
+	_, _, err = a.Probe(bounded(t), "nobody")
+	wantError(t, err, api.NotFound, "not a peer")
+}
+
+func TestMoveEndsOnlyDeadLinks(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	c := newNode(t, "cedar").run()
+	must(c.Redeem(bounded(t), a.ticket(), nil))(t)
+	b.stop()
+	a.sees(b, api.Offline)
+	b.create().rawLink(a)
+	dead, alive := a.linkTo(b.host.ID()), a.linkTo(c.host.ID())
+	a.moved()
+	if <-dead.ctx.Done(); !errors.Is(context.Cause(dead.ctx), errMoved) || alive.ctx.Err() != nil {
+		t.Errorf("the dead link ended with %v, and the live one with %v", context.Cause(dead.ctx), context.Cause(alive.ctx))
+	}
+}
+
+func TestSlept(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		monotonic, wall time.Duration
+		want            bool
+	}{
+		{watchEvery, watchEvery, false},
+		{3 * time.Second, 3 * time.Second, false}, // merely a busy machine
+		{watchEvery, time.Hour, true},
+		{time.Hour, time.Hour, true},
+	} {
+		if slept(c.monotonic, c.wall) != c.want {
+			t.Errorf("%+v", c)
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
 	ma "github.com/multiformats/go-multiaddr"
 
@@ -24,6 +25,9 @@ var (
 	errNotReading  = errors.New("it stopped reading what this node sends")
 	errPeerStopped = errors.New("it was stopped")
 	errLost        = errors.New("the connection was lost")
+	errMoved       = errors.New("this host's network changed")
+	errSecondCopy  = errors.New("a second copy of its home is running")
+	errIsCopy      = errors.New("it is linked to another running copy of this node's home; stop one of the two")
 	errUnpaired    = errors.New("it is no longer a peer")
 )
 
@@ -53,21 +57,41 @@ func turnedAway(err error) error {
 }
 
 // explainDial puts a failed dial into plain words.
-func explainDial(err error, addrs []ma.Multiaddr) error {
-	var places []string
+func (w *Weave) explainDial(err error, addrs []ma.Multiaddr) error {
+	var (
+		places []string
+		relay  string
+	)
 	for _, addr := range addrs {
-		if place := hostPort(addr); !slices.Contains(places, place) {
+		if id := relayOf(addr); id != "" {
+			relay = w.explainRelay(id)
+		} else if place := hostPort(addr); !slices.Contains(places, place) {
 			places = append(places, place)
 		}
 	}
 	where := strings.Join(places, ", ")
 	switch {
+	case relay != "" && len(places) == 0:
+		return errors.New(relay)
+	case relay != "":
+		return fmt.Errorf("nothing answers at %s, and %s", where, relay)
 	case len(places) == 0:
 		return errors.New("no address is known for it")
 	case errors.As(err, new(sec.ErrPeerIDMismatch)):
 		return fmt.Errorf("a different node answers at %s", where)
 	}
 	return fmt.Errorf("nothing answers at %s; check that it is running and that no firewall is in the way", where)
+}
+
+func (w *Weave) explainRelay(id peer.ID) string {
+	switch relay, ok := w.Peer(id.String()); {
+	case !ok:
+		return "its relay is not a peer of this node; pair with the relay too"
+	case relay.State != api.Online:
+		return fmt.Sprintf("its relay %s is %s", relay.Name, relay.State)
+	default:
+		return fmt.Sprintf("its relay %s can't reach it; check that it is running", relay.Name)
+	}
 }
 
 // fromPeer bounds a peer's words and makes them harmless to print.

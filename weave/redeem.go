@@ -72,6 +72,11 @@ func (w *Weave) present(ctx context.Context, t ticket) (hello, error) {
 		answer pairAnswer
 		err    error
 	)
+	if p := w.remote(t.issuer.String()); p != nil {
+		w.mu.Lock()
+		p.found = merged(t.addrs, p.found) // or its own redial could drop them from under this one
+		w.mu.Unlock()
+	}
 	for range 2 {
 		conn, dialErr := w.dial(ctx, t.issuer, t.addrs)
 		if dialErr != nil {

@@ -1,27 +1,106 @@
 package weave
 
 import (
-	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"dshnode/node/api"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/proto"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"dshnode/node/store"
 )
 
-// ServeRelay makes this node a relay for its peers, or stops that. It lasts across restarts.
-func (w *Weave) ServeRelay(bool) error { return api.Errorf(api.Invalid, "this build has no relay") }
+const (
+	maxReservations = 1024
+	maxCircuits     = 96 // to or from one peer; each is one of that peer's streams
+	// reservationTTL is long because a node refuses a reservation that its own clock says is over. The
+	// relay drops one as soon as its holder disconnects.
+	reservationTTL = 7 * 24 * time.Hour
+)
 
-// UseRelay has a peer relay for this node, and returns once it does. With "" none is used.
-func (w *Weave) UseRelay(context.Context, string) (api.Relay, error) {
-	return api.Relay{}, api.Errorf(api.Invalid, "this build has no relay")
+// relayServer is this node's relay for its peers.
+type relayServer struct {
+	on atomic.Bool
+
+	mu      sync.Mutex // held across the store, so that the row and the service change in one order
+	service *relay.Relay
+	closed  bool
 }
 
-// Relay says whether this node serves as a relay, and which it uses.
-func (w *Weave) Relay() api.Relay { return api.Relay{} }
-
-// Probe tries a peer now, and returns it with the time that an answer took.
-func (w *Weave) Probe(context.Context, string) (api.Peer, time.Duration, error) {
-	return api.Peer{}, 0, api.Errorf(api.Invalid, "this build has no probe")
+// ServeRelay makes this node a relay for its peers, or stops that and ends their circuits. It lasts
+// across restarts.
+func (w *Weave) ServeRelay(on bool) error {
+	w.relaying.mu.Lock()
+	defer w.relaying.mu.Unlock()
+	if w.relaying.closed {
+		return errStopping()
+	}
+	if err := w.cfg.Store.Update(func(tx *store.Tx) error { tx.Put(relayRow, on); return nil }); err != nil {
+		return err
+	}
+	if err := w.switchRelay(on); err != nil {
+		return err
+	}
+	w.tellPeers()
+	return nil
 }
 
-// Warnings lists what is wrong with the network and needs a person.
-func (w *Weave) Warnings() []string { return nil }
+func (w *Weave) resumeRelay() error {
+	on, err := store.Read(w.cfg.Store, func(tx *store.Tx) (bool, error) {
+		on, _ := store.Get[bool](tx, relayRow)
+		return on, nil
+	})
+	if err != nil {
+		return err
+	}
+	return w.switchRelay(on)
+}
+
+func (w *Weave) switchRelay(on bool) (err error) {
+	switch r := &w.relaying; {
+	case on && r.service == nil:
+		r.service, err = relay.New(w.linked(),
+			relay.WithResources(relay.Resources{
+				ReservationTTL: reservationTTL, MaxCircuits: maxCircuits, BufferSize: bufferSize,
+				MaxReservations: maxReservations, MaxReservationsPerIP: maxReservations, MaxReservationsPerASN: maxReservations,
+			}),
+			relay.WithInfiniteLimits(), relay.WithACL(peersOnly{w}))
+		if err != nil {
+			return fmt.Errorf("start the relay: %w", err)
+		}
+	case !on && r.service != nil:
+		_ = r.service.Close() // never fails, and leaves open circuits running
+		r.service = nil
+		for _, conn := range w.swarm().Conns() {
+			for _, s := range conn.GetStreams() {
+				if s.Protocol() == circuit.ProtoIDv2Hop && s.Stat().Direction == network.DirInbound {
+					_ = s.Reset()
+				}
+			}
+		}
+	}
+	w.relaying.on.Store(on)
+	return nil
+}
+
+func (r *relayServer) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed = true; r.service != nil {
+		_ = r.service.Close() // never fails
+	}
+}
+
+// peersOnly lets a circuit join two of the relay's own peers. They need not be paired with each other.
+type peersOnly struct{ w *Weave }
+
+func (a peersOnly) AllowReserve(id peer.ID, _ ma.Multiaddr) bool { return a.w.paired(id) }
+
+func (a peersOnly) AllowConnect(from peer.ID, _ ma.Multiaddr, to peer.ID) bool {
+	return a.w.paired(from) && a.w.paired(to)
+}

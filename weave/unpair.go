@@ -56,6 +56,12 @@ func (w *Weave) unpairedBy(p *remote) {
 func (w *Weave) expel(p *remote) {
 	_ = w.swarm().ClosePeer(p.id)
 	w.host.Peerstore().ClearAddrs(p.id)
+	w.mu.RLock()
+	wasRelay := p.record.Relay
+	w.mu.RUnlock()
+	if wasRelay {
+		w.tellPeers()
+	}
 }
 
 func (w *Weave) forget(p *remote) (api.Peer, error) {

@@ -1,9 +1,10 @@
-// Package weave joins a node to its peers. It owns the node's identity, pairing, grants and the
-// calls between peers, and is the only package that imports libp2p.
+// Package weave joins a node to its peers. It owns the node's identity, pairing, grants, the ways
+// of finding and reaching a peer, and the calls between peers. It is the only package that imports libp2p.
 //
 // It promises that nobody but a paired peer reaches a handler; that a ticket pairs one node, once;
 // that a peer is online only while it is answering; and that a failed call says whether the request
-// may have been run. docs/protocol.md describes the wire.
+// may have been run. Whatever discovery finds is only an address to try: the handshake decides who
+// is there. docs/protocol.md describes the wire.
 //
 // Weave.mu and link.mu are never held together, nor around the store or the network. What is stored
 // about peers and tickets is mirrored in memory by commit hooks, so both change in the same order.
@@ -12,14 +13,21 @@ package weave
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	dht "github.com/libp2p/go-libp2p-kad-dht"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
+	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"dshnode/node/api"
 	"dshnode/node/store"
@@ -30,6 +38,7 @@ const (
 	selfRow    = store.Key("w/self")    // this node's id
 	peerRows   = store.Key("w/peer/")   // peer id → record
 	ticketRows = store.Key("w/ticket/") // ticket id → offer
+	relayRow   = store.Key("w/relay")   // whether this node serves as a relay
 )
 
 // Config is what a Weave is made from.
@@ -55,6 +64,19 @@ type Weave struct {
 	listen   string
 	boot     string // differs with every start
 	protocol int
+	beacon   []byte // the key by which peers know this node's announcements
+
+	wrongTickets *rate.Limiter
+	puncher      *holepunch.Service
+	kad          func() (*dht.IpfsDHT, error) // starts it on first use
+	kadStarted   atomic.Pointer[dht.IpfsDHT]
+	public       []publicAddr
+	relaying     relayServer
+	telling      sync.Mutex // keeps older news from being sent after newer; taken before the other locks
+	searchNow    signal     // the peers that are missing, or the ways to find them, have changed
+	reserveNow   signal     // the relay in use, or the link to it, has changed
+	resolveNow   signal     // the network has changed, so a name may mean something else
+	movedLAN     signal     // the interfaces have changed
 
 	ctx     context.Context // ends on Close
 	cancel  context.CancelFunc
@@ -69,6 +91,7 @@ type Weave struct {
 	open     map[string]time.Time // when each unused ticket expires
 	handlers map[string]api.Handler
 	onUnpair []func(*store.Tx, api.Peer) error
+	mapper   basichost.NATManager // nil unless ports are mapped
 }
 
 // New loads or creates the node's identity and binds its listeners. It answers nobody until Run.
@@ -78,6 +101,10 @@ func New(cfg Config) (*Weave, error) {
 		return nil, err
 	}
 	at, err := parseListen(cfg.Listen)
+	if err != nil {
+		return nil, err
+	}
+	public, err := parsePublic(cfg.PublicAddresses)
 	if err != nil {
 		return nil, err
 	}
@@ -93,21 +120,42 @@ func New(cfg Config) (*Weave, error) {
 		peers:    map[string]*remote{},
 		open:     map[string]time.Time{},
 		handlers: map[string]api.Handler{},
+
+		wrongTickets: rate.NewLimiter(wrongTicketsPerSecond, wrongTicketBurst),
+		public:       public,
+		searchNow:    newSignal(),
+		reserveNow:   newSignal(),
+		resolveNow:   newSignal(),
+		movedLAN:     newSignal(),
 	}
+	if w.beacon, err = beaconKey(key); err != nil {
+		return nil, err
+	}
+	w.kad = sync.OnceValues(w.startDHT)
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.close = sync.OnceValue(w.shutDown)
 	if err := cfg.Store.View(w.load); err != nil {
 		return nil, err
 	}
-	if w.host, err = newHost(key, gater{w}); err != nil {
+	if w.host, err = newHost(key, gater{w}, cfg.Metrics); err != nil {
 		return nil, err
 	}
 	w.guardStreams()
-	if w.listen, err = bind(w.swarm(), at); err != nil {
+	if err := w.listenAt(at); err != nil {
 		_ = w.Close()
 		return nil, err
 	}
 	return w, nil
+}
+
+func (w *Weave) listenAt(at *net.TCPAddr) (err error) {
+	if w.listen, err = w.bind(at); err != nil {
+		return err
+	}
+	if w.puncher, err = w.newPuncher(); err != nil {
+		return err
+	}
+	return w.resumeRelay()
 }
 
 func (w *Weave) load(tx *store.Tx) error {
@@ -133,6 +181,11 @@ func (w *Weave) Run(ctx context.Context) {
 	for _, p := range w.peers {
 		w.startKeeping(p, 0)
 	}
+	if !w.stopping {
+		for _, task := range []func(){w.watch, w.search, w.keepReserved, w.resolvePublic} {
+			w.tasks.Go(task)
+		}
+	}
 	w.mu.Unlock()
 	close(w.started)
 
@@ -154,13 +207,25 @@ func (w *Weave) shutDown() error {
 	w.stopping = true
 	w.mu.Unlock()
 	var goodbyes sync.WaitGroup
-	for _, conn := range w.host.Network().Conns() {
-		goodbyes.Go(func() { _ = conn.CloseWithError(network.ConnShutdown) })
+	// A relayed goodbye needs the connection to the relay, so it goes first.
+	for _, relayed := range []bool{true, false} {
+		for _, conn := range w.host.Network().Conns() {
+			if isRelayed(conn) == relayed {
+				goodbyes.Go(func() { _ = conn.CloseWithError(network.ConnShutdown) })
+			}
+		}
+		goodbyes.Wait()
 	}
-	goodbyes.Wait()
 	w.cancel()
+	w.relaying.close()
 	err := w.host.Close()
 	w.tasks.Wait()
+	if w.puncher != nil {
+		err = errors.Join(err, w.puncher.Close())
+	}
+	if kad := w.kadStarted.Load(); kad != nil {
+		err = errors.Join(err, kad.Close())
+	}
 	return err
 }
 
