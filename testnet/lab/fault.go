@@ -22,6 +22,7 @@ type Packets string
 const (
 	All Packets = ""
 	UDP Packets = "meta l4proto udp"
+	TCP Packets = "meta l4proto tcp"
 )
 
 // Percent matches that share of packets, at random.

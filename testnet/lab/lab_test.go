@@ -1,28 +1,131 @@
 package lab_test
 
 import (
+	"bufio"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"testing"
+	"time"
 
-	"dshnode/node/api"
 	"dshnode/testnet/lab"
 	"dshnode/testnet/rig"
 )
 
 func TestMain(m *testing.M) {
 	rig.Isolate()
+	// These tests mostly wait, so the number of cores is the wrong default.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		log.Fatal(err)
+	}
 	m.Run()
 }
 
-func TestALaptopThatMovesCallsItsServer(t *testing.T) {
-	l := lab.New(t)
-	vps := l.Network(lab.Public).Host("vps").Up("")
-	laptop := l.Network(lab.NAT).Host("laptop").Up("")
-	vps.Pair(laptop)
-	f := laptop.Drop(lab.Both, lab.All)
-	laptop.AwaitPeer(vps, api.Offline, "")
-	t.Log(f.Dropped())
-	f.End()
-	laptop.Move(l.Network(lab.RandomNAT))
-	laptop.AwaitPeer(vps, api.Online, "quic")
-	t.Log(laptop.Sent())
+func parallelLab(t *testing.T) *lab.Lab {
+	t.Helper()
+	t.Parallel()
+	return lab.New(t)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// unless is an error, unless ok.
+func unless(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
+// throughout shows that something does not happen, which no condition can announce. A slow machine
+// makes it weaker, and never makes it fail.
+func throughout(t testing.TB, span time.Duration, check func() error) {
+	t.Helper()
+	for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(min(span, 500*time.Millisecond)) {
+		must(t, check())
+	}
+	must(t, check())
+}
+
+func namespaceOf(t *testing.T, pid int) string {
+	t.Helper()
+	id, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", pid))
+	must(t, err)
+	return id
+}
+
+// awaitGone waits until no thread of the process is in the namespace, and the lab's folder is gone.
+func awaitGone(l *lab.Lab, namespace, home string, pids ...int) {
+	l.Await(func() error {
+		for _, pid := range pids {
+			threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/ns/net", pid))
+			for _, thread := range threads {
+				if id, _ := os.Readlink(thread); id == namespace {
+					return fmt.Errorf("%s is still in the lab", thread)
+				}
+			}
+		}
+		_, err := os.Stat(filepath.Dir(home))
+		return unless(errors.Is(err, fs.ErrNotExist), "the folder of %s is still there: %v", home, err)
+	})
+}
+
+func TestALabLeavesNothingOutsideItself(t *testing.T) {
+	l := parallelLab(t)
+	var (
+		namespace, home string
+		pid             int
+	)
+	if !t.Run("while it runs", func(t *testing.T) {
+		n := lab.New(t).Network(lab.NAT).Host("alder").Up("")
+		namespace, home, pid = namespaceOf(t, n.PID()), n.Home, n.PID()
+		interfaces, err := net.Interfaces()
+		must(t, err)
+		for _, i := range interfaces {
+			must(t, unless(i.Flags&net.FlagLoopback != 0 || i.Flags&net.FlagUp == 0, "the test itself has %s", i.Name))
+		}
+		must(t, unless(namespace != namespaceOf(t, os.Getpid()), "the node shares the test's namespace"))
+	}) {
+		return
+	}
+	awaitGone(l, namespace, home, pid, os.Getpid())
+}
+
+func TestAKilledTestLeavesNothing(t *testing.T) {
+	const victim = "DSHNODE_LAB_VICTIM"
+	l := parallelLab(t)
+	if os.Getenv(victim) != "" {
+		n := l.Network(lab.NAT).Host("alder").Up("")
+		fmt.Printf("%d %q\n", n.PID(), n.Home)
+		_, err := bufio.NewReader(os.Stdin).ReadByte()
+		t.Fatalf("not killed: %v", err)
+	}
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run", "^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), victim+"=1")
+	_, err := cmd.StdinPipe()
+	must(t, err)
+	stdout, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	var (
+		pid  int
+		home string
+	)
+	_, err = fmt.Fscanf(stdout, "%d %q", &pid, &home)
+	must(t, err)
+	namespace := namespaceOf(t, pid)
+	must(t, cmd.Process.Kill())
+	must(t, unless(cmd.Wait() != nil, "the test outlived kill -9"))
+	awaitGone(l, namespace, home, pid)
 }

@@ -18,6 +18,8 @@ const (
 
 // Network is one switch and its router. Multicast reaches all its hosts, and no others.
 type Network struct {
+	Uplink netip.Addr // the router's address outside, which a NAT gives to all its hosts
+
 	router  *namespace
 	gateway netip.Prefix
 	last    netip.Addr // no address is given out twice
@@ -46,11 +48,10 @@ func (l *Lab) Network(kind Kind) *Network {
 	}
 	provider := netip.MustParsePrefix(fmt.Sprintf(uplink, l.networks))
 	n := &Network{router: l.newRouter(), gateway: netip.MustParsePrefix(fmt.Sprintf(inside, l.networks))}
-	n.last = n.gateway.Addr()
-	wan := provider.Addr().Next()
+	n.Uplink, n.last = provider.Addr().Next(), n.gateway.Addr()
 
 	l.backbone.ip("address add %s dev %s", provider, l.backbone.cable(n.router, "wan"))
-	n.router.join("wan", wan, provider)
+	n.router.join("wan", n.Uplink, provider)
 	// A bridge without an address of its own takes a port's, and changes it when that host leaves.
 	n.router.ip("link add name lan address 02:00:00:00:00:01 up type bridge mcast_snooping 0\naddress add %s dev lan", n.gateway)
 	switch kind {
@@ -59,7 +60,7 @@ func (l *Lab) Network(kind Kind) *Network {
 	case RandomNAT:
 		n.translate("masquerade fully-random")
 	default:
-		l.backbone.ip("route add %s via %s", n.gateway.Masked(), wan)
+		l.backbone.ip("route add %s via %s", n.gateway.Masked(), n.Uplink)
 	}
 	return n
 }

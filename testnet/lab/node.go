@@ -38,14 +38,25 @@ func (h *Host) Up(config string) *Node {
 	l.t.Cleanup(func() {
 		n.Kill()
 		n.log.Close()
-		if log, err := os.ReadFile(n.log.Name()); err == nil && l.t.Failed() {
-			l.t.Logf("the log of %s:\n%s", h.Name, log)
+		if l.t.Failed() {
+			l.t.Logf("the log of %s:\n%s", h.Name, n.Log())
 		}
 	})
 	n.Configure(config)
 	n.Start()
 	return n
 }
+
+// Log returns all that the node has printed, through every start.
+func (n *Node) Log() string {
+	n.lab.t.Helper()
+	log, err := os.ReadFile(n.log.Name())
+	n.lab.must(err)
+	return string(log)
+}
+
+// PID is the id of the running node's process.
+func (n *Node) PID() int { return n.process.Pid }
 
 // Configure replaces config.yaml, for the next start.
 func (n *Node) Configure(config string) {
