@@ -17,7 +17,11 @@ const (
 	dialTimeout = 4 * time.Second
 	firstPause  = 200 * time.Millisecond
 	maxPause    = 5 * time.Second
-	minDialGap  = 100 * time.Millisecond
+	// A peer that restarts may be unable to dial this node, and must wait to be dialled. So a dial that
+	// went unanswered is soon repeated, for as long after the peer was heard as a restart is likely.
+	eagerPause = time.Second
+	eagerFor   = 10 * time.Minute
+	minDialGap = 100 * time.Millisecond
 	// noteSeenEvery bounds how stale a peer's lastSeen is after a crash.
 	noteSeenEvery = 10 * time.Minute
 )
@@ -66,6 +70,9 @@ func (w *Weave) keep(p *remote) {
 			if err := w.attempt(round, p); err != nil {
 				w.failed(round, p, err)
 				pause = min(max(2*pause, firstPause), maxPause)
+				if time.Since(lastDial) >= dialTimeout && time.Since(time.Unix(0, p.heard.Load())) < eagerFor {
+					pause = min(pause, eagerPause)
+				}
 				sleep(round, jitter(pause))
 			}
 		}

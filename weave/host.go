@@ -21,7 +21,6 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
-	"github.com/prometheus/client_golang/prometheus"
 )
 
 // tcpDelay is QUIC's head start. It is long enough that TCP or a relay means QUIC is blocked, not
@@ -32,11 +31,7 @@ const tcpDelay = time.Second
 // stay silent would keep it from ever trying TCP or the relay.
 func init() { swarm.DefaultPerPeerRateLimit = 4 * maxAddrs }
 
-func newHost(key crypto.PrivKey, gate connmgr.ConnectionGater, metrics prometheus.Registerer) (host.Host, error) {
-	measure := libp2p.DisableMetrics()
-	if metrics != nil {
-		measure = libp2p.PrometheusRegisterer(metrics)
-	}
+func newHost(key crypto.PrivKey, gate connmgr.ConnectionGater) (host.Host, error) {
 	resources, err := newResourceManager()
 	if err != nil {
 		return nil, fmt.Errorf("set the network's limits: %w", err)
@@ -59,7 +54,7 @@ func newHost(key crypto.PrivKey, gate connmgr.ConnectionGater, metrics prometheu
 		libp2p.IPv6BlackHoleSuccessCounter(nil),
 		libp2p.EnableRelay(),
 		libp2p.DisableIdentifyAddressDiscovery(),
-		measure,
+		libp2p.DisableMetrics(),
 		libp2p.Ping(false),
 	)
 	if err != nil {

@@ -49,10 +49,10 @@ func (l *link) ping(ctx context.Context, within time.Duration) error {
 }
 
 // endIfDead spares a link that is merely busy, on which other bytes come before the answer.
-func (l *link) endIfDead() {
+func (l *link) endIfDead(why error) {
 	before := l.heard.Load()
 	if err := l.ping(l.w.ctx, probeTimeout); err != nil && api.CodeOf(err) != api.Busy && l.heard.Load() == before {
-		l.abandon(errMoved)
+		l.abandon(why)
 	}
 }
 
@@ -99,11 +99,6 @@ func (w *Weave) Warnings() (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("two copies of the home of %s are running, and the newer is refused; stop one of them", p.record.Name))
 		case p.lastError == errIsCopy.Error():
 			warnings = append(warnings, fmt.Sprintf("%s refuses this node: %v", p.record.Name, errIsCopy))
-		}
-	}
-	for _, public := range w.public {
-		if public.failed {
-			warnings = append(warnings, fmt.Sprintf("the public address %s can't be looked up; check network.publicAddresses", public.host))
 		}
 	}
 	slices.Sort(warnings)

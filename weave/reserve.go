@@ -116,18 +116,20 @@ func (w *Weave) reserve(ctx context.Context, l *link) error {
 // keepReserved renews the place at the relay in use whenever the link to it changes. libp2p's
 // AutoRelay can't be told of a new relay, and advertises none that has a private address.
 func (w *Weave) keepReserved() {
-	for pause := renewEvery; w.ctx.Err() == nil; w.reserveNow.wait(w.ctx, pause) {
+	for w.ctx.Err() == nil {
 		var l *link
 		w.mu.RLock()
 		if p := w.relayInUse(); p != nil {
 			l = p.best()
 		}
 		w.mu.RUnlock()
-		if pause = renewEvery; l != nil {
+		pause := renewEvery
+		if l != nil {
 			if err := w.reserve(w.ctx, l); err != nil && !errors.Is(err, errNotServing) { // a relay says when it starts
 				pause = jitter(maxPause)
 			}
 		}
+		w.reserveNow.wait(w.ctx, pause)
 	}
 }
 

@@ -66,7 +66,7 @@ func (w *Weave) discovered(p *remote, addrs []ma.Multiaddr) bool {
 	w.hurry(func(other *remote) bool { return other == p })
 	// If it has moved, links that still look alive are not.
 	for _, l := range p.links {
-		w.tasks.Go(l.endIfDead)
+		w.tasks.Go(func() { l.endIfDead(errLost) })
 	}
 	return true
 }

@@ -89,14 +89,13 @@ func TestNoMDNSOnLoopback(t *testing.T) {
 func TestPublicAddresses(t *testing.T) {
 	t.Parallel()
 	cfg := testConfig(t, "alder")
-	for _, bad := range []string{"", "4100", "127.0.0.1", ":4100", "0.0.0.0:4100", "127.0.0.1:0", "127.0.0.1:70000", "1.2.3:4", "a b:4", "http://a:4"} {
+	for _, bad := range []string{"", "4100", "127.0.0.1", ":4100", "0.0.0.0:4100", "127.0.0.1:0", "127.0.0.1:70000", "1.2.3:4", "localhost:4"} {
 		cfg.PublicAddresses = []string{bad}
-		wantError(t, errOf(New(cfg)), api.Invalid, "give the HOST:PORT")
+		wantError(t, errOf(New(cfg)), api.Invalid, "give the IP:PORT")
 	}
 	n := newNode(t, "birch")
-	n.config.PublicAddresses = []string{" [::1]:4100 ", "LOCALHOST:4101"}
+	n.config.PublicAddresses = []string{" [::1]:4100 "}
 	n.restart()
-	eventually(t, "the name is looked up", func() bool { return slices.Contains(n.Addrs(), "/ip4/127.0.0.1/tcp/4101") })
 	if addrs := addrStrings(must(parseTicket(n.ticket()))(t).addrs); addrs[0] != "/ip6/::1/udp/4100/quic-v1" {
 		t.Errorf("a ticket has %v", addrs)
 	}

@@ -61,14 +61,13 @@ func (w *Weave) networkState() string {
 func (w *Weave) moved() {
 	for _, l := range w.allLinks() {
 		if sourceFor(l.stream.Conn().RemoteMultiaddr()) == l.source {
-			w.tasks.Go(l.endIfDead)
+			w.tasks.Go(func() { l.endIfDead(errMoved) })
 		} else {
 			l.abandon(errMoved)
 		}
 	}
 	w.tellPeers()
 	w.movedLAN.raise()
-	w.resolveNow.raise()
 	w.searchNow.raise()
 	w.mu.Lock()
 	defer w.mu.Unlock()

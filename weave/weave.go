@@ -25,7 +25,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
-	"github.com/prometheus/client_golang/prometheus"
+	ma "github.com/multiformats/go-multiaddr"
 	"github.com/rs/zerolog"
 	"golang.org/x/time/rate"
 
@@ -51,10 +51,9 @@ type Config struct {
 	// Blocked is optional. While it returns true there is no connection or traffic with that peer.
 	Blocked func(peerID string) bool
 
-	NoMDNS, NoDHT   bool                  // turn off a way of finding a peer that has moved
-	PortMapping     bool                  // ask the router to forward the port
-	PublicAddresses []string              // HOST:PORT at which others can reach this node
-	Metrics         prometheus.Registerer // optional; receives libp2p's metrics
+	NoMDNS, NoDHT   bool     // turn off a way of finding a peer that has moved
+	PortMapping     bool     // ask the router to forward the port
+	PublicAddresses []string // IP:PORT at which others can reach this node
 }
 
 // Weave is one node's end of all its pairings.
@@ -70,12 +69,11 @@ type Weave struct {
 	puncher      *holepunch.Service
 	kad          func() (*dht.IpfsDHT, error) // starts it on first use
 	kadStarted   atomic.Pointer[dht.IpfsDHT]
-	public       []publicAddr
+	public       []ma.Multiaddr // as stated
 	relaying     relayServer
 	telling      sync.Mutex // keeps older news from being sent after newer; taken before the other locks
 	searchNow    signal     // the peers that are missing, or the ways to find them, have changed
 	reserveNow   signal     // the relay in use, or the link to it, has changed
-	resolveNow   signal     // the network has changed, so a name may mean something else
 	movedLAN     signal     // the interfaces have changed
 
 	ctx     context.Context // ends on Close
@@ -125,7 +123,6 @@ func New(cfg Config) (*Weave, error) {
 		public:       public,
 		searchNow:    newSignal(),
 		reserveNow:   newSignal(),
-		resolveNow:   newSignal(),
 		movedLAN:     newSignal(),
 	}
 	if w.beacon, err = beaconKey(key); err != nil {
@@ -137,7 +134,7 @@ func New(cfg Config) (*Weave, error) {
 	if err := cfg.Store.View(w.load); err != nil {
 		return nil, err
 	}
-	if w.host, err = newHost(key, gater{w}, cfg.Metrics); err != nil {
+	if w.host, err = newHost(key, gater{w}); err != nil {
 		return nil, err
 	}
 	w.guardStreams()
@@ -182,7 +179,7 @@ func (w *Weave) Run(ctx context.Context) {
 		w.startKeeping(p, 0)
 	}
 	if !w.stopping {
-		for _, task := range []func(){w.watch, w.search, w.keepReserved, w.resolvePublic} {
+		for _, task := range []func(){w.watch, w.search, w.keepReserved} {
 			w.tasks.Go(task)
 		}
 	}
