@@ -78,6 +78,9 @@ func (b *Bridge) set(tx *store.Tx, d *delivery, state api.DeliveryState, detail 
 	default:
 		approval.Budget(w.Budget).Track(tx, -1)
 	}
+	if state != d.State {
+		tx.Count(api.TallyDelivery, string(state))
+	}
 	d.State, d.Detail = state, cleanDetail(detail)
 	d.Rev++
 	tx.Put(deliveries.Num(d.number), d)

@@ -219,6 +219,7 @@ func (b *Bridge) finish(tx *store.Tx, id string, end ending) error {
 	if retriable && a.Retry != 0 {
 		mustLoad(tx, a.Retry).collect(tx)
 	}
+	tx.Count(api.TallyTurn, string(end.state))
 	b.set(tx, mustLoad(tx, a.Running), end.state, end.detail)
 	return nil
 }

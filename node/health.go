@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"os"
 
 	"dshnode/node/api"
 )
@@ -14,6 +15,9 @@ type condition struct {
 	name    string          // starts each of its warnings
 	check   func() []string // what is wrong now, and what to do about it
 	private bool            // its warnings name things that an agent may not see
+	// fix is what the doctor adds to a warning. It is empty if the doctor tries the same thing
+	// itself, and so has more to say.
+	fix string
 }
 
 func (h health) warnings(who api.Caller) []string {
@@ -27,6 +31,37 @@ func (h health) warnings(who api.Caller) []string {
 		}
 	}
 	return all
+}
+
+// checks is the warnings as the doctor lists them.
+func (h health) checks() (checks []api.Check) {
+	for _, c := range h {
+		if c.fix == "" {
+			continue
+		}
+		for _, warning := range c.check() {
+			checks = append(checks, api.Check{Name: c.name}.Warn(warning, c.fix))
+		}
+	}
+	return checks
+}
+
+// programWarnings notices an upgrade. The file of a running program can't be written, so whatever
+// installs another puts a new file in its place.
+func programWarnings(path string) func() []string {
+	started, unknown := os.Stat(path)
+	return func() []string {
+		if unknown != nil {
+			return nil
+		}
+		switch now, err := os.Stat(path); {
+		case err != nil:
+			return []string{"the node's program " + path + " is gone, so agents' programs can't start the tools; restart the node"}
+		case !os.SameFile(started, now):
+			return []string{"the running node is older than its program " + path + "; restart the node"}
+		}
+		return nil
+	}
 }
 
 func diskWarnings(writable func() error) func() []string {

@@ -59,13 +59,22 @@ func makePrivate(dir string) error {
 	if err != nil {
 		return err
 	}
-	if !isOurs(info) {
-		return errors.New("it belongs to another user")
-	}
-	if info.Mode()&fs.ModeSticky != 0 || dir == filepath.Dir(dir) {
-		return errors.New("it is shared with other users")
+	if err := canBeHome(dir, info); err != nil {
+		return err
 	}
 	return os.Chmod(dir, 0o700)
+}
+
+func canBeHome(dir string, info fs.FileInfo) error {
+	switch {
+	case !info.IsDir():
+		return errors.New("it is not a folder")
+	case !isOurs(info):
+		return errors.New("it belongs to another user")
+	case info.Mode()&fs.ModeSticky != 0 || dir == filepath.Dir(dir):
+		return errors.New("it is shared with other users")
+	}
+	return nil
 }
 
 func isOurs(info fs.FileInfo) bool {

@@ -62,6 +62,10 @@ type Node struct {
 	log     zerolog.Logger
 	health  health
 	heldTTL time.Duration
+	metrics *metrics
+	// The node started with these, and the doctor holds the file against them.
+	options Options
+	config  config
 
 	home      *home
 	socket    *socket
@@ -85,7 +89,7 @@ type Node struct {
 // Start starts a node, which answers as soon as Start returns and runs until Close or `down`. ctx
 // bounds the start alone.
 func Start(ctx context.Context, o Options) (*Node, error) {
-	n := &Node{version: o.Version, log: o.Log}
+	n := &Node{version: o.Version, log: o.Log, metrics: newMetrics()}
 	n.life, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.release = sync.OnceValue(func() (err error) {
 		n.stop()
@@ -119,10 +123,11 @@ func (n *Node) assemble(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	o.Env = agentEnv(o.Env)
+	n.options, n.config = o, cfg
 	if n.engines, err = openSwitch(n.home, cfg, o); err != nil {
 		return err
 	}
-	if n.store, err = store.Open(store.Options{Dir: n.home.file(storeDir), Log: n.logOf("store")}); err != nil {
+	if n.store, err = store.Open(store.Options{Dir: n.home.file(storeDir), Log: n.logOf("store"), Meter: n.metrics}); err != nil {
 		return err
 	}
 	n.onClose(n.store.Close)
@@ -176,6 +181,7 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 	n.rooms, err = room.New(room.Config{
 		Store: n.store, Approvals: n.approvals, Peers: n.weave, Sessions: n.bridge, Self: self, Log: n.logOf("room"),
 		CacheSize: cfg.cacheSize, WakeBudget: cfg.wakeBudget, DeliveryTTL: cfg.deliveryTTL,
+		Sign: n.weave.Sign, Check: weave.CheckSignature,
 	})
 	if err != nil {
 		return err
@@ -187,8 +193,9 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 	n.health = health{
 		{name: "disk", check: diskWarnings(n.store.Health)},
 		{name: "peers", check: peerWarnings(n.weave.Peers)},
-		{name: "network", check: n.weave.Warnings},
-		{name: "rooms", check: n.rooms.Warnings, private: true},
+		{name: "version", check: programWarnings(o.Executable), fix: fixRestart},
+		{name: "network", check: n.weave.Warnings, fix: "see `dshnode peer list` and `dshnode relay`"},
+		{name: "rooms", check: n.rooms.Warnings, private: true, fix: "see `dshnode room list`; queued posts go by themselves when the owner is back"},
 	}
 	return nil
 }

@@ -65,6 +65,27 @@ paths:
           description: The first browser to open it gets the person's rights.
           content: {application/json: {schema: {$ref: "#/components/schemas/PageAddress"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/checks:
+    post:
+      operationId: examine
+      summary: Try all that the node depends on
+      description: It calls each peer, and sends a short prompt through each engine that a session uses.
+      x-callers: person
+      responses:
+        "200":
+          description: Every check, passed or not.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Check"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Get the metrics, for Prometheus
+      x-callers: person
+      responses:
+        "200":
+          description: The exposition format.
+          content: {text/plain: {}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/tickets:
     post:
       operationId: newTicket
@@ -814,6 +835,16 @@ components:
         warnings: {type: array, items: {type: string}}
         relay: {$ref: "#/components/schemas/Relay"}
         session: {$ref: "#/components/schemas/Session"}
+    Check:
+      type: object
+      additionalProperties: false
+      required: [name, state, detail]
+      properties:
+        name: {type: string, description: "The kind of thing, such as disk or peer."}
+        subject: {type: string, description: "Which one, where there can be several."}
+        state: {type: string, enum: [ok, warn, fail]}
+        detail: {type: string}
+        fix: {type: string, description: "What to do, unless it is ok."}
     Relay:
       type: object
       additionalProperties: false

@@ -76,7 +76,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		api.Import{}, api.ImportReport{}, api.RoomImport{}, api.Skipped{},
 		api.Preset{}, api.Engine{}, api.Tokens{}, api.PresetChoice{}, api.Bookmark{}, api.Happening{}, api.PageAddress{},
 		api.Attachment{}, api.Seat{}, api.Notice{}, api.Claim{}, api.Mail{}, api.Letter{}, api.Progress{}, api.Shell{},
-		api.Identity{}, api.Tool{}, api.ToolResult{}, api.Relay{}, api.RelayChoice{},
+		api.Identity{}, api.Tool{}, api.ToolResult{}, api.Relay{}, api.RelayChoice{}, api.Check{},
 	} {
 		var fields []string
 		shape := reflect.TypeOf(shape)
@@ -159,6 +159,7 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 		t.Errorf("the served description is %.80q", got.body)
 	}
 	delete(in.ops, "GET /v1/openapi.yaml")
+	delete(in.ops, "GET /metrics") // the client has no use for it; metrics_test.go reads it
 	for _, err := range a.Events(ctx) {
 		check(t, err)
 		break
@@ -181,6 +182,7 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must(b.UseRelay(ctx, "alder"))(t)
 	must(b.Relay(ctx))(t)
 	must(b.Status(ctx))(t)
+	must(b.Examine(ctx))(t)
 	must(b.StopRelay(ctx))(t)
 	must(a.StopRelay(ctx))(t)
 

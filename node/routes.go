@@ -43,6 +43,8 @@ func routes() []route {
 		stream(get, "/v1/events", personOnly, "follow every change on the node", (*Node).streamEvents),
 		stream(post, "/v1/down", personOnly, "stop the node", (*Node).down),
 		op(post, "/v1/web", personOnly, "open the page", (*Node).newPageAddress),
+		op(post, "/v1/checks", personOnly, "run the doctor", (*Node).examine),
+		stream(get, "/metrics", personOnly, "read the metrics", (*Node).serveMetrics),
 
 		op(post, "/v1/tickets", personOnly, "pair", withBody((*Node).newTicket)),
 		op(get, "/v1/tickets/{ticket}/peer", personOnly, "pair", (*Node).awaitTicket),

@@ -92,9 +92,12 @@ func (posted) kind() kind { return kindMessage }
 func (b posted) apply(r room, ev event, h *head) {
 	h.Messages++
 	h.Last = ev.Seq
+	role := api.Owner
 	if !r.owned() {
+		role = api.Link
 		h.Cached++
 	}
+	r.tx.Count(api.TallyPost, string(role))
 	r.putMessage(message{envelope: b.envelope, Seq: ev.Seq, Nth: h.Messages, At: ev.At, Text: ev.Text, Salt: ev.Salt})
 	for _, to := range b.To {
 		m, _ := r.member(to.ID)

@@ -52,7 +52,7 @@ func newBackend(t *testing.T, id string) *backend {
 	t.Helper()
 	all := shippedEngines()
 	b := &backend{shipped: all[slices.IndexFunc(all, func(s shipped) bool { return s.ID() == id })], t: t}
-	cue := regexp.MustCompile(`cue-[a-z-]+\d+`)
+	cue := regexp.MustCompile(`cue-[a-z-]+\d+|` + doctorsCue)
 	b.model = model.Start(t, func(r model.Request) model.Step {
 		for _, c := range slices.Backward(cue.FindAllString(r.Text(model.User), -1)) {
 			if script, ok := b.scripts.Load(c); ok {

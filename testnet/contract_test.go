@@ -38,6 +38,7 @@ func TestContract(t *testing.T) {
 			s.step("cut stream", func(s scene) { passingFault(s, model.Cut(), "stream|cut|broke") })
 			s.step("cancel", cancelDuringACommand)
 			s.step("bad key", badKey)
+			s.step("doctor", doctorsTrial)
 			if e.program != "" {
 				s.step("crash", programCrash)
 			}

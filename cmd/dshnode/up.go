@@ -143,6 +143,9 @@ func (a *app) status() command {
 }
 
 func (a *app) printStatus(s api.Status) {
+	if warning := olderNode(s, buildVersion()); warning != "" {
+		s.Warnings = append(s.Warnings, "version: "+warning+"; "+restartNode)
+	}
 	a.result(s, func() {
 		facts := []row{
 			{dim("node"), textf("%s is %s", bold(s.Name), green("up"))},

@@ -2,8 +2,15 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/semver"
+
+	"dshnode/node/api"
 )
 
 // buildVersion is the tag or commit that the go command stamped into the binary.
@@ -12,6 +19,18 @@ func buildVersion() string {
 		return info.Main.Version
 	}
 	return "dev"
+}
+
+const restartNode = "restart the node: `dshnode down`, then `dshnode up --detach`"
+
+// olderNode says so if a node is older than this program. The node itself notices only when its own
+// file is replaced, and then nothing is added.
+func olderNode(s api.Status, mine string) string {
+	noticed := slices.ContainsFunc(s.Warnings, func(w string) bool { return strings.HasPrefix(w, "version: ") })
+	if noticed || !semver.IsValid(s.Version) || semver.Compare(s.Version, mine) >= 0 {
+		return ""
+	}
+	return fmt.Sprintf("the running node is %s, which is older than this program, %s", s.Version, mine)
 }
 
 func (a *app) version() command {

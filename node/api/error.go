@@ -26,6 +26,7 @@ const (
 	Unreachable  Code = "unreachable"  // the peer was not reached, so nothing was done
 	Unanswered   Code = "unanswered"   // the request left and no answer came: it may have been done
 	Undelivered  Code = "undelivered"  // a message stands, but a delivery of it ended badly
+	Unhealthy    Code = "unhealthy"    // one of the doctor's checks failed
 	Incompatible Code = "incompatible" // a protocol or a stored format of another version
 	DiskFull     Code = "disk_full"    // writes are refused until there is room
 	Corrupt      Code = "corrupt"      // stored or received data fails its check

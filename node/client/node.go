@@ -17,6 +17,12 @@ func (c *Client) Status(ctx context.Context) (api.Status, error) {
 	return call[api.Status](ctx, c, get("/v1/status"))
 }
 
+// Examine has the node try all that it depends on. It calls each peer, and sends a short prompt
+// through each engine that a session uses.
+func (c *Client) Examine(ctx context.Context) ([]api.Check, error) {
+	return call[[]api.Check](ctx, c, post("/v1/checks"))
+}
+
 // Down stops the node, and returns once another could start in its home.
 func (c *Client) Down(ctx context.Context) error { return c.do(ctx, post("/v1/down")) }
 

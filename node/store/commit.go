@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 	"maps"
+	"time"
 
 	"dshnode/node/api"
 )
@@ -111,7 +112,7 @@ func (g *group) run(u *update) {
 }
 
 func (g *group) commit() error {
-	err := g.store.sync(g.batch)
+	err := g.store.sync(g.batch, len(g.updates))
 	for _, u := range g.updates {
 		if err != nil {
 			u.err = err
@@ -126,13 +127,14 @@ func (g *group) commit() error {
 	return err
 }
 
-func (s *Store) sync(b batch) error {
+func (s *Store) sync(b batch, updates int) error {
 	if len(b.rows) == 0 {
 		return nil
 	}
 	if err := s.disk.check(); err != nil {
 		return err
 	}
+	began := time.Now()
 	s.wal.prepare()
 	txn := s.db.NewTransaction(true)
 	defer txn.Discard()
@@ -149,6 +151,9 @@ func (s *Store) sync(b batch) error {
 	}
 	if err := txn.Commit(); err != nil {
 		return fmt.Errorf("commit to the store: %w", err)
+	}
+	if s.meter != nil {
+		s.meter.Synced(updates, time.Since(began))
 	}
 	return nil
 }

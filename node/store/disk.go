@@ -9,8 +9,9 @@ import (
 	"dshnode/node/api"
 )
 
-// defaultMinFree leaves room for the memtables to be flushed and for a compaction.
-const defaultMinFree = 128 << 20
+// MinFree is the free space below which writes are refused by default. It leaves room for the
+// memtables to be flushed and for a compaction.
+const MinFree = 128 << 20
 
 // diskGuard refuses writes before the disk is full. Badger's files are memory-mapped, so running
 // out of space would be a SIGBUS and not an error.
@@ -20,7 +21,7 @@ type diskGuard struct {
 }
 
 func newDiskGuard(dir string, minFree uint64) diskGuard {
-	return diskGuard{dir: dir, minFree: cmp.Or(minFree, defaultMinFree)}
+	return diskGuard{dir: dir, minFree: cmp.Or(minFree, MinFree)}
 }
 
 func (g diskGuard) check() error { return g.require(g.minFree) }
@@ -29,12 +30,21 @@ func (g diskGuard) check() error { return g.require(g.minFree) }
 // and serves reads.
 func (g diskGuard) checkOpen() error { return g.require(min(g.minFree, 2*memTableSize)) }
 
-func (g diskGuard) require(need uint64) error {
+// Free returns how many bytes a store in dir could still use.
+func Free(dir string) (uint64, error) {
 	var fs unix.Statfs_t
-	if err := unix.Statfs(g.dir, &fs); err != nil {
-		return fmt.Errorf("check the free space for the store: %w", err)
+	if err := unix.Statfs(dir, &fs); err != nil {
+		return 0, fmt.Errorf("check the free space for the store: %w", err)
 	}
-	if free := fs.Bavail * uint64(fs.Bsize); free < need {
+	return fs.Bavail * uint64(fs.Bsize), nil
+}
+
+func (g diskGuard) require(need uint64) error {
+	free, err := Free(g.dir)
+	if err != nil {
+		return err
+	}
+	if free < need {
 		return api.Errorf(api.DiskFull,
 			"the node's disk has %d MiB free and needs %d MiB, so nothing was written; free some space and try again",
 			free>>20, need>>20)

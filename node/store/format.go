@@ -28,8 +28,7 @@ func (s *Store) migrate(steps []migration) error {
 	case found == 0:
 		return s.setFormat(current)
 	case found > current:
-		return api.Errorf(api.Incompatible,
-			"the store has format %d and this dshnode reads up to format %d; upgrade dshnode", found, current)
+		return errNewerFormat(found, current)
 	}
 	for ; found < current; found++ {
 		if err := steps[found-1](s); err != nil {
@@ -40,6 +39,10 @@ func (s *Store) migrate(steps []migration) error {
 		}
 	}
 	return nil
+}
+
+func errNewerFormat(found, current int) error {
+	return api.Errorf(api.Incompatible, "the store has format %d and this dshnode reads up to format %d; upgrade dshnode", found, current)
 }
 
 func (s *Store) setFormat(format int) error {

@@ -32,6 +32,8 @@ const (
 	maxKey = 65_000
 	// openAttempts covers the empty files that a kill can leave: each fails one open.
 	openAttempts = 4
+
+	lockFile = "store.lock"
 )
 
 // Options says where and how to open a store.
@@ -40,6 +42,7 @@ type Options struct {
 	Log zerolog.Logger
 	// MinFree is the free space, in bytes, below which writes are refused. 0 means 128 MiB.
 	MinFree uint64
+	Meter   Meter // optional
 }
 
 // Store is an open store. Only one process can have it open.
@@ -53,6 +56,7 @@ type Store struct {
 	disk  diskGuard
 	wal   *walPager
 	queue chan *update
+	meter Meter
 
 	closeOnce sync.Once
 	closing   chan struct{}
@@ -66,9 +70,10 @@ func Open(o Options) (*Store, error) {
 		return nil, fmt.Errorf("create the store: %w", err)
 	}
 	s := &Store{
-		lock:    flock.New(filepath.Join(o.Dir, "store.lock")),
+		lock:    flock.New(filepath.Join(o.Dir, lockFile)),
 		disk:    newDiskGuard(o.Dir, o.MinFree),
 		queue:   make(chan *update, maxGroup),
+		meter:   o.Meter,
 		closing: make(chan struct{}),
 		closed:  make(chan struct{}),
 	}
@@ -76,7 +81,7 @@ func Open(o Options) (*Store, error) {
 	case err != nil:
 		return nil, fmt.Errorf("lock the store: %w", err)
 	case !locked:
-		return nil, api.Errorf(api.Conflict, "the store in %s is open in another node; stop that one first", o.Dir)
+		return nil, errOpenElsewhere(o.Dir)
 	}
 	if err := s.load(o); err != nil {
 		return nil, errors.Join(err, s.lock.Unlock())
@@ -115,8 +120,8 @@ func verify(o Options) error {
 	return fmt.Errorf("open the store in %s: %w", o.Dir, err)
 }
 
-func openBadger(o Options, checks options.ChecksumVerificationMode) (db *badger.DB, err error) {
-	opts := badger.DefaultOptions(o.Dir).
+func badgerOptions(o Options, checks options.ChecksumVerificationMode) badger.Options {
+	return badger.DefaultOptions(o.Dir).
 		WithSyncWrites(true).
 		WithBypassLockGuard(true).
 		WithChecksumVerificationMode(checks).
@@ -131,6 +136,10 @@ func openBadger(o Options, checks options.ChecksumVerificationMode) (db *badger.
 		WithNumCompactors(2).
 		WithMetricsEnabled(false).
 		WithLogger(badgerLog{o.Log})
+}
+
+func openBadger(o Options, checks options.ChecksumVerificationMode) (db *badger.DB, err error) {
+	opts := badgerOptions(o, checks)
 	for range openAttempts {
 		if db, err = badger.Open(opts); err == nil || !strings.Contains(err.Error(), "Create a new file") {
 			break
@@ -182,6 +191,10 @@ func returning[T any](run func(func(*Tx) error) error, fn func(*Tx) (T, error)) 
 func (s *Store) Health() error { return s.disk.check() }
 
 func errStopping() error { return api.Errorf(api.Stopping, "the node is shutting down") }
+
+func errOpenElsewhere(dir string) error {
+	return api.Errorf(api.Conflict, "the store in %s is open in another node; stop that one first", dir)
+}
 
 type badgerLog struct{ log zerolog.Logger }
 

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+	"github.com/gofrs/flock"
+
+	"dshnode/node/api"
+)
+
+const probeKey = Key("s/probe")
+
+// Probe syncs a row, and reads it back.
+func (s *Store) Probe() error {
+	// Each probe has its own row, so that two at once don't read each other's.
+	key := probeKey.Str(rand.Text())
+	if err := s.Update(func(tx *Tx) error { tx.Put(key, true); return nil }); err != nil {
+		return err
+	}
+	return s.Update(func(tx *Tx) error {
+		if found, _ := Get[bool](tx, key); !found {
+			return api.Errorf(api.Corrupt, "the store has lost a row that it had just synced")
+		}
+		tx.Delete(key)
+		return nil
+	})
+}
+
+// Inspect checks every table of a store that no node has open, and changes no file of it. If the
+// store was closed cleanly, it then lets read see the rows. Otherwise the newest rows are in a log
+// that only Open can replay, and read is not called.
+//
+// The error is fs.ErrNotExist if there is no store, and has the code api.Conflict if it is open.
+func Inspect(dir string, read func(*Tx) error) (clean bool, err error) {
+	if dir, err = filepath.Abs(dir); err != nil {
+		return false, err
+	}
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return false, err
+	}
+	lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDONLY))
+	switch locked, err := lock.TryRLock(); {
+	case errors.Is(err, os.ErrNotExist): // as in a copy that left it out; nobody holds it
+	case err != nil:
+		return false, fmt.Errorf("lock the store: %w", err)
+	case !locked:
+		return false, errOpenElsewhere(dir)
+	}
+	defer lock.Close()
+
+	// Even a read-only Badger deletes the tables that its manifest lacks, so it gets only links.
+	links, err := os.MkdirTemp("", "dshnode-inspect-")
+	if err != nil {
+		return false, fmt.Errorf("make a temporary folder: %v", err) //nolint:errorlint // it must not pass for a missing store
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(links)) }()
+	clean = true
+	for _, f := range files {
+		switch filepath.Ext(f.Name()) {
+		case ".mem":
+			clean = false
+		case ".vlog": // holds no values; see maxValue
+		default:
+			if err := os.Symlink(filepath.Join(dir, f.Name()), filepath.Join(links, f.Name())); err != nil {
+				return false, err
+			}
+		}
+	}
+	db, err := badger.Open(badgerOptions(Options{Dir: links}, options.OnTableRead).WithReadOnly(true))
+	if err != nil {
+		return false, api.Errorf(api.Corrupt, "the store is damaged: %s", api.Excerpt(strings.ReplaceAll(err.Error(), links, dir), api.MaxDetail))
+	}
+	defer db.Close()
+	if !clean {
+		return false, nil
+	}
+	return true, (&Store{db: db}).View(func(tx *Tx) error {
+		if found, _ := Get[int](tx, formatKey); found > len(migrations())+1 {
+			return errNewerFormat(found, len(migrations())+1)
+		}
+		return read(tx)
+	})
+}
