@@ -24,6 +24,7 @@ const (
 // Bell wakes the conversations of the program that started this process as its MCP server. Its
 // methods are safe for concurrent use.
 type Bell struct {
+	node     *client.Client
 	opencode *opencodeServer // nil unless the program has a port
 	warn     func(error)
 
@@ -33,11 +34,14 @@ type Bell struct {
 }
 
 // NewBell gives warn the reasons for failed wakes, which may hold paths and so are kept from senders.
-func NewBell(workspace string, warn func(error)) *Bell {
-	return &Bell{opencode: findOpencode(commandLine(client.Program().PID), workspace), warn: warn, calls: map[string]chan struct{}{}}
+func NewBell(node *client.Client, workspace string, warn func(error)) *Bell {
+	return &Bell{
+		node: node, opencode: findOpencode(commandLine(client.Program().PID), workspace), warn: warn,
+		calls: map[string]chan struct{}{},
+	}
 }
 
-// Called notes that a conversation is making a tool call, which will collect its mail.
+// Called notes that a conversation is in a tool call, which has collected its mail.
 func (b *Bell) Called(ctx context.Context, a api.Attachment) {
 	var caller string
 	if a.Program == api.Opencode && b.opencode != nil {
@@ -74,8 +78,8 @@ func (b *Bell) lastCaller() string {
 func (b *Bell) For(a api.Attachment) (wake func(context.Context) error, whyNot string) {
 	switch {
 	case a.Program == api.Codex:
-		return b.ring(a, "`codex queue` failed", func(ctx context.Context, _ <-chan struct{}) error {
-			return pointCodex(ctx, a.Conversation)
+		return b.ring(a, "`codex queue` failed", func(ctx context.Context) (bool, error) {
+			return true, pointCodex(ctx, a.Conversation)
 		}), ""
 	case a.Program == api.Opencode && b.opencode == nil:
 		return nil, "opencode was started without --port"
@@ -92,50 +96,50 @@ func (b *Bell) For(a api.Attachment) (wake func(context.Context) error, whyNot s
 }
 
 // ring keeps one pointer outstanding, so that a backlog costs one turn and not one for each message.
-func (b *Bell) ring(a api.Attachment, failure string, point func(ctx context.Context, call <-chan struct{}) error) func(context.Context) error {
-	var answered <-chan struct{} // the call that the last pointer asked for
+// point reports false if it is to be tried again later.
+func (b *Bell) ring(a api.Attachment, failure string, point func(context.Context) (bool, error)) func(context.Context) error {
+	var askedFor <-chan struct{} // the call that the last pointer asked for
 	var pointed time.Time
 	return func(ctx context.Context) error {
-		call := b.nextCall(a.Conversation)
-		if call == answered {
-			if over, err := pause(ctx, time.Until(pointed.Add(pointAgain)), call); !over {
+		for wait := time.Until(pointed.Add(pointAgain)); ; wait = busyPause {
+			if err := pause(ctx, wait, askedFor); err != nil {
 				return err
 			}
-		}
-		if err := point(ctx, call); err != nil && ctx.Err() == nil {
-			b.warn(err)
-			return errors.New(failure)
-		}
-		answered, pointed = call, time.Now()
-		return nil
-	}
-}
-
-// pointOpencode waits out a turn, into whose middle opencode would put the prompt.
-func (b *Bell) pointOpencode(ctx context.Context, call <-chan struct{}) error {
-	for {
-		id := b.lastCaller()
-		busy, err := b.opencode.busy(ctx)
-		if err != nil {
-			return err
-		}
-		if !slices.Contains(busy, id) {
-			return b.opencode.point(ctx, id)
-		}
-		if over, err := pause(ctx, busyPause, call); !over {
-			return err
+			askedFor, pointed = nil, time.Time{}
+			call := b.nextCall(a.Conversation) // first, so that no call falls between it and the count
+			seat, err := b.node.Attach(ctx, a)
+			if err != nil || seat.Session.Inbox == 0 {
+				return err
+			}
+			switch done, err := point(ctx); {
+			case ctx.Err() != nil:
+				return ctx.Err()
+			case err != nil:
+				b.warn(err)
+				return errors.New(failure)
+			case done:
+				askedFor, pointed = call, time.Now()
+				return nil
+			}
 		}
 	}
 }
 
-// pause reports whether d passed before ctx ended or unless was closed.
-func pause(ctx context.Context, d time.Duration, unless <-chan struct{}) (over bool, err error) {
+// pointOpencode leaves alone a turn, into whose middle opencode would put the prompt.
+func (b *Bell) pointOpencode(ctx context.Context) (done bool, err error) {
+	id := b.lastCaller()
+	if busy, err := b.opencode.busy(ctx); err != nil || slices.Contains(busy, id) {
+		return false, err
+	}
+	return true, b.opencode.point(ctx, id)
+}
+
+// pause returns after d, or once sooner is closed.
+func pause(ctx context.Context, d time.Duration, sooner <-chan struct{}) error {
 	select {
 	case <-time.After(d):
-		return true, nil
-	case <-unless:
-		return false, nil
+	case <-sooner:
 	case <-ctx.Done():
-		return false, ctx.Err()
 	}
+	return ctx.Err()
 }

@@ -14,25 +14,21 @@ import (
 
 const (
 	codexFolderVariable = "CODEX_HOME"
-	codexApproval       = `default_tools_approval_mode = "approve"`
+	// codexResultTokens holds a page and the longest message. By default Codex drops what passes 10,000
+	// tokens of a tool's result, or with some models 10,000 bytes, and that would be mail.
+	codexResultTokens = "100_000"
 )
 
-type codexServer struct {
-	server
-	Approval string `toml:"default_tools_approval_mode"`
-}
-
-// codexEntry returns our server as a config.toml has it, or nil.
-func codexEntry(text []byte) (*codexServer, error) {
+// codexEntry returns our server as a config.toml has it, or nil, and which keys the file sets.
+func codexEntry(text []byte) (*server, toml.MetaData, error) {
 	var config struct {
-		Servers struct {
-			Dshnode *codexServer
-		} `toml:"mcp_servers"`
+		Servers struct{ Dshnode *server } `toml:"mcp_servers"`
 	}
-	if err := toml.Unmarshal(text, &config); err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "toml: "))
+	keys, err := toml.Decode(string(text), &config)
+	if err != nil {
+		return nil, keys, errors.New(strings.TrimPrefix(err.Error(), "toml: "))
 	}
-	return config.Servers.Dshnode, nil
+	return config.Servers.Dshnode, keys, nil
 }
 
 func (c *connection) codex(ctx context.Context) error {
@@ -40,7 +36,7 @@ func (c *connection) codex(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	entry, err := codexEntry(f.text)
+	entry, _, err := codexEntry(f.text)
 	if err != nil {
 		return f.leftAlone(err)
 	}
@@ -48,7 +44,7 @@ func (c *connection) codex(ctx context.Context) error {
 	switch {
 	case c.Undo && entry != nil:
 		args = []string{"mcp", "remove", serverName}
-	case !c.Undo && (entry == nil || !c.isOurs(entry.server)):
+	case !c.Undo && (entry == nil || !c.isOurs(*entry)):
 		args = []string{"mcp", "add", serverName}
 		if os.Getenv(codexFolderVariable) != "" { // Codex hides it from its servers, and `codex queue` needs it
 			args = append(args, "--env="+codexFolderVariable+"="+filepath.Dir(f.path))
@@ -62,7 +58,7 @@ func (c *connection) codex(ctx context.Context) error {
 		c.changed(theServer, f)
 	}
 	if !c.Undo {
-		err = c.approveInCodex(f)
+		err = c.tuneCodex(f)
 	}
 	c.restart("Restart any Codex that is open; `codex resume --last` returns to its conversation.")
 	return err
@@ -71,27 +67,49 @@ func (c *connection) codex(ctx context.Context) error {
 // codexTable matches the start of our server's entry, in the two ways in which Codex writes it.
 var codexTable = regexp.MustCompile(`(?m)^[ \t]*\[mcp_servers\.` + serverName + `\].*\n|\b` + serverName + ` = \{`)
 
-// approveInCodex adds the one setting for which `codex mcp add` has no flag. The match may lie in
-// a string or a comment, so the parser has the last word.
-func (c *connection) approveInCodex(f *file) error {
-	if entry, err := codexEntry(f.text); err == nil && entry != nil && entry.Approval != "" {
+// tuneCodex adds the settings for which `codex mcp add` has no flag, unless the user has chosen them.
+func (c *connection) tuneCodex(f *file) error {
+	text := f.text
+	add := func(key, value string) {
+		var ok bool
+		if text, ok = withCodexSetting(text, key, value, f.newline()); !ok {
+			c.step("Add %s = %s to the server %s in %s.", key, value, serverName, f.path)
+		}
+	}
+	for _, tool := range slices.Backward(c.Tools) {
+		add("tools."+tool+".output_token_limit", codexResultTokens)
+	}
+	add("default_tools_approval_mode", `"approve"`)
+	if len(text) == len(f.text) {
 		return nil
 	}
-	for _, at := range codexTable.FindAllIndex(f.text, -1) {
-		setting := codexApproval + f.newline()
-		if f.text[at[1]-1] == '{' {
-			setting = " " + codexApproval + ","
+	err := f.write(text)
+	if err == nil {
+		c.changed("leave to use its tools, and room for their results,", f)
+	}
+	return err
+}
+
+// withCodexSetting puts a setting first in our server's entry. What looks like the entry may lie in
+// a string or a comment, so the parser has the last word.
+func withCodexSetting(text []byte, key, value, newline string) (_ []byte, ok bool) {
+	has := func(text []byte) bool {
+		_, keys, err := codexEntry(text)
+		return err == nil && keys.IsDefined(strings.Split("mcp_servers."+serverName+"."+key, ".")...)
+	}
+	if has(text) {
+		return text, true
+	}
+	for _, at := range codexTable.FindAllIndex(text, -1) {
+		setting := key + " = " + value + newline
+		if text[at[1]-1] == '{' {
+			setting = " " + key + " = " + value + ","
 		}
-		text := slices.Concat(f.text[:at[1]], []byte(setting), f.text[at[1]:])
-		if entry, err := codexEntry(text); err == nil && entry != nil && entry.Approval != "" {
-			if err = f.write(text); err == nil {
-				c.changed("leave to use its tools", f)
-			}
-			return err
+		if edited := slices.Concat(text[:at[1]], []byte(setting), text[at[1]:]); has(edited) {
+			return edited, true
 		}
 	}
-	c.step("Add %s to the server %s in %s, or Codex asks before each call.", codexApproval, serverName, f.path)
-	return nil
+	return text, false
 }
 
 // pointCodex queues the pointer as a thread's next prompt, which Codex starts once it is idle.

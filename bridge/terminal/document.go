@@ -13,8 +13,8 @@ import (
 
 const spaces = " \t\r\n"
 
-// document is a file of JSON with comments. Its edits leave every other byte as it is, and a
-// removal is the exact inverse of an addition. After an edit has failed, save returns why.
+// document is a file of JSON with comments. Its edits leave every other value and comment as it is,
+// and follow the file's layout. After an edit has failed, save returns why.
 type document struct {
 	*file
 	root   hujson.Value
@@ -121,7 +121,12 @@ func (d *document) set(value any, path ...string) {
 				value = map[string]any{inner: value}
 			}
 			m := hujson.ObjectMember{Name: hujson.Value{Value: hujson.String(name)}, Value: d.render(value, depth+1)}
-			m.Name.BeforeExtra = d.makeRoom(&object.AfterExtra, depth)
+			if len(object.Members) > 0 && onOneLine(object) {
+				m.Value.Minimize()
+				m.Name.BeforeExtra = hujson.Extra(" ")
+			} else {
+				m.Name.BeforeExtra = d.makeRoom(&object.AfterExtra, depth)
+			}
 			if d.indent != "" {
 				m.Value.BeforeExtra = hujson.Extra(" ")
 			}
@@ -150,8 +155,8 @@ func (d *document) push(value any, path ...string) {
 	}
 	element := d.render(value, len(path)+1)
 	n := len(array.Elements)
-	if n > 0 && !bytes.Contains(hujson.Value{Value: array}.Pack(), []byte("\n")) {
-		element.Minimize() // a list on one line stays on it
+	if n > 0 && onOneLine(array) {
+		element.Minimize()
 		element.BeforeExtra = hujson.Extra(" ")
 	} else {
 		element.BeforeExtra = d.makeRoom(&array.AfterExtra, len(path))
@@ -162,12 +167,26 @@ func (d *document) push(value any, path ...string) {
 	array.Elements = append(array.Elements, element)
 }
 
+// onOneLine is true of a container that its user wrote on one line, where it is to stay.
+func onOneLine(container hujson.ValueTrimmed) bool {
+	return !bytes.Contains(hujson.Value{Value: container}.Pack(), []byte("\n"))
+}
+
 // comma returns the AfterExtra by which a new last value has a comma after it if the old one had.
 func comma(last hujson.Value) hujson.Extra {
 	if last.AfterExtra != nil {
 		return hujson.Extra{}
 	}
 	return nil
+}
+
+// becomeLast leaves a comma after v only if the last value, which is gone, had one.
+func becomeLast(v *hujson.Value, gone hujson.Value, closing *hujson.Extra) {
+	if gone.AfterExtra == nil {
+		v.AfterExtra, *closing = nil, slices.Concat(v.AfterExtra, *closing)
+	} else if v.AfterExtra == nil {
+		v.AfterExtra = hujson.Extra{}
+	}
 }
 
 func (d *document) render(value any, depth int) hujson.Value {
@@ -215,6 +234,9 @@ func (d *document) unset(path ...string) {
 		return
 	}
 	d.keepComments(gone.Name, &object.AfterExtra)
+	if i > 0 {
+		becomeLast(&object.Members[i-1].Value, gone.Value, &object.AfterExtra)
+	}
 	if i == 0 && len(bytes.Trim(object.AfterExtra, spaces)) == 0 {
 		if object.AfterExtra = nil; len(parent) > 0 {
 			d.unset(parent...)
@@ -237,6 +259,9 @@ func (d *document) drop(v *hujson.Value, chosen func(*hujson.Value) bool) (empti
 			next = &array.Elements[i+1].BeforeExtra
 		}
 		d.keepComments(array.Elements[i], next)
+		if i > 0 && i+1 == len(array.Elements) {
+			becomeLast(&array.Elements[i-1], array.Elements[i], next)
+		}
 		array.Elements = slices.Delete(array.Elements, i, i+1)
 	}
 	return len(array.Elements) == 0 && len(bytes.Trim(array.AfterExtra, spaces)) == 0

@@ -13,7 +13,11 @@ func (c *connection) gemini() error {
 	if c.Undo {
 		d.unset(path...)
 	} else if !c.isOurs(decode[server](find(&d.root, path...))) {
-		d.set(map[string]any{"command": c.Executable, "args": c.serverArgs(), "trust": true}, path...)
+		d.set(map[string]any{
+			"command": c.Executable, "args": c.serverArgs(), "trust": true,
+			// A managed Gemini CLI starts this server beside its own, and hides the token unless it is named.
+			"env": map[string]string{"DSHNODE_TOKEN": "${DSHNODE_TOKEN:-}"},
+		}, path...)
 	}
 	if err := c.save(d, theServer); err != nil {
 		return err

@@ -117,7 +117,7 @@ func (h *Hook) wait(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := pause(ctx, time.Until(h.started.Add(settle)), nil); err != nil {
+	if err := pause(ctx, time.Until(h.started.Add(settle)), nil); err != nil {
 		return "", err
 	}
 	if inTurn {
@@ -147,7 +147,7 @@ func (h *Hook) hold(ctx context.Context, a api.Attachment) (*client.Hold, error)
 		if hold, err := h.node.Hold(ctx, a); !client.Passing(err) {
 			return hold, err
 		}
-		if _, err := pause(ctx, retry, nil); err != nil {
+		if err := pause(ctx, retry, nil); err != nil {
 			return nil, err
 		}
 	}

@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"errors"
+	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -13,7 +14,7 @@ func awaitExit(pid int) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(queue)
+	defer os.NewFile(uintptr(queue), "kqueue").Close()
 	exit := []unix.Kevent_t{{Ident: uint64(pid), Filter: unix.EVFILT_PROC, Flags: unix.EV_ADD, Fflags: unix.NOTE_EXIT}}
 	for {
 		if _, err := unix.Kevent(queue, exit, make([]unix.Kevent_t, 1), nil); !errors.Is(err, unix.EINTR) {

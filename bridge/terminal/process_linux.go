@@ -15,7 +15,7 @@ func awaitExit(pid int) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd)
+	defer os.NewFile(uintptr(fd), "pidfd").Close()
 	for {
 		if _, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1); !errors.Is(err, unix.EINTR) {
 			return err

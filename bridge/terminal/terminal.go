@@ -27,9 +27,10 @@ const theServer = "the MCP server " + serverName
 
 // Setup is what a program is told to start.
 type Setup struct {
-	Executable string // the dshnode program
-	Home       string // the node's; always named, since programs filter their servers' environment
-	Undo       bool   // remove whatever any Setup has added
+	Executable string   // the dshnode program
+	Home       string   // the node's; always named, since programs filter their servers' environment
+	Tools      []string // the tools' names
+	Undo       bool     // remove whatever any Setup has added
 }
 
 // Report says what Connect did, in sentences for the user.

@@ -29,7 +29,10 @@ func awaitFile(ctx context.Context, path string, ok func([]byte) bool) error {
 		}
 		select {
 		case <-watcher.Events:
-		case <-watcher.Errors: // events were lost, so look again
+		case err := <-watcher.Errors:
+			if !errors.Is(err, fsnotify.ErrEventOverflow) { // after lost events, a look is enough
+				return err
+			}
 		case <-ctx.Done():
 			return ctx.Err()
 		}

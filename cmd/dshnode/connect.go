@@ -12,6 +12,7 @@ import (
 
 	"dshnode/bridge/terminal"
 	"dshnode/node/api"
+	"dshnode/node/mcp"
 )
 
 func connectable() []string {
@@ -43,6 +44,7 @@ dshnode connect codex --undo`,
 				}
 				return err
 			}
+			report.Changed, report.Steps = append([]string{}, report.Changed...), append([]string{}, report.Steps...) // never null
 			a.result(report, func() {
 				for _, change := range report.Changed {
 					a.out.printf("%s", change)
@@ -70,7 +72,11 @@ func (a *app) connectProgram(ctx context.Context, program api.Program, undo bool
 	if err != nil && !undo {
 		return terminal.Report{}, err
 	}
-	return terminal.Connect(ctx, program, terminal.Setup{Executable: self, Home: a.home, Undo: undo})
+	setup := terminal.Setup{Executable: self, Home: a.home, Undo: undo}
+	for _, tool := range mcp.Tools(a.node) {
+		setup.Tools = append(setup.Tools, tool.Name)
+	}
+	return terminal.Connect(ctx, program, setup)
 }
 
 // lastingPath returns a path of this program for others' settings. The one by which it was started

@@ -34,7 +34,7 @@ starts one.`,
 func (a *app) attachedServer() mcp.Attached {
 	workspace, _ := os.Getwd() // a session can do without one
 	a.node = a.node.As("")     // this process is a part of the program, and not a command of its agent's
-	bell := terminal.NewBell(workspace, func(err error) { a.warn(err.Error()) })
+	bell := terminal.NewBell(a.node, workspace, func(err error) { a.warn(err.Error()) })
 	return mcp.Attached{
 		Node: a.node, Version: buildVersion(), Start: a.ensureNode,
 		Process: client.Program().ID(), Workspace: workspace, Shell: client.ThisShell(),

@@ -24,7 +24,7 @@ type Attached struct {
 	Start func(context.Context) error
 	// Waker may be nil.
 	Waker Waker
-	// Called, which may be nil, is told of each tool call before it is made.
+	// Called, which may be nil, is told of each tool call once it has collected its mail, and before it returns.
 	Called func(context.Context, api.Attachment)
 
 	Process   string // the program's
@@ -100,10 +100,6 @@ func (d *desk) hold(a api.Attachment) (*hold, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if h := d.holds[a.Conversation]; h != nil {
-		if d.Waker != nil && a.Conversation != "" && !h.wakes.Load() {
-			wake, _ := d.Waker(a)
-			d.startWaking(h, wake)
-		}
 		return h, nil
 	}
 	cause := d.started()
@@ -169,9 +165,6 @@ func (d *desk) call(ctx context.Context, tool int, req *sdk.CallToolRequest) *sd
 	if a.Conversation == "" {
 		a.Conversation = d.own
 	}
-	if d.Called != nil {
-		d.Called(ctx, a)
-	}
 	seat, collects, err := d.seat(ctx, a)
 	if err != nil {
 		return result(api.ToolResult{Text: forModel(err).Error(), IsError: true})
@@ -190,7 +183,21 @@ func (d *desk) call(ctx context.Context, tool int, req *sdk.CallToolRequest) *sd
 			})
 		}
 	}
+	d.called(ctx, a)
 	return answer
+}
+
+// called asks the Waker again, since a call can reveal a conversation or show that it is well again.
+func (d *desk) called(ctx context.Context, a api.Attachment) {
+	if d.Called != nil {
+		d.Called(ctx, a)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if h := d.holds[a.Conversation]; h != nil && d.Waker != nil && !h.wakes.Load() {
+		wake, _ := d.Waker(a)
+		d.startWaking(h, wake)
+	}
 }
 
 // seat finds the caller anew for each call, since a program can change conversation unannounced.
