@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"io/fs"
 	"log"
 	"net"
@@ -122,8 +123,11 @@ func TestAKilledTestLeavesNothing(t *testing.T) {
 		pid  int
 		home string
 	)
-	_, err = fmt.Fscanf(stdout, "%d %q", &pid, &home)
-	must(t, err)
+	said := bufio.NewReader(stdout)
+	if _, err := fmt.Fscanf(said, "%d %q", &pid, &home); err != nil {
+		rest, _ := io.ReadAll(said)
+		t.Fatalf("%v: %s", err, rest)
+	}
 	namespace := namespaceOf(t, pid)
 	must(t, cmd.Process.Kill())
 	must(t, unless(cmd.Wait() != nil, "the test outlived kill -9"))

@@ -81,7 +81,7 @@ func TestTwoRandomNATsStayRelayed(t *testing.T) {
 	must(t, unless(!strings.Contains(since, connected), "the connection was cut:\n%s", since))
 	carried := sent(vps.Host)
 	must(t, unless(carried > *relayBytes, "the relay sent only %d bytes", carried))
-	t.Logf("one connection carried %.1f MB in %v", float64(carried)/1e6, time.Since(began).Round(time.Second))
+	t.Logf("one connection lasted %v, and the relay sent %.1f MB", time.Since(began).Round(time.Second), float64(carried)/1e6)
 }
 
 func TestTheRelayGoesDownAndComesBack(t *testing.T) {

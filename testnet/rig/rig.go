@@ -66,6 +66,9 @@ func requireIsolation(t testing.TB) {
 
 var build = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(os.Getenv(scratchVariable), "dshnode")
+	if _, err := os.Stat(path); err == nil { // by a test that then ran the test binary again
+		return path, nil
+	}
 	out, err := exec.Command("go", "build", "-race=false", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "dshnode/cmd/dshnode").CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("build dshnode, offline (`go mod download` fetches what it needs): %w\n%s", err, out)
