@@ -36,6 +36,15 @@ func (b *Bridge) Drop(tx *store.Tx, room string, seq uint64, session, why string
 	return true
 }
 
+// Interrupt is Drop that also stops the delivery's turn, if the node is running it.
+func (b *Bridge) Interrupt(tx *store.Tx, room string, seq uint64, session, why string) (known bool) {
+	number, known := store.Get[uint64](tx, unfinishedKey(room, seq, session))
+	if s, _ := loadSession(tx, session); known && !s.attached() && activityOf(tx, session).Running == number {
+		tx.OnCommit(func() { b.turns.stop(session, errCancelled) })
+	}
+	return b.Drop(tx, room, seq, session, why)
+}
+
 // Current returns the wake, without its text, of the turn that a session is running or, for an
 // attached one, of the message that it was last handed.
 func (b *Bridge) Current(tx *store.Tx, session string) (api.Wake, bool) {
@@ -108,6 +117,9 @@ func (b *Bridge) requestTurn(tx *store.Tx, session string) {
 // lapsed says why a delivery may no longer wake its session, or is empty.
 func (b *Bridge) lapsed(tx *store.Tx, d *delivery) string {
 	if room := d.wake.Room; room != nil {
+		if d.Message.envelope(tx).Withdrawn {
+			return "the message was withdrawn"
+		}
 		if !b.rooms.Admits(tx, room.ID, d.To) {
 			return "the session is no longer a member of the room"
 		}

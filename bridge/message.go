@@ -13,6 +13,7 @@ import (
 const (
 	envelopes = store.Key("b/envelope/") // message → envelope
 	texts     = store.Key("b/text/")     // message → its text
+	carriers  = store.Key("b/carrier/")  // room, a message's id, a stored message that has or quotes its text → nothing
 )
 
 // message is a stored message, shared by all the deliveries and transcripts that refer to it. It
@@ -21,8 +22,9 @@ const (
 type message string
 
 type envelope struct {
-	Wake api.Wake `json:"wake"` // without Session and Text
-	Refs int      `json:"refs"`
+	Wake      api.Wake `json:"wake"` // without Session and Text
+	Refs      int      `json:"refs"`
+	Withdrawn bool     `json:"withdrawn,omitempty"`
 }
 
 // digest is short for the sake of keys, and still too long to collide.
@@ -55,6 +57,9 @@ func (b *Bridge) keep(tx *store.Tx, w api.Wake) message {
 	} else {
 		tx.Put(m.key(envelopes), envelope{Wake: w, Refs: 1})
 		tx.Put(m.key(texts), text)
+		for _, key := range m.carries(w) {
+			tx.Put(key, true)
+		}
 	}
 	return m
 }
@@ -68,6 +73,41 @@ func (m message) refer(tx *store.Tx, n int) {
 	}
 	tx.Delete(m.key(envelopes))
 	tx.Delete(m.key(texts))
+	for _, key := range m.carries(e.Wake) {
+		tx.Delete(key)
+	}
+}
+
+// carries returns the rows by which Erase finds m.
+func (m message) carries(w api.Wake) []store.Key {
+	if w.Room == nil {
+		return nil
+	}
+	keys := []store.Key{m.key(carriers.Str(w.Room.ID).Str(w.MessageID))}
+	if w.ReplyTo != nil {
+		keys = append(keys, m.key(carriers.Str(w.Room.ID).Str(w.ReplyTo.ID)))
+	}
+	return keys
+}
+
+// Erase removes the text of a room's withdrawn message from inboxes, the log, transcripts and quotes.
+func (b *Bridge) Erase(tx *store.Tx, room, messageID string) {
+	const gone = "(withdrawn)"
+	for key := range store.Keys(tx, store.Range{Prefix: carriers.Str(room).Str(messageID)}) {
+		name, _ := key.CutStr()
+		m := message(name)
+		e := m.envelope(tx)
+		if e.Wake.MessageID == messageID {
+			e.Withdrawn = true
+			tx.Put(m.key(texts), gone)
+			if e.Wake.Task != nil {
+				e.Wake.Task.Note = ""
+			}
+		} else {
+			e.Wake.ReplyTo.Text = gone
+		}
+		tx.Put(m.key(envelopes), e)
+	}
 }
 
 func (m message) envelope(tx *store.Tx) envelope {

@@ -33,6 +33,9 @@ func (r room) snapshot(cacheSize int) *snapshot {
 	}
 	for _, m := range store.Scan[message](r.tx, store.Range{Prefix: r.key(messages), Reverse: true}) {
 		c := cached{message: m, Deliveries: r.deliveriesOf(m)}
+		if m.Task != nil {
+			size += 4 * row
+		}
 		size += 3*row + weight(api.Message{Text: m.Text, Author: m.Author, Mentions: m.Mentions})
 		for _, d := range c.Deliveries {
 			size += row + deliveryWeight(d.Delivery)
@@ -104,6 +107,9 @@ func (r room) trim() bool {
 		h.Swept = m.Seq
 		r.tx.Delete(r.key(messages).Num(m.Seq))
 		r.tx.Delete(r.key(messageIDs).Str(m.ID))
+		if m.Task != nil {
+			r.tx.Delete(r.stepKey(m))
+		}
 		for _, id := range m.Mentions {
 			r.tx.Delete(r.key(deliveries).Num(m.Seq).Str(id))
 		}

@@ -29,6 +29,7 @@ const (
 	choreAdmit    choreKind = "admit"
 	choreRelease  choreKind = "release"
 	choreStop     choreKind = "stop"
+	choreRetract  choreKind = "retract"
 	choreExpire   choreKind = "expire"
 	choreForsake  choreKind = "forsake"
 	choreTrim     choreKind = "trim"
@@ -51,6 +52,8 @@ func (r room) step(c *chore) bool {
 		return r.release(c)
 	case choreStop:
 		return r.stopAll(c)
+	case choreRetract:
+		return r.retract(c)
 	case choreExpire:
 		return r.expire(c)
 	case choreForsake:

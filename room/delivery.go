@@ -18,6 +18,7 @@ type tracking struct {
 	Hold    hold      `json:"hold,omitempty"`
 	Offer   uint64    `json:"offer,omitempty"`  // its place in the node's queue, if it has one
 	Stop    string    `json:"stop,omitempty"`   // why its node has been asked to call it off
+	Cut     bool      `json:"cut,omitempty"`    // and to stop its turn, if that has started
 	Waiting time.Time `json:"waiting,omitzero"` // since when, if its node has not confirmed it
 }
 
@@ -54,7 +55,7 @@ func (r room) track(seq uint64, to string, t tracking, state api.DeliveryState) 
 		t.Waiting = time.Now()
 	}
 	if t.Offer == 0 && (t.Stop != "" || unconfirmed && t.Hold == notHeld) {
-		t.Offer = r.offer(t.Node, offer{Seq: seq, Session: to, Stop: t.Stop})
+		t.Offer = r.offer(t.Node, offer{Seq: seq, Session: to, Stop: t.Stop, Cut: t.Cut})
 	}
 	r.tx.Put(key, t)
 }
@@ -156,6 +157,9 @@ func (r room) report(receipt api.Receipt) {
 // receive takes a receipt from node. The highest revision wins, over any state that the owner set.
 func (r room) receive(node string, receipt api.Receipt) {
 	d, ok := r.delivery(receipt.Seq, receipt.Session)
+	if seq, _ := r.seqOf(receipt.Message); receipt.Message != "" && seq != receipt.Seq {
+		return // it is about a message that a restore has lost
+	}
 	if !ok || d.Node != node || receipt.Rev <= d.Rev || d.State == api.Held {
 		return
 	}

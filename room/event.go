@@ -30,18 +30,21 @@ type event struct {
 type kind string
 
 const (
-	kindCreated  kind = "created"
-	kindMember   kind = "member"
-	kindRemoved  kind = "removed"
-	kindMessage  kind = "message"
-	kindDelivery kind = "delivery"
-	kindApproval kind = "approval"
+	kindCreated   kind = "created"
+	kindMember    kind = "member"
+	kindRemoved   kind = "removed"
+	kindMessage   kind = "message"
+	kindDelivery  kind = "delivery"
+	kindApproval  kind = "approval"
+	kindWithdrawn kind = "withdrawn"
 )
 
 // body is an event's Data. Applying it brings the view, and the counts in h, up to that event.
 type body interface {
 	kind() kind
 	apply(r room, ev event, h *head)
+	// tell returns the event as users see it, without its seq and time.
+	tell(ev event) api.Happening
 }
 
 // decode returns nil for a kind that only a newer version knows. It still has its place in the chain.
@@ -60,6 +63,8 @@ func (ev event) decode() (body, error) {
 		b = &moved{}
 	case kindApproval:
 		b = &asked{}
+	case kindWithdrawn:
+		b = &withdrawn{}
 	default:
 		return nil, nil
 	}
@@ -79,8 +84,9 @@ func (ev event) hashAfter(previous []byte) []byte {
 	return sum[:]
 }
 
+// digest starts with the salt's length, or the start of a text could be moved into its salt.
 func digest(salt []byte, text string) []byte {
-	sum := sha256.Sum256(append(bytes.Clone(salt), text...))
+	sum := sha256.Sum256(append(append(binary.AppendUvarint(nil, uint64(len(salt))), salt...), text...))
 	return sum[:]
 }
 
@@ -90,13 +96,14 @@ func newSalt() []byte {
 	return salt
 }
 
-// verify checks that ev is the event after h, and returns its body.
+// verify checks that ev is the event after h, and returns its body. A message with neither text nor
+// salt has been withdrawn, which a later event says.
 func (ev event) verify(h head) (body, error) {
 	if ev.Seq != h.Seq+1 || !bytes.Equal(ev.Hash, ev.hashAfter(h.Hash)) {
 		return nil, api.Errorf(api.Corrupt, "event %d does not follow event %d", ev.Seq, h.Seq)
 	}
 	b, err := ev.decode()
-	if p, ok := b.(*posted); ok && !bytes.Equal(p.Digest, digest(ev.Salt, ev.Text)) {
+	if p, ok := b.(*posted); ok && (len(ev.Salt) > 0 || ev.Text != "") && !bytes.Equal(p.Digest, digest(ev.Salt, ev.Text)) {
 		return nil, api.Errorf(api.Corrupt, "the text of event %d is not what was posted", ev.Seq)
 	}
 	return b, err

@@ -87,7 +87,7 @@ func (r room) wakeSender() {
 	})
 }
 
-func (r room) pass() pass { return pass{Room: r.ID, Capability: r.Capability} }
+func (r record) pass() pass { return pass{Room: r.ID, Capability: r.Capability} }
 
 func (rs *Rooms) inReach(peer string) bool {
 	p, _ := rs.cfg.Peers.Peer(peer)

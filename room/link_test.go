@@ -60,8 +60,8 @@ func TestACapabilityIsBoundToOneRoomAndOnePeer(t *testing.T) {
 			return fmt.Sprint(
 				api.CodeOf(h.Call(t.Context(), "alder", methodPoll, pollRequest{pass: p}, &pollReply{})), " ",
 				api.CodeOf(h.Call(t.Context(), "alder", methodPush, pushRequest{pass: p, Posts: []submission{post}}, &pushReply{})), " ",
-				api.CodeOf(h.Call(t.Context(), "alder", methodRead, readRequest{pass: p}, &api.Page{})), " ",
-				api.CodeOf(h.Call(t.Context(), "alder", methodOutcome, outcomeRequest{pass: p, Message: m.ID}, &api.Outcome{})))
+				api.CodeOf(h.Call(t.Context(), "alder", methodRead, question[readRequest]{pass: p}, &api.Page{})), " ",
+				api.CodeOf(h.Call(t.Context(), "alder", methodOutcome, question[outcomeRequest]{p, outcomeRequest{Message: m.ID}}, &api.Outcome{})))
 		}
 		const refused = "revoked revoked revoked revoked"
 		equal(t, try(cedar, good), refused)

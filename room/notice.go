@@ -6,11 +6,13 @@ import (
 )
 
 // notice is something other than a post that a link must tell the owner. It is kept until the owner
-// has synced it. Exactly one of Receipt, Change, Approval and Leave is set.
+// has synced it. Exactly one of Receipt, Change, Approval, Withdraw and Leave is set.
 type notice struct {
 	Receipt  *api.Receipt  `json:"receipt,omitempty"`
 	Change   *change       `json:"change,omitempty"`
 	Approval *api.Approval `json:"approval,omitempty"`
+	Withdraw string        `json:"withdraw,omitempty"` // a message's id
+	By       string        `json:"by,omitempty"`       // with Withdraw: the member who asks
 	Leave    bool          `json:"leave,omitempty"`
 
 	Number  uint64 `json:"number"`
@@ -89,6 +91,10 @@ func (r room) receiveNotice(from api.Peer, n notice) {
 		r.receive(from.ID, *n.Receipt)
 	case n.Leave:
 		r.start(chore{Kind: choreForsake, Subject: from.ID, UpTo: r.head().Seq, Why: "its node left the room"})
+	case n.Withdraw != "":
+		if m, ok := r.messageByID(n.Withdraw); ok && r.mayWithdraw(from.ID, n.By, m.Author) {
+			r.withdraw(m, from.Name)
+		}
 	case s.Members == 0: // an ended capability may only settle
 	case n.Change != nil && n.Number > s.Changed: // a repeat could bring back a member removed since
 		s.Changed = n.Number

@@ -24,6 +24,8 @@ type offer struct {
 	Seq     uint64 `json:"seq"`
 	Session string `json:"session"`
 	Stop    string `json:"stop,omitempty"`
+	Cut     bool   `json:"cut,omitempty"`   // with Stop: even if its turn has started
+	Erase   string `json:"erase,omitempty"` // instead of all that: the id of a message to forget the text of
 }
 
 // handover is the offers that a node has still to take, with each of their messages once.
@@ -59,13 +61,17 @@ func (r room) collect(node string, taken, seen uint64) handover {
 		if o.Event > seen || len(h.Offers) == maxOffers || size > pageBytes {
 			break
 		}
-		if o.Stop == "" {
+		if o.Stop == "" && o.Erase == "" {
 			if m, present := r.member(o.Session); !present || m.Joined > o.Seq {
 				continue // its member has gone, and it is being dropped
 			}
 			if _, have := h.Wakes[o.Seq]; !have {
-				h.Wakes[o.Seq] = r.wake(o.Seq)
-				size += len(h.Wakes[o.Seq].Text)
+				w, ok := r.wake(o.Seq)
+				if !ok {
+					continue // it was withdrawn, and is being dropped
+				}
+				h.Wakes[o.Seq] = w
+				size += len(w.Text)
 			}
 		}
 		h.Offers = append(h.Offers, o)
@@ -73,13 +79,17 @@ func (r room) collect(node string, taken, seen uint64) handover {
 	return h
 }
 
-func (r room) wake(seq uint64) api.Wake {
+func (r room) wake(seq uint64) (api.Wake, bool) {
 	m, _ := r.message(seq)
 	w := api.Wake{MessageID: m.ID, From: m.Author, Text: m.Text, SentAt: timeOf(m.At)}
 	if earlier, ok := r.messageByID(m.ReplyTo); ok {
 		w.ReplyTo = &api.Quote{ID: earlier.ID, Author: earlier.Author.Alias, Text: api.Excerpt(earlier.Text, quoteBytes)}
 	}
-	return w
+	standing := !m.withdrawn()
+	if m.Task != nil {
+		standing = r.wakeForTask(m, &w) && standing
+	}
+	return w, standing
 }
 
 // carry records that a node may have its offers up to number.
@@ -97,11 +107,17 @@ func (r room) take(o offer, w api.Wake) {
 	// one has, the owner has a later revision and ignores this.
 	dropped := api.Receipt{Room: r.ID, Seq: o.Seq, Session: o.Session, State: api.Dropped, Detail: tidy(o.Stop), Rev: 1}
 	switch {
+	case api.MessageID.Valid(o.Erase):
+		r.rs.cfg.Sessions.Erase(r.tx, r.ID, o.Erase)
 	case o.Session == r.self():
 		r.ping(o.Seq)
 	case !api.SessionID.Valid(o.Session):
 	case o.Stop != "":
-		if !r.rs.cfg.Sessions.Drop(r.tx, r.ID, o.Seq, o.Session, dropped.Detail) {
+		stop := r.rs.cfg.Sessions.Drop
+		if o.Cut {
+			stop = r.rs.cfg.Sessions.Interrupt
+		}
+		if !stop(r.tx, r.ID, o.Seq, o.Session, dropped.Detail) {
 			r.report(dropped)
 		}
 	case !r.admits(o.Session):
@@ -120,7 +136,9 @@ func (r room) take(o offer, w api.Wake) {
 func wellFormed(w api.Wake) bool {
 	quoted := w.ReplyTo == nil ||
 		api.MessageID.Valid(w.ReplyTo.ID) && len(w.ReplyTo.Text) <= quoteBytes && isName(w.ReplyTo.Author)
-	return quoted && api.MessageID.Valid(w.MessageID) && api.CheckText(w.Text) == nil && soundMember(w.From)
+	task := w.Task == nil ||
+		api.MessageID.Valid(w.Task.ID) && isName(string(w.Task.State)) && isName(w.Task.Offerer) && len(w.Task.Note) <= api.MaxDetail
+	return quoted && task && api.MessageID.Valid(w.MessageID) && api.CheckText(w.Text) == nil && soundMember(w.From)
 }
 
 func soundMember(m api.Member) bool {

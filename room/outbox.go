@@ -2,6 +2,7 @@ package room
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -39,6 +40,9 @@ func (r room) showUnsent(u unsent) api.Message {
 		ID: u.id(r.ID), State: api.Refused, Author: u.By, Text: u.Text, Mentions: append([]string{}, u.Mentions...),
 		SentAt: u.At, ReplyTo: u.ReplyTo, Deliveries: []api.Delivery{}, Detail: u.Refusal,
 	}
+	if u.Action != "" {
+		m.Task = &api.TaskStep{ID: cmp.Or(u.Task, m.ID), Action: u.Action}
+	}
 	if u.Refusal == "" {
 		m.State = api.Queued
 		m.Detail = "the room's owner, " + r.Owner.Name + ", has not answered; the post goes out by itself when it does"
@@ -58,7 +62,7 @@ func (r room) enqueue(s submission, mayHaveLeft bool) (api.Message, uint64, erro
 	pinned, unknown := r.pin(s.Mentions)
 	if number, u, ok := r.queuedByID(id); ok {
 		same := bytes.Equal(u.Typed, s.Typed) || unknown == nil && bytes.Equal(typed(pinned), typed(u.Mentions))
-		if !same || u.Text != s.Text || u.ReplyTo != s.ReplyTo {
+		if !same || u.Text != s.Text || u.ReplyTo != s.ReplyTo || u.Action != s.Action || u.Task != s.Task {
 			return api.Message{}, 0, errKeyReused(s.Key)
 		}
 		return r.showUnsent(u), number, nil

@@ -10,8 +10,9 @@ import (
 	"dshnode/node/store"
 )
 
+var outcomeQuery = query[outcomeRequest, api.Outcome]{methodOutcome, room.outcome}
+
 type outcomeRequest struct {
-	pass
 	Message string `json:"message"`
 	After   uint64 `json:"after,omitempty"`
 }
@@ -56,15 +57,15 @@ func (rs *Rooms) Outcome(ctx context.Context, who api.Caller, ref, messageID str
 			if cached {
 				known.Message = r.show(m)
 			}
-			ask, req.pass = true, r.pass()
+			ask = true
 		}
 		return nil
 	})
 	if err != nil || !ask {
 		return known, err
 	}
-	var fresh api.Outcome
-	if err := rs.ask(ctx, rec, methodOutcome, req, &fresh); api.Final(err) || err != nil && known.Message.ID == "" {
+	fresh, err := outcomeQuery.ask(ctx, rs, rec, req)
+	if api.Final(err) || err != nil && known.Message.ID == "" {
 		return api.Outcome{}, err
 	} else if err != nil {
 		// The caller is to come back soon, since the owner's return need not move the room.
@@ -90,16 +91,6 @@ func (rs *Rooms) awaitRoom(ctx context.Context, id string, limit time.Duration, 
 			return
 		}
 	}
-}
-
-func (rs *Rooms) serveOutcome(_ context.Context, from api.Peer, req outcomeRequest) (api.Outcome, error) {
-	return store.Read(rs.cfg.Store, func(tx *store.Tx) (api.Outcome, error) {
-		r, err := rs.admitMember(tx, from, req.pass)
-		if err != nil {
-			return api.Outcome{}, err
-		}
-		return r.outcome(req)
-	})
 }
 
 // awaited reports whether someone who waits on the delivery should go on waiting.

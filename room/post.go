@@ -22,6 +22,11 @@ type submission struct {
 	Typed    []byte   `json:"typed,omitempty"`
 	ReplyTo  string   `json:"replyTo,omitempty"`
 	Cause    string   `json:"cause,omitempty"`
+	// Action makes it a step of Task. An offer and a hand name their assignee as the one mention.
+	Action api.TaskAction `json:"action,omitempty"`
+	Task   string         `json:"task,omitempty"`
+	// Implied marks the ending that a turn stands for. If the task has moved on, it is a mere reply.
+	Implied bool `json:"implied,omitempty"`
 }
 
 func (s submission) id(room string) string { return api.MessageID.Derive(room, s.Author, s.Key) }
@@ -47,7 +52,10 @@ func (s submission) check() error {
 	case len(s.Typed) > 32:
 		return api.Errorf(api.Invalid, "the digest of the mentions is malformed")
 	}
-	return cmp.Or(api.CheckText(s.Text), api.CheckKey(s.Key))
+	if s.Action == "" {
+		return cmp.Or(api.CheckText(s.Text), api.CheckKey(s.Key))
+	}
+	return cmp.Or(s.checkStep(), api.CheckKey(s.Key))
 }
 
 func errNoMessage(id string) error {
@@ -61,11 +69,13 @@ func errKeyReused(key string) error {
 // Post adds a message to a room. The answer is api.Committed only once the owner has synced it, and
 // api.Queued if it is synced to this node's outbox instead.
 func (rs *Rooms) Post(ctx context.Context, who api.Caller, ref string, p api.Post) (api.Message, error) {
-	s := submission{
-		Author: cmp.Or(who.Session, rs.cfg.Self.ID), Key: p.Key, Text: p.Text,
-		Mentions: p.Mentions, ReplyTo: strings.TrimSpace(p.ReplyTo),
-	}
-	if p.ReplyTo == api.ReplyToWake {
+	return rs.submit(ctx, who, ref, submission{Key: p.Key, Text: p.Text, Mentions: p.Mentions, ReplyTo: strings.TrimSpace(p.ReplyTo)})
+}
+
+func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submission) (api.Message, error) {
+	s.Author = cmp.Or(who.Session, rs.cfg.Self.ID)
+	answersWake := s.ReplyTo == api.ReplyToWake
+	if answersWake {
 		s.ReplyTo = ""
 	}
 	if s.Key == "" {
@@ -85,7 +95,7 @@ func (rs *Rooms) Post(ctx context.Context, who api.Caller, ref string, p api.Pos
 		}
 		if wake, ok := rs.cfg.Sessions.Current(tx, who.Session); ok && wake.Room != nil && wake.Room.ID == r.ID {
 			s.Cause = wake.MessageID
-			if p.ReplyTo == api.ReplyToWake {
+			if answersWake {
 				s.ReplyTo = wake.MessageID
 			}
 		}
@@ -106,9 +116,9 @@ func (rs *Rooms) Post(ctx context.Context, who api.Caller, ref string, p api.Pos
 	if err != nil {
 		return api.Message{}, err
 	}
-	if len(p.Mentions) > 0 || strings.ContainsAny(p.Text, "@＠") {
+	if len(s.Mentions) > 0 || strings.ContainsAny(s.Text, "@＠") {
 		// The post stands even if the room has just gone, and then there is nothing to warn of.
-		_ = rs.view(rec.ID, func(r room) error { m.Warnings = r.warnings(m, p.Mentions); return nil })
+		_ = rs.view(rec.ID, func(r room) error { m.Warnings = r.warnings(m, s.Mentions); return nil })
 	}
 	return m, nil
 }
@@ -137,10 +147,16 @@ func (rs *Rooms) Reply(tx *store.Tx, to api.Wake, key, text string) error {
 		return api.Errorf(api.Forbidden, "the session is no longer in the room")
 	}
 	s := submission{Author: to.Session, Key: key, Text: text, ReplyTo: to.MessageID, Cause: to.MessageID}
-	if _, present := r.member(to.From.ID); present && to.From.Kind == api.KindSession {
+	// The ending of a task asks for no answer, and one that woke its reporter could go on for ever.
+	if _, present := r.member(to.From.ID); present && to.From.Kind == api.KindSession && to.Task == nil {
 		s.Mentions = []string{to.From.ID}
 		s.Typed = typed(s.Mentions)
 	}
+	return r.submitNow(s)
+}
+
+// submitNow posts inside the caller's transaction: to the timeline if it can, or else to the outbox.
+func (r room) submitNow(s submission) error {
 	err := s.check()
 	switch {
 	case err != nil:
@@ -175,6 +191,17 @@ func (r room) commit(node string, s submission) (api.Message, error) {
 	if err != nil {
 		return api.Message{}, err
 	}
+	var taken *step
+	if s.Action != "" {
+		taken, mentioned, err = r.judge(id, s, author, mentioned)
+		switch {
+		case err == nil:
+		case !s.Implied:
+			return api.Message{}, err
+		case s.Text == "" || s.Action != api.Finish:
+			return api.Message{ID: id, State: api.Withdrawn}, nil // there is nothing left to say
+		}
+	}
 	woken := slices.DeleteFunc(slices.Clone(mentioned), func(m member) bool {
 		return m.Kind != api.KindSession || m.ID == author.ID
 	})
@@ -185,7 +212,7 @@ func (r room) commit(node string, s submission) (api.Message, error) {
 	salt := newSalt()
 	b := posted{envelope: envelope{
 		ID: id, Author: author.Member, Mentions: idsOf(mentioned), Typed: s.Typed,
-		ReplyTo: s.ReplyTo, Digest: digest(salt, s.Text),
+		ReplyTo: s.ReplyTo, Task: taken, Digest: digest(salt, s.Text),
 	}}
 	if seq, ok := r.seqOf(s.Cause); ok {
 		if _, woke := r.delivery(seq, author.ID); woke {
@@ -209,7 +236,10 @@ func (r room) commit(node string, s submission) (api.Message, error) {
 			r.offer(m.Node.ID, offer{Seq: seq, Session: m.ID})
 		}
 	}
-	if len(mentioned) > 0 {
+	if s.Action == api.Cancel {
+		r.callOff(taken, "the task was cancelled by "+author.Alias)
+	}
+	if len(mentioned) > 0 || taken != nil {
 		r.dispatch()
 	}
 	m, _ := r.message(seq)
@@ -222,13 +252,16 @@ func (r room) errNotMember() error {
 
 // repeat answers a post whose key has been used, as the first one was answered.
 func (r room) repeat(m message, s submission) (api.Message, error) {
+	if m.withdrawn() {
+		return r.show(m), nil
+	}
 	same := bytes.Equal(m.Typed, s.Typed)
 	if !same {
 		// The same members may have been named another way: by id, say, and then by alias.
 		now, err := r.expand(s.Mentions, s.Author)
 		same = err == nil && bytes.Equal(typed(idsOf(now)), typed(m.Mentions))
 	}
-	if !same || m.Text != s.Text || m.ReplyTo != s.ReplyTo {
+	if !same || m.Text != s.Text || m.ReplyTo != s.ReplyTo || !s.Implied && !m.Task.is(s) {
 		return api.Message{}, errKeyReused(s.Key)
 	}
 	return r.show(m), nil

@@ -15,8 +15,9 @@ const (
 	readBytes   = 1 << 20 // ends a page of messages
 )
 
+var readQuery = query[readRequest, api.Page]{methodRead, func(r room, req readRequest) (api.Page, error) { return r.page(req), nil }}
+
 type readRequest struct {
-	pass
 	After      *uint64 `json:"after,omitempty"`
 	Before     uint64  `json:"before,omitempty"`
 	Limit      int     `json:"limit,omitempty"`
@@ -58,7 +59,7 @@ func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Rea
 			gap = q.After != nil && *q.After < r.head().Floor
 			// A reader that follows along is served from the cache, which the poll keeps current.
 			page.Stale = !waiting || gap || state != api.Online
-			ask, req.pass = page.Stale && r.Ended == "", r.pass()
+			ask = page.Stale && r.Ended == ""
 			unsent, omitted = r.unsentOf(who)
 		}
 		return nil
@@ -67,8 +68,7 @@ func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Rea
 		return api.Page{}, err
 	}
 	if ask {
-		var fresh api.Page
-		if rs.ask(ctx, rec, methodRead, req, &fresh) == nil {
+		if fresh, err := readQuery.ask(ctx, rs, rec, req); err == nil {
 			page = fresh
 			page.Messages = wholeList(page.Messages)
 		} else if waiting && gap {
@@ -98,23 +98,6 @@ func wholeList(list []api.Message) []api.Message {
 		all[i] = whole(m)
 	}
 	return all
-}
-
-// ask calls a room's owner on behalf of a user who is waiting.
-func (rs *Rooms) ask(ctx context.Context, rec record, method string, req, reply any) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return rs.cfg.Peers.Call(ctx, rec.Owner.ID, method, req, reply)
-}
-
-func (rs *Rooms) serveRead(_ context.Context, from api.Peer, req readRequest) (api.Page, error) {
-	return store.Read(rs.cfg.Store, func(tx *store.Tx) (api.Page, error) {
-		r, err := rs.admitMember(tx, from, req.pass)
-		if err != nil {
-			return api.Page{}, err
-		}
-		return r.page(req), nil
-	})
 }
 
 // page reads the view: all of history on an owner, and the cache on a link.

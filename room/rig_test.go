@@ -2,6 +2,9 @@ package room
 
 import (
 	"context"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -95,6 +98,7 @@ func (h *host) start() {
 	cfg := Config{
 		Store: h.store, Approvals: h.book, Peers: h, Sessions: h, Self: self,
 		CacheSize: 500, WakeBudget: 50, DeliveryTTL: 168 * time.Hour, Log: zerolog.Nop(),
+		Sign: func(data []byte) ([]byte, error) { return ed25519.Sign(keyOf(h.id), data), nil }, Check: checkSignature,
 	}
 	h.tune(&cfg)
 	h.Rooms = must(New(cfg))
@@ -219,6 +223,36 @@ func (h *host) Drop(tx *store.Tx, room string, seq uint64, session, _ string) bo
 		h.set(tx, e, api.Dropped)
 	}
 	return e.State.Open()
+}
+
+func (h *host) Interrupt(tx *store.Tx, room string, seq uint64, session, why string) bool {
+	if e, _ := store.Get[entry](tx, inboxKey(room, seq, session)); e.State == api.Running {
+		h.set(tx, e, api.Interrupted)
+		return true
+	}
+	return h.Drop(tx, room, seq, session, why)
+}
+
+func (h *host) Erase(tx *store.Tx, _, messageID string) {
+	for key, e := range store.Scan[entry](tx, store.Range{Prefix: testInbox}) {
+		if e.Wake.MessageID == messageID {
+			e.Wake.Text = ""
+			tx.Put(testInbox+key, e)
+		}
+	}
+}
+
+// A node's key is made from its name.
+func keyOf(node string) ed25519.PrivateKey {
+	seed := sha256.Sum256([]byte(node))
+	return ed25519.NewKeyFromSeed(seed[:])
+}
+
+func checkSignature(node string, data, signature []byte) error {
+	if !ed25519.Verify(keyOf(node).Public().(ed25519.PublicKey), data, signature) {
+		return errors.New("bad signature")
+	}
+	return nil
 }
 
 func (h *host) set(tx *store.Tx, e entry, state api.DeliveryState) {

@@ -40,6 +40,10 @@ type Sessions interface {
 	Accept(tx *store.Tx, w api.Wake)
 	// Drop calls off a delivery if its turn has not started, and reports whether it is unfinished here.
 	Drop(tx *store.Tx, room string, seq uint64, session, why string) bool
+	// Interrupt is Drop that also stops a turn which has started.
+	Interrupt(tx *store.Tx, room string, seq uint64, session, why string) bool
+	// Erase removes a withdrawn message's text from inboxes, logs, transcripts and quotes.
+	Erase(tx *store.Tx, room, messageID string)
 	// Current returns the wake of the session's running turn.
 	Current(tx *store.Tx, session string) (api.Wake, bool)
 }
@@ -55,7 +59,13 @@ type Config struct {
 	WakeBudget  int
 	DeliveryTTL time.Duration
 	Log         zerolog.Logger
+	// Sign signs with this node's key.
+	Sign  func(data []byte) ([]byte, error)
+	Check Checker
 }
+
+// Checker returns nil if the node with this id signed the data.
+type Checker func(node string, data, signature []byte) error
 
 // The calls between nodes. Only methodInvite goes from an owner to a link.
 const (
@@ -64,6 +74,10 @@ const (
 	methodPush    = "room.push"
 	methodRead    = "room.read"
 	methodOutcome = "room.outcome"
+	methodMessage = "room.message"
+	methodTasks   = "room.tasks"
+	methodSearch  = "room.search"
+	methodLog     = "room.log"
 )
 
 const (
@@ -102,9 +116,12 @@ func New(cfg Config) (*Rooms, error) {
 	cfg.Peers.Handle(methodInvite, api.Serve(rs.serveInvite))
 	cfg.Peers.Handle(methodPoll, api.Serve(rs.servePoll))
 	cfg.Peers.Handle(methodPush, api.Serve(rs.servePush))
-	cfg.Peers.Handle(methodRead, api.Serve(rs.serveRead))
-	cfg.Peers.Handle(methodMessage, api.Serve(rs.serveMessage))
-	cfg.Peers.Handle(methodOutcome, api.Serve(rs.serveOutcome))
+	readQuery.serve(rs)
+	messageQuery.serve(rs)
+	outcomeQuery.serve(rs)
+	tasksQuery.serve(rs)
+	searchQuery.serve(rs)
+	logQuery.serve(rs)
 	cfg.Approvals.Handle(askedInvite, rs.answered(room.inviteAnswered))
 	cfg.Approvals.Handle(askedAdd, rs.answered(room.addAnswered))
 	cfg.Approvals.Handle(askedBudget, rs.answered(room.budgetAnswered))

@@ -264,7 +264,9 @@ func (l *link) settle(b batch, reply pushReply) error {
 		if v := reply.Verdicts[i]; v.Refusal != nil {
 			w.answer(api.Message{}, api.Errorf(v.Refusal.Code, "%s", tidy(v.Refusal.Message)))
 		} else {
-			v.Message.Text = w.Text
+			if v.Message.State != api.Withdrawn {
+				v.Message.Text = w.Text
+			}
 			w.answer(whole(v.Message), nil)
 		}
 	}

@@ -30,6 +30,8 @@ const (
 	bookmarks  = store.Key("r/mark/") // one of this node's members → bookmark
 	pings      = store.Key("r/ping/") // seq → nothing: a mention of this node's person
 	happenings = store.Key("r/hap/")  // seq → api.Happening
+	tasks      = store.Key("r/task/") // the offer's seq → nothing
+	steps      = store.Key("r/step/") // the offer's seq, a later step's → nothing
 
 	// On an owner.
 	events   = store.Key("r/log/")   // seq → event
@@ -55,7 +57,7 @@ const (
 
 func perRoom() []store.Key {
 	return []store.Key{
-		heads, members, messages, messageIDs, deliveries, approvals, bookmarks, pings, happenings,
+		heads, members, messages, messageIDs, deliveries, approvals, bookmarks, pings, happenings, tasks, steps,
 		events, aliases, answers, seats, queues, offers, unended, overdraw, holdings, imported,
 		consents, boxes, outbox, outboxIDs, refusals, notices, noticeIDs,
 	}
@@ -115,8 +117,10 @@ type message struct {
 	Nth  uint64 `json:"nth"` // its place among the room's messages, from 1
 	At   int64  `json:"at"`
 	Text string `json:"text"`
-	Salt []byte `json:"salt"`
+	Salt []byte `json:"salt"` // erased with the text, so that the digest confirms no guess at it
 }
+
+func (m message) withdrawn() bool { return len(m.Salt) == 0 }
 
 type delivery struct {
 	api.Delivery
@@ -233,13 +237,24 @@ func (r room) deliveriesOf(m message) []delivery {
 
 // show returns a message as users see it.
 func (r room) show(m message) api.Message {
+	shown := m.show()
+	for _, d := range r.deliveriesOf(m) {
+		shown.Deliveries = append(shown.Deliveries, d.Delivery)
+	}
+	return shown
+}
+
+func (m message) show() api.Message {
 	shown := api.Message{
 		ID: m.ID, Seq: m.Seq, State: api.Committed, Author: m.Author, Text: m.Text,
 		Mentions: append([]string{}, m.Mentions...), SentAt: timeOf(m.At), ReplyTo: m.ReplyTo,
 		Deliveries: []api.Delivery{},
 	}
-	for _, d := range r.deliveriesOf(m) {
-		shown.Deliveries = append(shown.Deliveries, d.Delivery)
+	if m.withdrawn() {
+		shown.State = api.Withdrawn
+	}
+	if m.Task != nil {
+		shown.Task = &m.Task.TaskStep
 	}
 	return shown
 }

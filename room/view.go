@@ -15,13 +15,17 @@ type created struct {
 func (created) kind() kind { return kindCreated }
 
 func (b created) apply(r room, ev event, _ *head) {
-	r.happened(ev, api.Happening{Kind: api.Created, By: b.Owner.Name})
+	r.happened(ev, b.tell(ev))
+}
+
+func (b created) tell(event) api.Happening {
+	return api.Happening{Kind: api.Created, By: b.Owner.Name, Room: &api.RoomRef{ID: b.Room, Name: b.Name}, Owner: &b.Owner}
 }
 
 // memberSet adds a member, or changes its state.
 type memberSet struct {
 	Member api.Member `json:"member"`
-	By     string     `json:"by,omitempty"` // the name of who added it
+	By     string     `json:"by,omitempty"` // the name of who added it; empty for a change
 }
 
 func (memberSet) kind() kind { return kindMember }
@@ -31,9 +35,9 @@ func (b memberSet) apply(r room, ev event, h *head) {
 	if !known {
 		m.Joined = ev.Seq
 		h.Members++
-		r.happened(ev, api.Happening{Kind: api.Joined, Member: &b.Member, By: b.By})
-	} else if m.State != b.Member.State {
-		r.happened(ev, api.Happening{Kind: api.Changed, Member: &b.Member})
+	}
+	if !known || m.State != b.Member.State {
+		r.happened(ev, b.tell(ev))
 	}
 	m.Member = b.Member
 	r.tx.Put(r.key(members).Str(m.ID), m)
@@ -42,6 +46,13 @@ func (b memberSet) apply(r room, ev event, h *head) {
 	} else {
 		r.sawJoin(m)
 	}
+}
+
+func (b memberSet) tell(event) api.Happening {
+	if b.By == "" {
+		return api.Happening{Kind: api.Changed, Member: &b.Member}
+	}
+	return api.Happening{Kind: api.Joined, Member: &b.Member, By: b.By}
 }
 
 type removed struct {
@@ -56,13 +67,17 @@ func (b removed) apply(r room, ev event, h *head) {
 		return
 	}
 	h.Members--
-	r.happened(ev, api.Happening{Kind: api.Removed, Member: &b.Member, Why: b.Why})
+	r.happened(ev, b.tell(ev))
 	r.tx.Delete(r.key(members).Str(b.Member.ID))
 	if r.owned() {
 		r.tx.Delete(r.key(aliases) + folded(b.Member.Alias))
 	} else {
 		r.sawGone(b.Member.ID, ev.Seq)
 	}
+}
+
+func (b removed) tell(event) api.Happening {
+	return api.Happening{Kind: api.Removed, Member: &b.Member, Why: b.Why}
 }
 
 // envelope is all of a message but its text.
@@ -73,6 +88,7 @@ type envelope struct {
 	Typed    []byte     `json:"typed,omitempty"` // a digest of the mentions as the sender gave them
 	ReplyTo  string     `json:"replyTo,omitempty"`
 	Cause    string     `json:"cause,omitempty"` // the message whose turn posted this one
+	Task     *step      `json:"task,omitempty"`
 	Digest   []byte     `json:"digest"`
 }
 
@@ -115,7 +131,19 @@ func (b posted) apply(r room, ev event, h *head) {
 	}
 }
 
+// tell leaves out the recipients' aliases, which only a reader of the earlier events knows.
+func (b posted) tell(ev event) api.Happening {
+	m := message{envelope: b.envelope, Seq: ev.Seq, At: ev.At, Text: ev.Text, Salt: ev.Salt}.show()
+	for _, to := range b.To {
+		m.Deliveries = append(m.Deliveries, api.Delivery{To: to.ID, State: to.State, Since: m.SentAt, Detail: to.Detail})
+	}
+	return api.Happening{Kind: api.Posted, Message: &m}
+}
+
 func (r room) putMessage(m message) {
+	if m.Task != nil {
+		r.tx.Put(r.stepKey(m), nothing)
+	}
 	r.tx.Put(r.key(messages).Num(m.Seq), m)
 	r.tx.Put(r.key(messageIDs).Str(m.ID), m.Seq)
 }
@@ -163,6 +191,11 @@ func (b moved) apply(r room, ev event, _ *head) {
 	r.putDelivery(b.Seq, d)
 }
 
+func (b moved) tell(ev event) api.Happening {
+	d := api.Delivery{To: b.To, State: b.State, Since: timeOf(ev.At), Detail: b.Detail}
+	return api.Happening{Kind: api.Moved, Target: b.Seq, Delivery: &d}
+}
+
 // asked shows an approval to the room, without its detail.
 type asked struct {
 	api.Approval
@@ -171,10 +204,14 @@ type asked struct {
 func (asked) kind() kind { return kindApproval }
 
 func (b asked) apply(r room, ev event, _ *head) {
-	r.happened(ev, api.Happening{Kind: api.Asked, Approval: &b.Approval})
+	r.happened(ev, b.tell(ev))
 	if key := r.key(approvals).Str(b.ID); b.State == api.ApprovalOpen {
 		r.tx.Put(key, b.Approval)
 	} else {
 		r.tx.Delete(key)
 	}
+}
+
+func (b asked) tell(event) api.Happening {
+	return api.Happening{Kind: api.Asked, Approval: &b.Approval}
 }

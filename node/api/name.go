@@ -12,6 +12,9 @@ import (
 // Fold returns the form in which names are compared: compatibility-normalised, case-folded and
 // without surrounding spaces.
 func Fold(name string) string {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return trim(strings.ToLower(name))
+	}
 	// cases.Fold swaps the two cases of Cherokee letters, so they are given to it in one.
 	return trim(norm.NFKC.String(cases.Fold().String(strings.Map(lowerCherokee, norm.NFKC.String(name)))))
 }

@@ -87,6 +87,7 @@ type Message struct {
 	SentAt     time.Time    `json:"sentAt"`
 	ReplyTo    string       `json:"replyTo"`
 	Deliveries []Delivery   `json:"deliveries"`
+	Task       *TaskStep    `json:"task,omitempty"`
 	Detail     string       `json:"detail,omitempty"`   // why it is queued or was refused
 	Warnings   []string     `json:"warnings,omitempty"` // for the sender, in the answer to a post
 }
@@ -167,10 +168,14 @@ const (
 	Joined  HappeningKind = "joined"  // Member was added, or if it is held, invited
 	Changed HappeningKind = "changed" // Member has a new state
 	Removed HappeningKind = "removed"
-	Asked   HappeningKind = "approval" // Approval opened or ended
+	Asked   HappeningKind = "approval"  // Approval opened or ended
+	Erased  HappeningKind = "withdrawn" // the message at Target lost its text
+	Posted  HappeningKind = "message"
+	Moved   HappeningKind = "delivery" // a Delivery of the message at Target has a new state
 )
 
-// Happening is an event of a timeline other than a message or the state of a delivery.
+// Happening is an event of a timeline. A Page has messages and deliveries in their own right, and
+// so leaves out those two kinds.
 type Happening struct {
 	Seq      uint64        `json:"seq"`
 	At       time.Time     `json:"at"`
@@ -179,6 +184,44 @@ type Happening struct {
 	Why      string        `json:"why,omitempty"`
 	Member   *Member       `json:"member,omitempty"`
 	Approval *Approval     `json:"approval,omitempty"`
+	Room     *RoomRef      `json:"room,omitempty"`
+	Owner    *NodeRef      `json:"owner,omitempty"`
+	Message  *Message      `json:"message,omitempty"` // with its deliveries as they began
+	Delivery *Delivery     `json:"delivery,omitempty"`
+	Target   uint64        `json:"target,omitempty"`
+}
+
+// Events is a run of a timeline, oldest first and with nothing left out.
+type Events struct {
+	Events []Happening `json:"events"`
+	Cursor uint64      `json:"cursor"`
+	Head   uint64      `json:"head"` // the newest event's seq
+}
+
+// Moment is a room as it was after one event.
+type Moment struct {
+	Event    Happening `json:"event"`
+	Room     Room      `json:"room"`
+	Messages []Message `json:"messages"` // the newest 50
+	Head     uint64    `json:"head"`
+}
+
+// Verified describes an export that is whole and unaltered.
+type Verified struct {
+	Room      RoomRef `json:"room"`
+	Signer    NodeRef `json:"signer"`
+	Events    uint64  `json:"events"`
+	Messages  uint64  `json:"messages"`
+	Withdrawn uint64  `json:"withdrawn"`
+	Head      string  `json:"head"` // the last event's hash
+}
+
+// Search asks for the messages that have every word, newest first. The answer is a Page whose
+// Cursor is the next Before. It covers a bounded stretch, so it may be empty and still have More.
+type Search struct {
+	Words  string `json:"words"`
+	Before uint64 `json:"before,omitempty"`
+	Limit  int    `json:"limit,omitempty"`
 }
 
 // Follow asks what has come of a message.

@@ -20,7 +20,8 @@ type Wake struct {
 	Room      *RoomRef  `json:"room,omitempty"`    // nil for a direct send
 	Seq       uint64    `json:"seq,omitempty"`     // the message's place in the room
 	ReplyTo   *Quote    `json:"replyTo,omitempty"` // what the message answers
-	Budget    string    `json:"budget,omitempty"`  // the wake budget of its conversation
+	Task      *TaskWake `json:"task,omitempty"`
+	Budget    string    `json:"budget,omitempty"` // the wake budget of its conversation
 }
 
 // RoomRef names a room.
@@ -41,6 +42,7 @@ type Quote struct {
 type Receipt struct {
 	Room    string        `json:"room"`
 	Seq     uint64        `json:"seq"`
+	Message string        `json:"message,omitempty"` // if set, the message at Seq must be this one
 	Session string        `json:"session"`
 	State   DeliveryState `json:"state"`
 	Detail  string        `json:"detail,omitempty"`

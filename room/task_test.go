@@ -1,0 +1,142 @@
+package room
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+func (h *host) step(session string, action api.TaskAction, task, to, text string) (api.Task, error) {
+	return h.Step(context.Background(), api.Caller{Session: session}, "r", api.TaskRequest{Action: action, Task: task, To: to, Text: text})
+}
+
+func (h *host) task(id string) api.Task {
+	h.show()
+	return must(h.Task(context.Background(), me, "r", id, api.Follow{}))
+}
+
+func (h *host) conclude(s api.Session, done bool, text string) {
+	list := h.inbox(s)
+	e := list[len(list)-1]
+	ok(h.store.Update(func(tx *store.Tx) error {
+		ok(h.Conclude(tx, e.Wake, api.MessageID.New(), done, text))
+		h.set(tx, e, api.Done)
+		return nil
+	}))
+}
+
+func TestATaskIsHandedAcrossNodesAndWakesItsOffererOnce(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		boss, cedar := alder.add("boss"), net.host("cedar")
+		cedar.trust(alder)
+		far := cedar.newSession("far")
+		alder.invite(cedar, &far)
+		cedar.stop()
+
+		id := must(alder.step(boss.ID, api.Offer, "", "bot", "fix the build")).ID
+		equal(t, birch.inbox(bot)[0].Wake.Task.ID, id)
+		equal(t, must(birch.step(bot.ID, api.Accept, id, "", "")).State, api.TaskAccepted)
+		must(birch.step(bot.ID, api.Report, id, "", "it is the linker"))
+		handed := must(birch.step(bot.ID, api.Hand, id, "far", "yours"))
+		equal(t, fmt.Sprint(handed.State, " ", handed.Assignee.Alias, " ", handed.Delivery.State), "offered far pending")
+		equal(t, len(alder.inbox(boss)), 0)
+
+		cedar.start()
+		w := cedar.inbox(far)[0].Wake
+		equal(t, w.Text+"/"+w.Task.Note+"/"+w.Task.Offerer, "fix the build/yours/boss")
+		cedar.conclude(far, true, "fixed")
+		cedar.conclude(far, false, "again")
+		for _, h := range []*host{alder, birch} {
+			task := h.task(id)
+			equal(t, fmt.Sprint(task.State, " ", task.Result, " ", len(task.History)), "done fixed 5")
+		}
+		woken := alder.inbox(boss)
+		equal(t, fmt.Sprint(len(woken), woken[0].Wake.Text, woken[0].Wake.Task.State), "1fixeddone")
+
+		alder.stop()
+		page := must(birch.Tasks(t.Context(), me, "r", 0))
+		equal(t, fmt.Sprint(page.Stale, page.Tasks[0].State), "truedone")
+	})
+}
+
+func TestAnIllegalStepChangesNothing(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		other := birch.add("other")
+		id := must(alder.step("", api.Offer, "", "bot", "go")).ID
+		must(birch.step(bot.ID, api.Accept, id, "", ""))
+		plain := alder.say("no task")
+		for _, c := range []struct {
+			by             string
+			action         api.TaskAction
+			task, to, text string
+			want           api.Code
+		}{
+			{"", api.Offer, "", "", "x", api.Invalid},
+			{"", api.Offer, "", "all", "x", api.Invalid},
+			{"", api.Offer, "", "birch", "x", api.Invalid},
+			{"", api.Offer, "", "bot", "", api.Invalid},
+			{"", "juggle", id, "", "x", api.Invalid},
+			{"", api.Cancel, id, "", "", api.Forbidden},
+			{other.ID, api.Finish, id, "", "x", api.Forbidden},
+			{bot.ID, api.Cancel, id, "", "", api.Forbidden},
+			{bot.ID, api.Accept, id, "", "", api.Conflict},
+			{bot.ID, api.Hand, id, "nobody", "", api.NotFound},
+			{bot.ID, api.Finish, plain.ID, "", "", api.NotFound},
+			{bot.ID, api.Finish, "nonsense", "", "", api.NotFound},
+		} {
+			equal(t, codeOf(birch.step(c.by, c.action, c.task, c.to, c.text)), c.want)
+		}
+		equal(t, len(alder.read(api.Read{}).Messages), 3)
+		must(birch.step(bot.ID, api.Decline, id, "", ""))
+		equal(t, codeOf(birch.step(bot.ID, api.Finish, id, "", "late")), api.Conflict)
+	})
+}
+
+func TestAnAbandonedTaskNeverLooksFinished(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		offer := func() string { return must(alder.step("", api.Offer, "", "bot", "go")).ID }
+		expect := func(id, detail string, stuck bool) {
+			t.Helper()
+			task := alder.task(id)
+			if !task.State.Open() || task.Stuck != stuck || !strings.Contains(task.Detail, detail) {
+				t.Fatalf("got %+v", task)
+			}
+		}
+		silent := offer()
+		birch.turn(bot, api.Done, "")
+		expect(silent, "without a report", false)
+		cut := offer()
+		birch.turn(bot, api.Interrupted, "")
+		expect(cut, "interrupted", true)
+
+		running := offer()
+		birch.turn(bot, api.Running, "")
+		must(alder.step("", api.Cancel, running, "", ""))
+		task := alder.task(running)
+		equal(t, fmt.Sprint(task.State, " ", task.Delivery.State), "cancelled interrupted")
+
+		must(alder.Remove(t.Context(), me, "r", "bot"))
+		expect(silent, "no longer in the room", true)
+	})
+}
+
+func TestAnOfferQueuesAndIsMadeOnce(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		alder.stop()
+		req := api.TaskRequest{Action: api.Offer, To: "bot", Text: "go", Key: "k"}
+		queued := must(birch.Step(t.Context(), me, "r", req))
+		equal(t, queued.Queued && queued.Assignee.ID == bot.ID, true)
+		alder.start()
+		equal(t, must(birch.Step(t.Context(), me, "r", req)).ID, queued.ID)
+		equal(t, codeOf(birch.try(me, api.Post{Text: "go", Mentions: []string{"bot"}, Key: "k"})), api.Conflict)
+		equal(t, len(birch.inbox(bot)), 1)
+	})
+}
