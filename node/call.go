@@ -46,6 +46,9 @@ type params struct {
 	archived      bool
 	always        bool
 	happenings    bool
+	words, format string
+	seq           uint64
+	audit         api.AuditQuery
 }
 
 func (p *params) afterOrZero() uint64 {
@@ -113,6 +116,15 @@ func (p *params) set(name, text string) (want string, ok bool) {
 	case "message":
 		p.message = text
 		return "a message's id", api.MessageID.Valid(text)
+	case "words", "format", "member", "node", "kind":
+		*map[string]*string{
+			"words": &p.words, "format": &p.format, "member": &p.audit.Member, "node": &p.audit.Node, "kind": (*string)(&p.audit.Kind),
+		}[name] = text
+		return "UTF-8", utf8.ValidString(text)
+	case "from":
+		return "an RFC 3339 time", p.audit.Since.UnmarshalText([]byte(text)) == nil
+	case "until":
+		return "an RFC 3339 time", p.audit.Until.UnmarshalText([]byte(text)) == nil
 	case "happenings":
 		p.happenings = text == "true"
 		return "true or false", p.happenings || text == "false"
@@ -135,6 +147,8 @@ func (p *params) set(name, text string) (want string, ok bool) {
 		p.before = n
 	case "since":
 		p.since = n
+	case "seq":
+		p.seq = n
 	case "limit":
 		p.limit = int(min(n, math.MaxInt32))
 	}

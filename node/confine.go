@@ -63,13 +63,13 @@ func (n *Node) enterOwnRoom(c *call) bool {
 	return true
 }
 
-// inOwnRoom lets a read through for the caller's one room.
-func inOwnRoom(read operation) operation {
+// inOwnRoom lets an operation through for the caller's one room.
+func inOwnRoom(op operation) operation {
 	return func(n *Node, c *call) (any, error) {
 		if !n.enterOwnRoom(c) {
-			return nil, errConfined(c, "read that room")
+			return nil, errConfined(c, "use that room")
 		}
-		return read(n, c)
+		return op(n, c)
 	}
 }
 

@@ -233,6 +233,23 @@ paths:
           description: Both have stopped.
           content: {application/json: {schema: {$ref: "#/components/schemas/Relay"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/audit:
+    get:
+      operationId: auditNode
+      summary: Read the node-wide log of pairings, grants, direct sends and approvals
+      x-callers: person
+      parameters:
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/byMember"
+        - $ref: "#/components/parameters/byNode"
+        - $ref: "#/components/parameters/kind"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+      responses:
+        "200":
+          description: Oldest first. A page may be empty and still have `more`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}
+        default: {$ref: "#/components/responses/Error"}
   /v1/approvals:
     get:
       operationId: listApprovals
@@ -240,7 +257,17 @@ paths:
       x-callers: person
       responses:
         "200":
-          description: Oldest first.
+          description: This node's, and then those of each online peer that gave it `approve`, oldest first.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Approval"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/approvals/recent:
+    get:
+      operationId: recentApprovals
+      summary: List this node's approvals that ended last
+      x-callers: person
+      responses:
+        "200":
+          description: Up to 50, newest first, without their details.
           content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Approval"}}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/approvals/{approval}/allow:
@@ -729,6 +756,158 @@ paths:
           description: Its deliveries and replies so far.
           content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}
         default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/tasks:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    get:
+      operationId: listTasks
+      summary: List a room's tasks, ended ones too
+      x-callers: anyone
+      parameters:
+        - $ref: "#/components/parameters/before"
+      responses:
+        "200":
+          description: Newest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TaskPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: step
+      summary: Offer a task, or take one of its later steps
+      x-callers: anyone
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TaskRequest"}}}
+      responses:
+        "200":
+          description: The owner has synced the step, now or when the key was first used.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Task"}}}
+        "202":
+          description: The step is queued in this node's outbox, or the error `held`.
+          content: {application/json: {schema: {oneOf: [{$ref: "#/components/schemas/Task"}, {$ref: "#/components/schemas/ErrorBody"}]}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/tasks/{task}:
+    parameters:
+      - $ref: "#/components/parameters/room"
+      - $ref: "#/components/parameters/task"
+    get:
+      operationId: showTask
+      summary: Get one task
+      x-callers: anyone
+      parameters:
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200":
+          description: The task.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Task"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/messages/{message}/withdraw:
+    parameters:
+      - $ref: "#/components/parameters/room"
+      - $ref: "#/components/parameters/message"
+    post:
+      operationId: withdraw
+      summary: Erase a message's text
+      x-callers: anyone
+      responses:
+        "200":
+          description: The message, without its text.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+        "202":
+          description: The owner has yet to hear of it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Message"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/search:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    get:
+      operationId: search
+      summary: Find the messages that have every word
+      x-callers: anyone
+      parameters:
+        - $ref: "#/components/parameters/words"
+        - $ref: "#/components/parameters/before"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: Newest first. Pass `cursor` as the next `before`. A page may be empty and still have `more`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/events:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    get:
+      operationId: roomEvents
+      summary: Read every event of a room
+      x-callers: anyone
+      parameters:
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: Oldest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Events"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/moment:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    get:
+      operationId: roomAt
+      summary: See a room as it was after one event
+      x-callers: anyone
+      parameters:
+        - $ref: "#/components/parameters/seq"
+      responses:
+        "200":
+          description: The room, and its newest 50 messages at the time.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Moment"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/export:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    get:
+      operationId: exportRoom
+      summary: Export a room
+      x-callers: anyone
+      parameters:
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: A stream. A failure part of the way breaks the connection.
+          content: {application/x-ndjson: {}, text/markdown: {}, text/html: {}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/audit:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    get:
+      operationId: auditRoom
+      summary: See who did what in a room
+      x-callers: anyone
+      parameters:
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/byMember"
+        - $ref: "#/components/parameters/byNode"
+        - $ref: "#/components/parameters/kind"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/until"
+      responses:
+        "200":
+          description: Oldest first. A page may be empty and still have `more`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{session}/export:
+    parameters:
+      - $ref: "#/components/parameters/session"
+    get:
+      operationId: exportSession
+      summary: Export a session's transcript
+      x-callers: own session
+      parameters:
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: A stream. A failure part of the way breaks the connection.
+          content: {application/x-ndjson: {}, text/markdown: {}, text/html: {}}
+        default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     sessionToken: {type: http, scheme: bearer, description: "The DSHNODE_TOKEN of an agent's turn."}
@@ -804,6 +983,48 @@ components:
       in: query
       description: Include archived sessions. Not with `peer`.
       schema: {type: boolean}
+    task:
+      {name: task, in: path, required: true, schema: {type: string}, description: "A task's id."}
+    words:
+      name: words
+      in: query
+      description: Each is a literal substring, in any letter case.
+      schema: {type: string}
+    seq:
+      name: seq
+      in: query
+      description: An event's number. One past the end means the newest.
+      schema: {type: integer, format: int64, minimum: 0}
+    format:
+      name: format
+      in: query
+      description: jsonl by default.
+      schema: {type: string, enum: [jsonl, markdown, html]}
+    byMember:
+      name: member
+      in: query
+      description: The id or name of either party.
+      schema: {type: string}
+    byNode:
+      name: node
+      in: query
+      description: The id or name of either party's node.
+      schema: {type: string}
+    kind:
+      name: kind
+      in: query
+      description: Only entries of this kind.
+      schema: {$ref: "#/components/schemas/AuditKind"}
+    from:
+      name: from
+      in: query
+      description: Only entries at or after this time.
+      schema: {type: string, format: date-time}
+    until:
+      name: until
+      in: query
+      description: Only entries before this time.
+      schema: {type: string, format: date-time}
   schemas:
     ErrorBody:
       type: object
@@ -1269,6 +1490,7 @@ components:
         sentAt: {type: string, format: date-time}
         replyTo: {type: string}
         deliveries: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
+        task: {$ref: "#/components/schemas/TaskStep"}
         detail: {type: string, description: "Why it is queued or was refused."}
         warnings: {type: array, items: {type: string}, description: "For the sender, in the answer to a post."}
     Delivery:
@@ -1299,11 +1521,143 @@ components:
       properties:
         seq: {type: integer}
         at: {type: string, format: date-time}
-        kind: {type: string, enum: [created, joined, changed, removed, approval]}
+        kind: {type: string, enum: [created, joined, changed, removed, approval, withdrawn, message, delivery]}
+        room: {$ref: "#/components/schemas/RoomRef"}
+        owner: {$ref: "#/components/schemas/NodeRef"}
+        message: {$ref: "#/components/schemas/Message"}
+        delivery: {$ref: "#/components/schemas/Delivery"}
+        target: {type: integer, description: "The seq of the message that was withdrawn, or whose delivery moved."}
         by: {type: string, description: "The name of the node that did it."}
         why: {type: string}
         member: {$ref: "#/components/schemas/Member"}
         approval: {$ref: "#/components/schemas/Approval"}
+    TaskState:
+      type: string
+      enum: [offered, accepted, done, failed, declined, cancelled]
+    TaskAction:
+      type: string
+      enum: [offer, accept, progress, hand, done, fail, decline, cancel]
+    AuditKind:
+      type: string
+      enum: [wake, join, remove, withdraw, task, approval, pair, grant, send]
+    RoomRef:
+      type: object
+      additionalProperties: false
+      required: [id, name]
+      properties:
+        id: {type: string}
+        name: {type: string}
+    TaskRequest:
+      type: object
+      additionalProperties: false
+      required: [action]
+      properties:
+        action: {$ref: "#/components/schemas/TaskAction"}
+        task: {type: string, description: "Leave it out of an offer."}
+        to: {type: string, description: "A member, for an offer or a hand."}
+        text: {type: string, description: "The task, the progress, the result or the reason."}
+        key: {type: string, description: "Sending again with the same key is safe."}
+        as: {type: string, description: "The session of this node that the person speaks for."}
+    TaskStep:
+      type: object
+      additionalProperties: false
+      required: [id, action]
+      properties:
+        id: {type: string}
+        action: {$ref: "#/components/schemas/TaskAction"}
+        state: {$ref: "#/components/schemas/TaskState"}
+        assignee: {$ref: "#/components/schemas/Member"}
+    Task:
+      type: object
+      additionalProperties: false
+      required: [id, seq, state, text, offerer, assignee, result, history, cursor]
+      properties:
+        id: {type: string}
+        seq: {type: integer}
+        state: {$ref: "#/components/schemas/TaskState"}
+        text: {type: string}
+        offerer: {$ref: "#/components/schemas/TaskMember"}
+        assignee: {$ref: "#/components/schemas/TaskMember"}
+        result: {type: string, description: "The text of its ending."}
+        detail: {type: string, description: "What an open task waits for."}
+        stuck: {type: boolean, description: "Only a person can get it moving."}
+        delivery: {$ref: "#/components/schemas/Delivery"}
+        approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
+        history: {type: array, items: {$ref: "#/components/schemas/TaskEvent"}}
+        queued: {type: boolean, description: "The step just taken is still in this node's outbox."}
+        stale: {type: boolean, description: "From a link's cache."}
+        cursor: {type: integer, description: "The next `since`."}
+    TaskMember:
+      description: A member. Its fields are empty in the answer to a step whose task this node cannot read just now.
+      anyOf: [{$ref: "#/components/schemas/Member"}, {type: object, properties: {id: {type: string, maxLength: 0}}}]
+    TaskEvent:
+      type: object
+      additionalProperties: false
+      required: [seq, message, at, action, by, assignee, text]
+      properties:
+        seq: {type: integer}
+        message: {type: string}
+        at: {type: string, format: date-time}
+        action: {$ref: "#/components/schemas/TaskAction"}
+        by: {$ref: "#/components/schemas/Member"}
+        assignee: {$ref: "#/components/schemas/Member"}
+        text: {type: string, description: "The start of its message's."}
+    TaskPage:
+      type: object
+      additionalProperties: false
+      required: [tasks, cursor, more, stale]
+      properties:
+        tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
+        cursor: {type: integer, description: "The next `before`."}
+        more: {type: boolean}
+        stale: {type: boolean}
+    Events:
+      type: object
+      additionalProperties: false
+      required: [events, cursor, head]
+      properties:
+        events: {type: array, items: {$ref: "#/components/schemas/Happening"}}
+        cursor: {type: integer, description: "The next `after`."}
+        head: {type: integer, description: "The newest event's seq."}
+    Moment:
+      type: object
+      additionalProperties: false
+      required: [event, room, messages, head]
+      properties:
+        event: {$ref: "#/components/schemas/Happening"}
+        room: {type: object, description: "The id, name, owner, members and approvals of a Room."}
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        head: {type: integer}
+    Party:
+      type: object
+      additionalProperties: false
+      required: [id, name, node]
+      properties:
+        id: {type: string, description: "Empty if only the name was recorded."}
+        name: {type: string}
+        node: {$ref: "#/components/schemas/NodeRef"}
+    AuditEntry:
+      type: object
+      additionalProperties: false
+      required: [seq, at, kind, action]
+      properties:
+        seq: {type: integer}
+        at: {type: string, format: date-time}
+        kind: {$ref: "#/components/schemas/AuditKind"}
+        action: {type: string, description: "A task's step, the state of an approval or a delivery, and so on."}
+        by: {$ref: "#/components/schemas/Party"}
+        to: {$ref: "#/components/schemas/Party"}
+        ref: {type: string, description: "The id of the message, task or approval."}
+        detail: {type: string}
+    AuditPage:
+      type: object
+      additionalProperties: false
+      required: [entries, cursor, more, head]
+      properties:
+        entries: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
+        cursor: {type: integer, description: "The next `after`."}
+        more: {type: boolean}
+        head: {type: integer, description: "Where the cursor will end, or 0 if that is not known."}
     Outcome:
       type: object
       additionalProperties: false

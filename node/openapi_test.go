@@ -77,6 +77,8 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		api.Preset{}, api.Engine{}, api.Tokens{}, api.PresetChoice{}, api.Bookmark{}, api.Happening{}, api.PageAddress{},
 		api.Attachment{}, api.Seat{}, api.Notice{}, api.Claim{}, api.Mail{}, api.Letter{}, api.Progress{}, api.Shell{},
 		api.Identity{}, api.Tool{}, api.ToolResult{}, api.Relay{}, api.RelayChoice{}, api.Check{},
+		api.TaskRequest{}, api.TaskStep{}, api.Task{}, api.TaskEvent{}, api.TaskPage{}, api.Events{}, api.Moment{},
+		api.Party{}, api.AuditEntry{}, api.AuditPage{},
 	} {
 		var fields []string
 		shape := reflect.TypeOf(shape)
@@ -215,8 +217,20 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 		t.Errorf("%d were unread, and then %d", before.Unread, after.Unread)
 	}
 	must(b.Transcript(ctx, "shout", 0, 0))(t)
+	task := must(a.Step(ctx, "release", api.TaskRequest{Action: api.Offer, To: "birch", Text: "review"}))(t)
+	must(b.Task(ctx, "release", task.ID, api.Follow{}))(t)
+	must(b.Tasks(ctx, "release", 0))(t)
+	must(b.Search(ctx, "release", api.Search{Words: "ship"}))(t)
+	must(a.Withdraw(ctx, "release", m.ID))(t)
+	must(b.History(ctx, "release", 0))(t)
+	must(b.RoomAt(ctx, "release", m.Seq))(t)
+	must(b.Audit(ctx, "release", api.AuditQuery{Node: "birch", Until: time.Now().Add(time.Hour)}))(t)
+	check(t, must(b.Export(ctx, "release", "jsonl"))(t).Close())
+	check(t, must(b.ExportSession(ctx, "shout", ""))(t).Close())
 	must(a.Send(ctx, api.Send{Peer: "birch", To: "shout", Text: "psst"}))(t)
 	must(b.Decide(ctx, must(b.Approvals(ctx))(t)[0].ID, false))(t)
+	must(b.RecentApprovals(ctx))(t)
+	must(b.Audit(ctx, "", api.AuditQuery{}))(t)
 	must(b.Deliveries(ctx, 10))(t)
 
 	must(b.Engines(ctx))(t)
@@ -274,6 +288,8 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	if warnings := birch.statusFor(api.Caller{Session: "any"}).Warnings; len(warnings) > 0 {
 		t.Errorf("an agent is told %q", warnings)
 	}
+	must(b.Step(ctx, "release", api.TaskRequest{Action: api.Accept, Task: task.ID}))(t)
+	must(b.Withdraw(ctx, "release", must(b.Post(ctx, "release", api.Post{Text: "oops"}))(t).ID))(t)
 	must(b.RenamePeer(ctx, "alder", "old"))(t)
 	must(b.RemovePeer(ctx, "old"))(t)
 

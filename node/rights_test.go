@@ -17,6 +17,9 @@ func TestAgentsAreRefusedEveryOtherRoute(t *testing.T) {
 		"POST /v1/rooms/{room}/members", "DELETE /v1/rooms/{room}/members/{member}",
 		"GET /v1/rooms/{room}/messages", "POST /v1/rooms/{room}/messages", "GET /v1/rooms/{room}/messages/{message}/outcome",
 		"GET /v1/rooms/{room}/messages/{message}", "GET /v1/tools", "POST /v1/tools/{tool}",
+		"POST /v1/rooms/{room}/tasks", "GET /v1/rooms/{room}/tasks", "GET /v1/rooms/{room}/tasks/{task}",
+		"POST /v1/rooms/{room}/messages/{message}/withdraw", "GET /v1/rooms/{room}/search", "GET /v1/rooms/{room}/events",
+		"GET /v1/rooms/{room}/moment", "GET /v1/rooms/{room}/export", "GET /v1/rooms/{room}/audit",
 	}
 	f := start(t, "alder")
 	_, token := f.agent(t, "agent")

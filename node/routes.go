@@ -37,6 +37,7 @@ func routes() []route {
 	stream := func(method, path string, who right, does string, fn func(*Node, http.ResponseWriter, *http.Request) error) route {
 		return route{method: method, path: path, right: who, does: does, stream: fn}
 	}
+	auditFilters := []string{"after", "member", "node", "kind", "from", "until"}
 	return []route{
 		op(get, "/v1/status", anyCaller, "see the status", (*Node).getStatus).ifConfined((*Node).confinedStatus),
 		stream(get, "/v1/openapi.yaml", anyCaller, "read the API's description", (*Node).describe).forAll(),
@@ -59,7 +60,9 @@ func routes() []route {
 		op(post, "/v1/relay/use", personOnly, "choose a relay", withBody((*Node).useRelay)),
 		op(post, "/v1/relay/stop", personOnly, "stop relaying", (*Node).stopRelay),
 
+		op(get, "/v1/audit", personOnly, "audit the node", (*Node).auditNode).taking(auditFilters...),
 		op(get, "/v1/approvals", personOnly, "list approvals", (*Node).listApprovals),
+		op(get, "/v1/approvals/recent", personOnly, "list approvals", (*Node).recentApprovals),
 		op(post, "/v1/approvals/{approval}/allow", personOnly, "decide an approval", decide(true)).taking("always"),
 		op(post, "/v1/approvals/{approval}/deny", personOnly, "decide an approval", decide(false)),
 
@@ -100,5 +103,17 @@ func routes() []route {
 		op(post, "/v1/rooms/{room}/read", personOnly, "mark a room as read", withBody((*Node).markRead)),
 		op(get, "/v1/rooms/{room}/messages/{message}", anyCaller, "read a message", (*Node).showMessage).inOwnRoom(),
 		op(get, "/v1/rooms/{room}/messages/{message}/outcome", anyCaller, "follow a message", (*Node).outcome).taking("after", "since", "wait").inOwnRoom(),
+
+		op(post, "/v1/rooms/{room}/tasks", anyCaller, "act on a task", withBody((*Node).step)).ifConfined(withBody((*Node).confinedStep)),
+		op(get, "/v1/rooms/{room}/tasks", anyCaller, "list tasks", (*Node).listTasks).taking("before").inOwnRoom(),
+		op(get, "/v1/rooms/{room}/tasks/{task}", anyCaller, "see a task", (*Node).showTask).taking("since", "wait").inOwnRoom(),
+
+		op(post, "/v1/rooms/{room}/messages/{message}/withdraw", anyCaller, "withdraw a message", (*Node).withdraw).inOwnRoom(),
+		op(get, "/v1/rooms/{room}/search", anyCaller, "search a room", (*Node).search).taking("words", "before", "limit").inOwnRoom(),
+		op(get, "/v1/rooms/{room}/events", anyCaller, "read a room's events", (*Node).roomEvents).taking("after").inOwnRoom(),
+		op(get, "/v1/rooms/{room}/moment", anyCaller, "replay a room", (*Node).roomAt).taking("seq").inOwnRoom(),
+		op(get, "/v1/rooms/{room}/export", anyCaller, "export a room", (*Node).exportRoom).taking("format").inOwnRoom(),
+		op(get, "/v1/rooms/{room}/audit", anyCaller, "audit a room", (*Node).auditRoom).taking(auditFilters...).inOwnRoom(),
+		op(get, "/v1/sessions/{session}/export", ownSession, "export the transcript", (*Node).exportSession).taking("format"),
 	}
 }

@@ -133,6 +133,9 @@ func (s *server) serve(rt route, w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if d, ok := answer.(download); ok {
+		return d.send(w)
+	}
 	return respond(w, c.status, answer)
 }
 

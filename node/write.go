@@ -13,12 +13,13 @@ import (
 // write is a change that an agent has asked for and may not make unasked. Exactly one of the
 // fields after Room is set.
 type write struct {
-	Room   string          `json:"room,omitempty"`
-	Post   *api.Post       `json:"post,omitempty"`
-	Invite *api.Invitation `json:"invite,omitempty"`
-	Remove string          `json:"remove,omitempty"`
-	Create *api.Naming     `json:"create,omitempty"`
-	Send   *api.Send       `json:"send,omitempty"`
+	Room   string           `json:"room,omitempty"`
+	Post   *api.Post        `json:"post,omitempty"`
+	Invite *api.Invitation  `json:"invite,omitempty"`
+	Step   *api.TaskRequest `json:"step,omitempty"`
+	Remove string           `json:"remove,omitempty"`
+	Create *api.Naming      `json:"create,omitempty"`
+	Send   *api.Send        `json:"send,omitempty"`
 }
 
 // check refuses what is wrong whatever the node holds, and so bounds what is stored.
@@ -38,6 +39,12 @@ func (w write) check() error {
 			err = cmp.Or(err, given("mention", strings.TrimPrefix(ref, "@")))
 		}
 		return cmp.Or(err, api.CheckText(w.Post.Text), api.CheckKey(w.Post.Key), given("id to reply to", w.Post.ReplyTo))
+	case w.Step != nil:
+		if w.Step.Action = cmp.Or(w.Step.Action, api.Offer); w.Step.Text != "" || w.Step.Action == api.Offer {
+			err = cmp.Or(err, api.CheckText(w.Step.Text))
+		}
+		return cmp.Or(err, api.CheckKey(w.Step.Key), given("step", string(w.Step.Action)), given("task's id", w.Step.Task),
+			given("member's name", strings.TrimPrefix(w.Step.To, "@")))
 	case w.Invite != nil && w.Invite.Session == "" && w.Invite.Peer == "":
 		return errNobodyInvited()
 	case w.Invite != nil:
@@ -58,6 +65,8 @@ func (w write) identity() string {
 	switch {
 	case w.Post != nil:
 		parts = append(append(parts, w.Post.Text, w.Post.ReplyTo), w.Post.Mentions...)
+	case w.Step != nil:
+		parts = append(parts, string(w.Step.Action), w.Step.Task, api.Fold(w.Step.To), w.Step.Text)
 	case w.Invite != nil:
 		parts = append(parts, api.Fold(w.Invite.Session), api.Fold(w.Invite.Peer), w.Invite.Alias)
 	case w.Create != nil:
@@ -72,6 +81,8 @@ func (w write) capability() string {
 	switch {
 	case w.Post != nil:
 		return "post in another room"
+	case w.Step != nil:
+		return "act on a task in another room"
 	case w.Invite != nil:
 		return "add a member to a room"
 	case w.Create != nil:
@@ -101,6 +112,17 @@ func (n *Node) pin(ctx context.Context, who api.Caller, w *write) (string, error
 		return "", err
 	}
 	w.Room = room.ID
+	if t := w.Step; t != nil {
+		t.Key = cmp.Or(t.Key, rand.Text())
+		how := ""
+		if t.Task != "" {
+			how += fmt.Sprintf(" of the task %q", t.Task)
+		}
+		if t.To != "" {
+			how += fmt.Sprintf(", to %q,", t.To)
+		}
+		return fmt.Sprintf("It would take the step %q%s in %s:\n%s", t.Action, how, roomLabel(room), t.Text), nil
+	}
 	if w.Post != nil {
 		w.Post.Key = cmp.Or(w.Post.Key, rand.Text())
 		how := ""
@@ -202,6 +224,8 @@ func (n *Node) perform(ctx context.Context, who api.Caller, w write) (err error)
 		if m, err = n.rooms.Post(ctx, who, w.Room, *w.Post); m.State == api.Refused {
 			err = api.Errorf(api.Conflict, "%s", m.Detail)
 		}
+	case w.Step != nil:
+		_, err = n.rooms.Step(ctx, who, w.Room, *w.Step)
 	case w.Send != nil:
 		var sent api.Sent
 		if sent, err = n.bridge.Send(ctx, who, *w.Send); sent.State == api.Rejected {

@@ -77,6 +77,7 @@ const (
 	methodMessage = "room.message"
 	methodTasks   = "room.tasks"
 	methodSearch  = "room.search"
+	methodAudit   = "room.audit"
 	methodLog     = "room.log"
 )
 
@@ -122,6 +123,7 @@ func New(cfg Config) (*Rooms, error) {
 	tasksQuery.serve(rs)
 	searchQuery.serve(rs)
 	logQuery.serve(rs)
+	auditQuery.serve(rs)
 	cfg.Approvals.Handle(askedInvite, rs.answered(room.inviteAnswered))
 	cfg.Approvals.Handle(askedAdd, rs.answered(room.addAnswered))
 	cfg.Approvals.Handle(askedBudget, rs.answered(room.budgetAnswered))

@@ -16,6 +16,10 @@ func submit[T any](ctx context.Context, c *Client, r request, text string, key *
 		var none T
 		return none, err
 	}
+	return keyed[T](ctx, c, r, key)
+}
+
+func keyed[T any](ctx context.Context, c *Client, r request, key *string) (T, error) {
 	if *key == "" {
 		*key = rand.Text()
 	}

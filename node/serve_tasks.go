@@ -1,0 +1,38 @@
+package node
+
+import (
+	"net/http"
+
+	"dshnode/node/api"
+)
+
+func (n *Node) step(c *call, t api.TaskRequest) (any, error) {
+	who, err := n.speaker(c.who, t.As)
+	if err != nil {
+		return nil, err
+	}
+	task, err := n.rooms.Step(c.Context(), who, c.PathValue("room"), t)
+	if task.Queued {
+		c.status = http.StatusAccepted
+	}
+	return task, err
+}
+
+func (n *Node) confinedStep(c *call, t api.TaskRequest) (any, error) {
+	if n.enterOwnRoom(c) {
+		return n.step(c, t)
+	}
+	if _, err := n.speaker(c.who, t.As); err != nil {
+		return nil, err
+	}
+	t.As = ""
+	return nil, n.hold(c, write{Room: c.PathValue("room"), Step: &t})
+}
+
+func (n *Node) listTasks(c *call) (any, error) {
+	return n.rooms.Tasks(c.Context(), c.who, c.PathValue("room"), c.params.before)
+}
+
+func (n *Node) showTask(c *call) (any, error) {
+	return n.rooms.Task(c.Context(), c.who, c.PathValue("room"), c.PathValue("task"), api.Follow{Since: c.params.since, Wait: c.params.wait})
+}

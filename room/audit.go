@@ -1,0 +1,119 @@
+package room
+
+import (
+	"context"
+	"sync"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// A page of an audit ends at this many entries, or once it has looked at this many events.
+const (
+	auditEntries = 200
+	auditEvents  = 10_000
+)
+
+var auditQuery = query[api.AuditQuery, api.AuditPage]{methodAudit, room.audit}
+
+// Audit returns a page of who did what in a room. A link asks the owner.
+func (rs *Rooms) Audit(ctx context.Context, who api.Caller, ref string, q api.AuditQuery) (api.AuditPage, error) {
+	rec, err := rs.locate(who, ref)
+	if err != nil {
+		return api.AuditPage{}, err
+	}
+	return auditQuery.ask(ctx, rs, rec, q)
+}
+
+func (r room) audit(q api.AuditQuery) (api.AuditPage, error) {
+	page := api.AuditPage{Cursor: q.After, Head: r.head().Seq}
+	if err := q.Check(); err != nil || q.After >= page.Head {
+		return page, err
+	}
+	a := auditor{r, sync.OnceValue(r.formerMembers)}
+	for _, ev := range store.Scan[event](r.tx, store.Range{Prefix: r.key(events), From: store.Key("").Num(q.After + 1)}) {
+		if page.More = len(page.Entries) >= auditEntries || page.Cursor-q.After == auditEvents; page.More {
+			break
+		}
+		if page.Cursor = ev.Seq; ev.Kind == kindDelivery {
+			continue
+		}
+		b, err := ev.decode()
+		if err != nil {
+			return page, err
+		}
+		what := ev.tell(b)
+		for _, e := range a.entries(what) {
+			if e.Seq, e.At = what.Seq, what.At; q.Matches(e) {
+				page.Entries = append(page.Entries, e)
+			}
+		}
+	}
+	return page, nil
+}
+
+func (r room) formerMembers() map[string]api.Member {
+	gone := map[string]api.Member{}
+	for _, what := range store.Scan[api.Happening](r.tx, store.Range{Prefix: r.key(happenings)}) {
+		if what.Kind == api.Removed {
+			gone[what.Member.ID] = *what.Member
+		}
+	}
+	return gone
+}
+
+type auditor struct {
+	room
+	former func() map[string]api.Member
+}
+
+func (a auditor) party(memberID string) api.Party {
+	if m, ok := a.member(memberID); ok {
+		return m.Party()
+	}
+	return a.former()[memberID].Party()
+}
+
+func (a auditor) entries(what api.Happening) []api.AuditEntry {
+	e := api.AuditEntry{Action: string(what.Kind), By: api.NodeRef{Name: what.By}.Party(), Detail: what.Why}
+	switch what.Kind {
+	case api.Posted:
+		return a.ofMessage(*what.Message)
+	case api.Joined, api.Changed:
+		if e.Kind, e.To = api.AuditJoin, what.Member.Party(); what.Kind == api.Changed || what.Member.State != api.MemberActive {
+			e.Action = string(what.Member.State)
+		}
+	case api.Removed:
+		e.Kind, e.To = api.AuditRemove, what.Member.Party()
+	case api.Erased:
+		m, _ := a.message(what.Target)
+		e.Kind, e.To, e.Ref = api.AuditWithdraw, m.Author.Party(), m.ID
+	case api.Asked:
+		q := what.Approval
+		e.Kind, e.Action, e.Ref, e.Detail = api.AuditApproval, string(q.State), q.ID, q.Capability
+		e.By, e.To = api.NodeRef{Name: q.DecidedBy}.Party(), api.Party{ID: q.Session, Name: q.Requester, Node: q.Node}
+		if q.State == api.ApprovalOpen {
+			e.By = api.Party{Name: q.Requester}
+		}
+		if subject := a.party(q.Session); subject.ID != "" {
+			e.To = subject
+		}
+	default:
+		return nil
+	}
+	return []api.AuditEntry{e}
+}
+
+// ofMessage gives each wake the state that its delivery has now: a mention may never have woken anyone.
+func (a auditor) ofMessage(m api.Message) (list []api.AuditEntry) {
+	if t := m.Task; t != nil {
+		list = append(list, api.AuditEntry{Kind: api.AuditTask, Action: string(t.Action), By: m.Author.Party(), To: t.Assignee.Party(), Ref: t.ID})
+	}
+	for _, d := range m.Deliveries {
+		if now, ok := a.delivery(m.Seq, d.To); ok {
+			d = now.Delivery
+		}
+		list = append(list, api.AuditEntry{Kind: api.AuditWake, Action: string(d.State), By: m.Author.Party(), To: a.party(d.To), Ref: m.ID})
+	}
+	return list
+}
