@@ -41,6 +41,8 @@ type Config struct {
 	Tools func(token string) []engine.Tool
 	// Executable is the dshnode program, which serves the same tools over MCP. It may be empty.
 	Executable string
+	// Audit is told of each direct message, in the transaction that logs it. It may be nil.
+	Audit func(*store.Tx, api.AuditEntry)
 
 	RecentMessages     int           // deliveries in the log
 	DedupeCapacity     int           // direct sends whose keys are remembered
@@ -73,6 +75,8 @@ type Rooms interface {
 	Admits(tx *store.Tx, room, session string) bool
 	// Reply posts a turn's answer. If the error is api.Final, it has written nothing.
 	Reply(tx *store.Tx, to api.Wake, key, text string) error
+	// Conclude ends the task that woke a turn. If the error is api.Final, it has written nothing.
+	Conclude(tx *store.Tx, to api.Wake, key string, done bool, text string) error
 	// Archived is told when a session is archived or brought back.
 	Archived(tx *store.Tx, session string, archived bool)
 	// Closed is told when an attached session's program goes, or returns.

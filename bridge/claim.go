@@ -20,10 +20,17 @@ const (
 // it is also the session's running delivery until it is settled.
 type handover struct {
 	Claim     string    `json:"claim"`
-	Prompt    Prompt    `json:"prompt"` // its wake has only the start of the text
+	Prompt    Prompt    `json:"prompt"`  // without its wake, of which a copy here would outlive Erase
+	Message   message   `json:"message"` // kept alive by the transcript
 	At        time.Time `json:"at"`
 	Over      bool      `json:"over,omitempty"`      // what the session does now is no answer to it
 	CalledOff string    `json:"calledOff,omitempty"` // why it must not run, should the program give it back
+}
+
+func (h handover) wake(tx *store.Tx, id string) api.Wake {
+	w := h.Message.envelope(tx).Wake
+	w.Session, w.Text = id, h.Message.text(tx)
+	return w
 }
 
 func handoverOf(tx *store.Tx, id string) handover {
@@ -80,8 +87,8 @@ func (b *Bridge) Claim(ref string, c api.Claim) (api.Mail, error) {
 func (b *Bridge) handOver(tx *store.Tx, number uint64, claim string, p Prompt, tracked bool) {
 	d, id := mustLoad(tx, number), p.Wake.Session
 	b.noteSource(tx, p.Wake)
-	p.Wake.Text = api.Excerpt(p.Wake.Text, quoteSize)
-	tx.Put(handovers.Str(id), handover{Claim: claim, Prompt: p, At: time.Now()})
+	p.Wake = api.Wake{}
+	tx.Put(handovers.Str(id), handover{Claim: claim, Prompt: p, Message: d.Message, At: time.Now()})
 	b.start(tx, d)
 	if tracked {
 		b.set(tx, d, api.Delivered, whyUnconfirmed(tx, id))
@@ -104,7 +111,7 @@ func (b *Bridge) openLetter(tx *store.Tx, id string) *api.Letter {
 		return nil
 	}
 	d, h := mustLoad(tx, running), handoverOf(tx, id)
-	h.Prompt.Wake.Text = d.Message.text(tx)
+	h.Prompt.Wake = h.wake(tx, id)
 	return &api.Letter{Claim: h.Claim, MessageID: d.wake.MessageID, Prompt: h.Prompt.Render(), Running: d.State == api.Running}
 }
 
@@ -195,5 +202,7 @@ func lastHanded(tx *store.Tx, id string) (api.Wake, bool) {
 	if h.Claim == "" || h.Over || time.Since(h.At) >= attention && attachmentOf(tx, id).State != api.SessionRunning {
 		return api.Wake{}, false
 	}
-	return h.Prompt.Wake, true
+	w := h.wake(tx, id)
+	w.Text = api.Excerpt(w.Text, quoteSize)
+	return w, true
 }

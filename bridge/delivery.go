@@ -27,6 +27,7 @@ type delivery struct {
 	Slot      int64             `json:"slot,omitempty"`      // its place in the inbox, while it waits there
 	Seen      seenKey           `json:"seen,omitempty"`      // where a repeat of its key finds it
 	Away      *away             `json:"away,omitempty"`      // set if we sent it to a peer
+	Cut       string            `json:"cut,omitempty"`       // why its room stopped its turn, which then can't be retried
 
 	number uint64
 	wake   api.Wake // without Text
@@ -89,7 +90,7 @@ func (b *Bridge) set(tx *store.Tx, d *delivery, state api.DeliveryState, detail 
 		tx.Notify(api.TopicSession, d.To)
 	}
 	if w.Room != nil {
-		b.rooms.Report(tx, api.Receipt{Room: w.Room.ID, Seq: w.Seq, Session: d.To, State: state, Detail: d.Detail, Rev: d.Rev})
+		b.rooms.Report(tx, api.Receipt{Room: w.Room.ID, Seq: w.Seq, Message: w.MessageID, Session: d.To, State: state, Detail: d.Detail, Rev: d.Rev})
 	}
 }
 

@@ -107,6 +107,7 @@ func (b *Bridge) conclude(tx *store.Tx, o outgoing, sent api.Sent, left bool) {
 		}
 		b.remember(tx, d, b.digests.of(o.Text))
 		b.set(tx, d, sent.State, sent.Detail)
+		b.audit(tx, d)
 		b.countOutgoing(tx, o, sent)
 	}
 }

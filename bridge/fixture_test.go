@@ -221,6 +221,7 @@ type fakeRooms struct {
 	receipts []api.Receipt
 	replies  []string // their keys
 	archived []bool
+	endings  []string // of tasks
 }
 
 func (f *fakeRooms) commit(tx *store.Tx, fn func()) {
@@ -245,6 +246,14 @@ func (f *fakeRooms) Reply(tx *store.Tx, _ api.Wake, key, _ string) error {
 		return api.Errorf(api.Forbidden, "not a member")
 	}
 	f.commit(tx, func() { f.replies = append(f.replies, key) })
+	return nil
+}
+
+func (f *fakeRooms) Conclude(tx *store.Tx, _ api.Wake, _ string, done bool, text string) error {
+	if len(text) > api.MaxText {
+		return api.CheckText(text)
+	}
+	f.commit(tx, func() { f.endings = append(f.endings, fmt.Sprint(done, ":", text)) })
 	return nil
 }
 

@@ -36,11 +36,18 @@ func (b *Bridge) Drop(tx *store.Tx, room string, seq uint64, session, why string
 	return true
 }
 
-// Interrupt is Drop that also stops the delivery's turn, if the node is running it.
+// Interrupt is Drop that also stops the delivery's turn, if the node is running it. An attached
+// session's turn goes on, since only its program can stop it.
 func (b *Bridge) Interrupt(tx *store.Tx, room string, seq uint64, session, why string) (known bool) {
 	number, known := store.Get[uint64](tx, unfinishedKey(room, seq, session))
-	if s, _ := loadSession(tx, session); known && !s.attached() && activityOf(tx, session).Running == number {
-		tx.OnCommit(func() { b.turns.stop(session, errCancelled) })
+	if known && activityOf(tx, session).Running == number {
+		d := mustLoad(tx, number)
+		d.Cut = cleanDetail(why)
+		tx.Put(deliveries.Num(number), d)
+		if s, _ := loadSession(tx, session); !s.attached() {
+			// Hooks run in the order of their updates, so this can't reach a later turn.
+			tx.OnCommit(func() { b.turns.stop(session, errCancelled) })
+		}
 	}
 	return b.Drop(tx, room, seq, session, why)
 }

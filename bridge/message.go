@@ -13,7 +13,6 @@ import (
 const (
 	envelopes = store.Key("b/envelope/") // message → envelope
 	texts     = store.Key("b/text/")     // message → its text
-	carriers  = store.Key("b/carrier/")  // room, a message's id, a stored message that has or quotes its text → nothing
 )
 
 // message is a stored message, shared by all the deliveries and transcripts that refer to it. It
@@ -75,38 +74,6 @@ func (m message) refer(tx *store.Tx, n int) {
 	tx.Delete(m.key(texts))
 	for _, key := range m.carries(e.Wake) {
 		tx.Delete(key)
-	}
-}
-
-// carries returns the rows by which Erase finds m.
-func (m message) carries(w api.Wake) []store.Key {
-	if w.Room == nil {
-		return nil
-	}
-	keys := []store.Key{m.key(carriers.Str(w.Room.ID).Str(w.MessageID))}
-	if w.ReplyTo != nil {
-		keys = append(keys, m.key(carriers.Str(w.Room.ID).Str(w.ReplyTo.ID)))
-	}
-	return keys
-}
-
-// Erase removes the text of a room's withdrawn message from inboxes, the log, transcripts and quotes.
-func (b *Bridge) Erase(tx *store.Tx, room, messageID string) {
-	const gone = "(withdrawn)"
-	for key := range store.Keys(tx, store.Range{Prefix: carriers.Str(room).Str(messageID)}) {
-		name, _ := key.CutStr()
-		m := message(name)
-		e := m.envelope(tx)
-		if e.Wake.MessageID == messageID {
-			e.Withdrawn = true
-			tx.Put(m.key(texts), gone)
-			if e.Wake.Task != nil {
-				e.Wake.Task.Note = ""
-			}
-		} else {
-			e.Wake.ReplyTo.Text = gone
-		}
-		tx.Put(m.key(envelopes), e)
 	}
 }
 

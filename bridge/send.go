@@ -121,8 +121,24 @@ func (b *Bridge) receive(tx *store.Tx, from api.Member, trusted bool, l letter) 
 		d.Seen = received(from.Node.ID, id)
 		b.remember(tx, d, text, addressed(from, to, l.Key))
 	}
-	err = b.route(tx, d, trusted)
+	if err = b.route(tx, d, trusted); err == nil {
+		b.audit(tx, d)
+	}
 	return d.sent(), err
+}
+
+// audit records a new direct delivery with its first state.
+func (b *Bridge) audit(tx *store.Tx, d *delivery) {
+	if b.cfg.Audit == nil {
+		return
+	}
+	to := b.cfg.Self.Party()
+	if d.Away != nil {
+		to = api.Party{ID: d.To, Name: d.Away.ToName, Node: d.Away.Peer}
+	} else if s, ok := loadSession(tx, d.To); ok {
+		to.ID, to.Name = s.ID, s.Title
+	}
+	b.cfg.Audit(tx, api.AuditEntry{Kind: api.AuditSend, Action: string(d.State), By: d.wake.From.Party(), To: to, Ref: d.wake.MessageID})
 }
 
 func (b *Bridge) recipient(tx *store.Tx, from api.Member, l letter) (string, error) {

@@ -20,9 +20,10 @@ var (
 
 // turn is a delivery that has been marked as running.
 type turn struct {
-	wake     api.Wake
-	prompt   Prompt
-	replyKey string // differs between retries
+	wake      api.Wake
+	prompt    Prompt
+	replyKey  string // differs between retries
+	concludes bool   // its outcome is the answer to a task
 }
 
 // ending is how a turn ended.
@@ -87,7 +88,7 @@ func (b *Bridge) takeTurn(node, ctx context.Context, s session) {
 	var t *turn
 	stored := b.persist(ctx, func(tx *store.Tx) error {
 		if t = b.begin(ctx, tx, s.ID); t != nil && openErr != nil {
-			return b.finish(tx, s.ID, failed(openErr))
+			return b.finish(tx, s.ID, b.concluding(t, failed(openErr), ""))
 		}
 		return nil
 	})
@@ -104,7 +105,8 @@ func (b *Bridge) takeTurn(node, ctx context.Context, s session) {
 
 // begin marks the session's next delivery as running, if there is one that may still run.
 func (b *Bridge) begin(ctx context.Context, tx *store.Tx, id string) *turn {
-	if s, _ := loadSession(tx, id); s.Archived {
+	s, _ := loadSession(tx, id)
+	if s.Archived {
 		return nil
 	}
 	defer func() {
@@ -124,6 +126,7 @@ func (b *Bridge) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 		}
 		t := &turn{prompt: b.promptFor(tx, d), replyKey: fmt.Sprintf("reply/%s/%d/%d", d.wake.MessageID, number, d.Rev)}
 		t.wake = t.prompt.Wake
+		t.concludes = s.Engine == engine.Exec && assigns(t.wake)
 		tx.Put(origins.Str(id), b.originOf(tx, t.wake))
 		b.start(tx, d)
 		b.set(tx, d, api.Running, "")
@@ -175,9 +178,12 @@ func (b *Bridge) run(ctx context.Context, agent engine.Agent, t *turn) ending {
 		end = nodeStopped()
 	case err != nil:
 		end = failed(err)
+	case t.concludes:
+		end = ending{state: api.Done}
 	default:
 		end = b.answer(ctx, t, result.Reply)
 	}
+	end = b.concluding(t, end, result.Reply)
 	end.output, end.usage = m.unsaved(), m.spent()
 	return end
 }
@@ -200,6 +206,10 @@ func (b *Bridge) finish(tx *store.Tx, id string, end ending) error {
 			return err
 		}
 	}
+	cut := mustLoad(tx, a.Running).Cut
+	if cut != "" && end.state == api.Interrupted {
+		end.detail = cut + "; the turn was stopped, and may have had effects"
+	}
 	note := end.detail
 	if end.private != "" {
 		note = end.private
@@ -209,7 +219,7 @@ func (b *Bridge) finish(tx *store.Tx, id string, end ending) error {
 	last.Usage = cmp.Or(end.usage, a.TurnUsage)
 	transcribe(tx, id, last)
 	b.withdrawQuestion(tx, id)
-	retriable := end.state == api.Failed || end.state == api.Interrupted
+	retriable := cut == "" && (end.state == api.Failed || end.state == api.Interrupted)
 	changeActivity(tx, id, func(now *activity) {
 		now.Running, now.TurnUsage, now.Usage = 0, api.Tokens{}, now.Usage.Plus(last.Usage)
 		if retriable {

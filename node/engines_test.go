@@ -133,9 +133,9 @@ func TestOnlyItsOwnPersonDecidesAPermission(t *testing.T) {
 		t.Errorf("the other node sees %+v", seen)
 	}
 	for _, other := range []*client.Client{birch.person, birch.Client("")} {
-		wantError(t, errOf(other.Decide(ctx, asked.ID, true)), api.NotFound)
-		wantError(t, errOf(other.Decide(ctx, asked.ID, false)), api.NotFound)
-		wantError(t, errOf(other.AllowAlways(ctx, asked.ID)), api.NotFound)
+		wantError(t, errOf(other.Decide(ctx, asked.ID, true)), api.Forbidden)
+		wantError(t, errOf(other.Decide(ctx, asked.ID, false)), api.Forbidden)
+		wantError(t, errOf(other.AllowAlways(ctx, asked.ID)), api.Forbidden)
 	}
 	must(alder.person.AllowAlways(ctx, asked.ID))(t)
 	if first, second := <-answers, <-answers; !first || !second {

@@ -74,6 +74,7 @@ type Node struct {
 	store     *store.Store
 	weave     *weave.Weave
 	approvals *approval.Book
+	desk      *approval.Desk
 	engines   *engine.Switch
 	bridge    *bridge.Bridge
 	rooms     *room.Rooms
@@ -160,10 +161,11 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 	self := n.weave.Self()
 	n.approvals = approval.New(n.store, self, n.logOf("approval"))
 	n.approvals.Handle(heldHandler, heldAnswered)
+	n.desk = approval.NewDesk(n.approvals, n.weave, n.decideHere)
 	n.heldTTL = cfg.deliveryTTL
 	n.bridge, err = bridge.New(bridge.Config{
 		Store: n.store, Approvals: n.approvals, Peers: n.weave, Self: self, Log: n.logOf("bridge"),
-		Home: n.home.dir, Env: o.Env, Switch: n.engines, Executable: o.Executable,
+		Home: n.home.dir, Env: o.Env, Switch: n.engines, Executable: o.Executable, Audit: audit,
 		Tools:              func(token string) []engine.Tool { return mcp.Tools(n.Client(token)) },
 		ApprovalTTL:        cfg.approvalTTL,
 		IdleTimeout:        cfg.idleTimeout,
@@ -187,7 +189,10 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 		return err
 	}
 	n.bridge.Connect(n.rooms)
+	n.approvals.Observe(n.auditApproval)
+	n.weave.OnTrust(n.auditTrust)
 	n.weave.OnUnpair(func(tx *store.Tx, peer api.Peer) error {
+		auditUnpairing(tx, peer)
 		return errors.Join(n.rooms.Unpaired(tx, peer), n.bridge.Unpaired(tx, peer))
 	})
 	n.health = health{
@@ -205,7 +210,7 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 func (n *Node) run() {
 	n.server = newServer(n)
 	var parts sync.WaitGroup
-	for _, run := range []func(context.Context){n.weave.Run, n.approvals.Run, n.bridge.Run, n.rooms.Run, n.performAllowed, n.servePage} {
+	for _, run := range []func(context.Context){n.weave.Run, n.approvals.Run, n.desk.Run, n.bridge.Run, n.rooms.Run, n.performAllowed, n.servePage} {
 		parts.Go(func() { run(n.life) })
 	}
 	n.onClose(func() error { n.server.drain(); parts.Wait(); return nil })

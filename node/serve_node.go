@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"dshnode/node/api"
-	"dshnode/node/approval"
 )
 
 //go:embed openapi.yaml
@@ -68,20 +67,4 @@ func writeEvents(w http.ResponseWriter, changes []api.Change) error {
 		}
 	}
 	return http.NewResponseController(w).Flush()
-}
-
-func (n *Node) listApprovals(*call) (any, error) { return n.approvals.List() }
-
-func decide(allow bool) operation {
-	return func(n *Node, c *call) (any, error) {
-		write, err := n.heldBehind(c.PathValue("approval"))
-		if err != nil {
-			return nil, err
-		}
-		a, err := n.approvals.Decide(c.PathValue("approval"), approval.Decision{Allow: allow, Always: c.params.always, By: n.weave.Self().Name})
-		if err == nil && allow && write != "" {
-			err = n.awaitWrite(c.Context(), write, a.ID)
-		}
-		return a, err
-	}
 }

@@ -106,6 +106,9 @@ func (r room) take(o offer, w api.Wake) {
 	// No turn has run for a delivery that never reached an inbox, so the first revision is free. If
 	// one has, the owner has a later revision and ignores this.
 	dropped := api.Receipt{Room: r.ID, Seq: o.Seq, Session: o.Session, State: api.Dropped, Detail: tidy(o.Stop), Rev: 1}
+	if api.MessageID.Valid(w.MessageID) {
+		dropped.Message = w.MessageID
+	}
 	switch {
 	case api.MessageID.Valid(o.Erase):
 		r.rs.cfg.Sessions.Erase(r.tx, r.ID, o.Erase)

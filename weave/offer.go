@@ -215,7 +215,7 @@ func (w *Weave) consume(tx *store.Tx, id peer.ID, req pairRequest) error {
 	tx.Put(ticketRows.Str(o.ID), o)
 	w.closeOffer(tx, o.ID)
 	r.learn(tx, req.Hello)
-	r.setGrants(o.Grants, true)
+	w.trust(tx, &r, api.TrustChange{Paired: true}, o.Grants, true)
 	// The redeemer opens the first link. Until it has stored the answer it would refuse ours.
 	w.put(tx, id, r, helloTimeout)
 	return nil

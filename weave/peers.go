@@ -203,10 +203,33 @@ func (w *Weave) SetGrants(ref string, grants []api.Grant, allow bool) (api.Peer,
 	if err != nil {
 		return api.Peer{}, err
 	}
-	return w.edit(p, func(_ *store.Tx, r *record) error {
-		r.setGrants(grants, allow)
+	return w.edit(p, func(tx *store.Tx, r *record) error {
+		w.trust(tx, r, api.TrustChange{}, grants, allow)
 		return nil
 	})
+}
+
+// OnTrust adds a step to each transaction that pairs, or sets a peer's grants.
+func (w *Weave) OnTrust(fn func(*store.Tx, api.TrustChange)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.onTrust = append(w.onTrust, fn)
+}
+
+// trust sets grants in r, and tells the steps of OnTrust what that adds to change.
+func (w *Weave) trust(tx *store.Tx, r *record, change api.TrustChange, grants []api.Grant, allow bool) {
+	without := func(all, some []api.Grant) []api.Grant {
+		return slices.DeleteFunc(slices.Clone(all), func(g api.Grant) bool { return slices.Contains(some, g) })
+	}
+	was := r.Grants
+	r.setGrants(grants, allow)
+	change.Peer, change.Given, change.Taken = api.NodeRef{ID: r.ID, Name: r.Name}, without(r.Grants, was), without(was, r.Grants)
+	w.mu.RLock()
+	steps := w.onTrust
+	w.mu.RUnlock()
+	for _, step := range steps {
+		step(tx, change)
+	}
 }
 
 func cleanGrants(grants []api.Grant) ([]api.Grant, error) {

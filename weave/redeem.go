@@ -34,7 +34,7 @@ func (w *Weave) Redeem(ctx context.Context, pasted string, grants []api.Grant) (
 		r, _ := store.Get[record](tx, peerRows.Str(id))
 		r.ID, r.Ticket = id, ticketID(t.secret[:])
 		r.learn(tx, theirs)
-		r.setGrants(grants, true)
+		w.trust(tx, &r, api.TrustChange{Paired: true}, grants, true)
 		w.put(tx, t.issuer, r, 0)
 		return nil
 	})

@@ -88,6 +88,7 @@ type Weave struct {
 	peers    map[string]*remote
 	open     map[string]time.Time // when each unused ticket expires
 	handlers map[string]api.Handler
+	onTrust  []func(*store.Tx, api.TrustChange)
 	onUnpair []func(*store.Tx, api.Peer) error
 	mapper   basichost.NATManager // nil unless ports are mapped
 }

@@ -14,7 +14,9 @@ func (a *app) approval() command {
 		short: "Answer the questions that only a person may.",
 		long: `These wait for an approval: an agent's permission prompt, an agent's write beyond the room that
 woke it, an invitation of one of your sessions, a peer's direct message, and agents that have used
-up their wake budget. No answer in time means no.`,
+up their wake budget. No answer in time means no.
+
+A peer that ran "dshnode peer allow YOU approve" shows you its approvals too. The first answer wins.`,
 		example: "dshnode approval list\ndshnode approval allow a_5mzq2hx7k4c6ty3d",
 		sub: []command{{
 			use:     "list",
@@ -49,6 +51,10 @@ func (a *app) listApprovals(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
+	self, err := a.node.Status(ctx)
+	if err != nil {
+		return err
+	}
 	a.result(open, func() {
 		if len(open) == 0 {
 			a.note("Nothing is waiting for your approval.")
@@ -56,6 +62,9 @@ func (a *app) listApprovals(ctx context.Context, _ []string) error {
 		}
 		for _, q := range open {
 			a.out.wrapf("%s  %s from %s  %s", bold(q.ID), q.Kind, cyan(q.Requester), dim("expires in "+roughly(time.Until(q.ExpiresAt))))
+			if q.Node.ID != self.ID {
+				a.out.wrapf("  on the peer: %s", bold(q.Node.Name))
+			}
 			a.out.wrapf("  asks: %s", q.Capability)
 			a.out.quote(q.Detail)
 		}

@@ -100,11 +100,14 @@ func (a agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 
 // env adds the message's variables. The room is given by id, since names can be ambiguous.
 func (a agent) env(w api.Wake) []string {
-	const room = "DSHNODE_ROOM="
-	env := slices.DeleteFunc(slices.Clone(a.session.Env), func(v string) bool { return strings.HasPrefix(v, room) })
+	const room, task = "DSHNODE_ROOM=", "DSHNODE_TASK"
+	env := slices.DeleteFunc(slices.Clone(a.session.Env), func(v string) bool { return strings.HasPrefix(v, room) || strings.HasPrefix(v, task) })
 	env = append(env, "DSHNODE_MESSAGE_ID="+w.MessageID, "DSHNODE_FROM="+w.From.Alias)
 	if w.Room != nil {
 		env = append(env, room+w.Room.ID)
+	}
+	if w.Task != nil {
+		env = append(env, task+"="+w.Task.ID, task+"_STATE="+string(w.Task.State))
 	}
 	return env
 }

@@ -44,6 +44,13 @@ const (
 // Grants lists every grant.
 func Grants() []Grant { return []Grant{GrantWake, GrantApprove, GrantManage} }
 
+// TrustChange is a pairing, or a change of a peer's grants.
+type TrustChange struct {
+	Peer         NodeRef
+	Paired       bool // a ticket was redeemed
+	Given, Taken []Grant
+}
+
 // Reach says whether a peer, or a room's owner, can be reached.
 type Reach string
 

@@ -2,11 +2,13 @@
 // raise some of them.
 //
 // An approval ends exactly once, in the same transaction as its consequences. No answer in time
-// means no. Who may decide is the node's rule, not this package's.
+// means no. The node's person may decide, and so may the person of a peer with the grant approve.
+// Keeping agents out is the node's rule, not this package's.
 package approval
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"time"
 
@@ -20,9 +22,11 @@ const (
 	records = store.Key("a/all/")  // id → Record, kept after it ends so that a late answer is told
 	open    = store.Key("a/open/") // id → the peer that asked, or ""
 	counts  = store.Key("a/peer/") // peer → how many of its questions are open
+	ended   = store.Key("a/end/")  // when it ended, id → the id
 
 	// MaxPerPeer bounds the open approvals that one peer can cause.
 	MaxPerPeer = 100
+	maxRecent  = 50
 	// maxSleep bounds the wait for the next expiry: timers stand still while a laptop sleeps.
 	maxSleep = time.Minute
 )
@@ -31,6 +35,8 @@ const (
 type Record struct {
 	api.Approval
 	Asked   time.Time `json:"asked"`
+	Seed    string    `json:"seed"`              // from which its id is derived
+	Decider string    `json:"decider,omitempty"` // the id of the node that DecidedBy names
 	Peer    string    `json:"peer,omitempty"`    // the peer that caused it, if one did
 	Handler string    `json:"handler,omitempty"` // the name under which its Handler is registered
 	Subject string    `json:"subject,omitempty"` // for the handler: what it is about
@@ -42,6 +48,7 @@ type Decision struct {
 	Allow  bool
 	Always bool   // also allow this kind of action for the rest of the session
 	By     string // the name of the person's node
+	ByID   string // and its id
 }
 
 // Handler acts on an approval that has ended, in the transaction that ends it. An error leaves the
@@ -79,7 +86,8 @@ func (b *Book) Ask(tx *store.Tx, r Record, ttl time.Duration) (string, error) {
 		}
 		tx.Put(counts.Str(r.Peer), n+1)
 	}
-	r.ID, r.Node, r.State = api.ApprovalID.New(), b.self, api.ApprovalOpen
+	r.Seed = rand.Text()
+	r.ID, r.Node, r.State = idOf(b.self.ID, r.Seed), b.self, api.ApprovalOpen
 	r.Asked = time.Now().UTC()
 	r.ExpiresAt = r.Asked.Add(ttl)
 	tx.Put(open.Str(r.ID), r.Peer)
@@ -97,6 +105,29 @@ func (b *Book) List() ([]api.Approval, error) {
 			}
 		}
 		return list, nil
+	})
+}
+
+// Recent returns the approvals that ended last, newest first and without their details.
+func (b *Book) Recent() ([]api.Approval, error) {
+	return store.Read(b.store, func(tx *store.Tx) ([]api.Approval, error) {
+		list := []api.Approval{}
+		for _, id := range store.Scan[string](tx, store.Range{Prefix: ended, Reverse: true}) {
+			r, _ := store.Get[Record](tx, records.Str(id))
+			if list = append(list, r.Approval); len(list) == maxRecent {
+				break
+			}
+		}
+		return list, nil
+	})
+}
+
+func (b *Book) find(id string) (Record, error) {
+	return store.Read(b.store, func(tx *store.Tx) (r Record, err error) {
+		if !api.ApprovalID.Valid(id) || !tx.Get(records.Str(id), &r) {
+			err = errUnknown(id)
+		}
+		return r, err
 	})
 }
 
@@ -130,12 +161,16 @@ func (b *Book) Decide(id string, d Decision) (api.Approval, error) {
 		case d.Always && (!d.Allow || r.Kind != api.AskPermission):
 			return r.Approval, api.Errorf(api.Invalid, "always goes only with allowing an agent's permission prompt; answer approval %s without it", id)
 		}
-		r.State, r.DecidedBy, r.Always = api.ApprovalDenied, d.By, d.Always
-		if d.Allow {
-			r.State = api.ApprovalAllowed
-		}
+		r.State, r.DecidedBy, r.Decider, r.Always = verdict(d.Allow), d.By, d.ByID, d.Always
 		return r.Approval, b.end(tx, r)
 	})
+}
+
+func verdict(allow bool) api.ApprovalState {
+	if allow {
+		return api.ApprovalAllowed
+	}
+	return api.ApprovalDenied
 }
 
 // Cancel ends an approval whose subject has gone. It does nothing if the approval is not open.
@@ -160,12 +195,7 @@ func (b *Book) Wait(ctx context.Context, id string) (api.Approval, error) {
 	w := b.store.Watch(api.Change{Topic: api.TopicApproval, ID: id})
 	defer w.Close()
 	for {
-		r, err := store.Read(b.store, func(tx *store.Tx) (r Record, err error) {
-			if !tx.Get(records.Str(id), &r) {
-				err = errUnknown(id)
-			}
-			return r, err
-		})
+		r, err := b.find(id)
 		if err != nil || r.State != api.ApprovalOpen {
 			return r.Approval, err
 		}
@@ -218,6 +248,7 @@ func (b *Book) expire() time.Duration {
 
 func (b *Book) end(tx *store.Tx, r Record) error {
 	tx.Delete(open.Str(r.ID))
+	tx.Put(ended.Num(uint64(time.Now().UnixNano())).Str(r.ID), r.ID)
 	if r.Peer != "" {
 		n, _ := store.Get[int](tx, counts.Str(r.Peer))
 		tx.Put(counts.Str(r.Peer), n-1)

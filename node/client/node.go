@@ -31,12 +31,17 @@ func (c *Client) NewPageAddress(ctx context.Context) (api.PageAddress, error) {
 	return call[api.PageAddress](ctx, c, post("/v1/web"))
 }
 
-// Approvals lists the open approvals, oldest first.
+// Approvals lists the open approvals that the node's person may decide: its own, and then its peers'.
 func (c *Client) Approvals(ctx context.Context) ([]api.Approval, error) {
 	return call[[]api.Approval](ctx, c, get("/v1/approvals"))
 }
 
-// Decide answers an approval.
+// RecentApprovals lists the node's own approvals that ended last, newest first.
+func (c *Client) RecentApprovals(ctx context.Context) ([]api.Approval, error) {
+	return call[[]api.Approval](ctx, c, get("/v1/approvals/recent"))
+}
+
+// Decide answers an approval, of this node or of a peer.
 func (c *Client) Decide(ctx context.Context, id string, allow bool) (api.Approval, error) {
 	return call[api.Approval](ctx, c, post("/v1/approvals/{approval}/"+verdict(allow), id))
 }

@@ -18,7 +18,11 @@ type readArgs struct {
 	After  *uint64 `json:"after,omitempty"  jsonschema:"messages after this seq"`
 	Before uint64  `json:"before,omitempty" jsonschema:"messages before this seq"`
 	Offset uint64  `json:"offset,omitempty" jsonschema:"only as given by a result"`
+	Query  string  `json:"query,omitempty" jsonschema:"words to search for"`
 }
+
+// readFrom returns the arguments that read the message at seq, and on.
+func readFrom(room string, seq uint64) *readArgs { return &readArgs{Room: room, After: new(seq - 1)} }
 
 type message struct {
 	Seq        uint64           `json:"seq,omitempty"`
@@ -30,6 +34,7 @@ type message struct {
 	State      api.MessageState `json:"state,omitempty"` // unless it is committed
 	Detail     string           `json:"detail,omitempty"`
 	ReplyTo    string           `json:"replyTo,omitempty"`
+	Task       *step            `json:"task,omitempty"`
 	Text       string           `json:"text"`
 	Partial    bool             `json:"partial,omitempty"` // Text is a piece, and the result's next goes on
 	Deliveries []delivery       `json:"deliveries,omitempty"`
@@ -40,6 +45,9 @@ func showMessage(m api.Message) message {
 		Seq: m.Seq, ID: m.ID, From: m.Author.Alias, Kind: m.Author.Kind, Node: m.Author.Node.Name,
 		At: m.SentAt.Format(time.RFC3339), Detail: m.Detail, ReplyTo: m.ReplyTo, Text: m.Text,
 		Deliveries: showDeliveries(m.Deliveries),
+	}
+	if t := m.Task; t != nil {
+		shown.Task = &step{ID: t.ID, Action: t.Action, Assignee: t.Assignee.Alias}
 	}
 	if m.State != api.Committed {
 		shown.State = m.State
@@ -58,6 +66,9 @@ type history struct {
 }
 
 func chatRead(ctx context.Context, c *client.Client, a readArgs) (any, error) {
+	if a.Query != "" {
+		return search(ctx, c, a)
+	}
 	if a.Room == "" {
 		return listRooms(ctx, c, a.Offset)
 	}

@@ -40,6 +40,7 @@ var definitions = sync.OnceValue(func() []definition {
 			"Don't wait or poll for an answer: one that mentions you wakes you.", chatSend),
 		define("chat_read", "List your rooms or, given a room, its members and newest messages. "+
 			"Pass a result's next or older as arguments to go on.", chatRead),
+		define("chat_task", "Offer a task to one member, report on yours, or look at a room's. Its ending wakes the offerer.", chatTask),
 		define("session_list", "List agent sessions and their states.", sessionList),
 		define("session_send", "Message one session directly, which wakes it.", sessionSend),
 		define("session_messages", "List recent messages to and from you, with their delivery states.", sessionMessages),
@@ -135,7 +136,7 @@ func forModel(err error) error {
 	advice := "Tell your user if it happens again."
 	switch api.CodeOf(err) {
 	case api.NotFound:
-		advice = "Nothing was done. chat_read lists your rooms and their members, and session_list the sessions."
+		advice = "Nothing was done. chat_read lists your rooms and their members, chat_task their tasks, and session_list the sessions."
 	case api.Ambiguous:
 		advice = "Nothing was done. Call again with one of those ids."
 	case api.Invalid, api.Limit, api.Conflict:
