@@ -205,27 +205,43 @@ func (term *terminal) types(text string) {
 
 func (term *terminal) press(key string) { term.t.Helper(); term.tmux("send-keys", key) }
 
+// repeats acts as a user does whose keys a program has ignored: again, until it has had its effect.
+func (term *terminal) repeats(every time.Duration, act func(), done func() bool) {
+	term.t.Helper()
+	var last time.Time
+	eventually(term.t, func() error {
+		if !last.IsZero() && done() {
+			return nil
+		}
+		if time.Since(last) > every {
+			act()
+			last = time.Now()
+		}
+		return errors.New("nothing comes of the keys")
+	})
+}
+
 // enters presses Enter until the screen is as wanted, for where a program ignores one that comes too soon.
 func (term *terminal) enters(wanted func(screen string) bool) {
 	term.t.Helper()
-	eventually(term.t, func() error {
-		term.press("Enter")
-		for range 20 {
-			if wanted(term.tmux("capture-pane", "-p")) {
-				return nil
-			}
-			time.Sleep(50 * time.Millisecond)
-		}
-		return errors.New("nothing comes of Enter")
-	})
+	term.repeats(time.Second, func() { term.press("Enter") }, func() bool { return wanted(term.tmux("capture-pane", "-p")) })
 }
 
 func (term *terminal) submit(text string) {
 	term.t.Helper()
-	term.types(text)
-	if term.program == rig.Gemini {
+	switch term.program {
+	case rig.Gemini:
+		term.types(text)
 		term.enters(func(screen string) bool { return strings.Contains(screen, screens()[rig.Gemini].ready) })
-	} else {
+	case rig.OpenCode: // it can lose what is typed just after a conversation's first turn
+		term.repeats(5*time.Second, func() {
+			if !strings.Contains(term.tmux("capture-pane", "-p"), text) {
+				term.tmux("send-keys", "-l", text)
+			}
+			term.press("Enter")
+		}, func() bool { return term.model.Saw(text) })
+	default:
+		term.types(text)
 		term.press("Enter")
 	}
 }
