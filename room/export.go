@@ -69,7 +69,7 @@ func (rs *Rooms) Export(ctx context.Context, who api.Caller, ref string, w io.Wr
 		return err
 	}
 	out := bufio.NewWriterSize(w, 64<<10)
-	lines := json.NewEncoder(out)
+	lines := json.NewEncoder(api.InertJSONWriter{W: out})
 	lines.SetEscapeHTML(false)
 	for after := uint64(0); ; {
 		page, err := rs.logAfter(ctx, rec, after)

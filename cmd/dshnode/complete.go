@@ -61,6 +61,9 @@ func (a *app) complete(name string) cobra.CompletionFunc {
 		if name == "DIR" {
 			return nil, cobra.ShellCompDirectiveFilterDirs
 		}
+		if name == "FILE" {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
 		if a.locate() != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}
@@ -104,6 +107,13 @@ func (a *app) candidates(ctx context.Context, name string, cmd *cobra.Command, a
 		return named(room.Members, func(m api.Member) (string, string, string) { return m.ID, m.Alias, "on " + m.Node.Name })
 	case "MEMBER|all":
 		return append(a.candidates(ctx, "MEMBER", cmd, args), candidate{value: "all", about: "every session"})
+	case "TASK":
+		page, _ := a.node.Tasks(ctx, args[0], 0)
+		return named(page.Tasks, func(t api.Task) (string, string, string) { return t.ID, t.ID, api.Excerpt(t.Text, summaryBytes) })
+	case "FORMAT":
+		return []candidate{{value: "jsonl"}, {value: "markdown"}, {value: "html"}}
+	case "KIND":
+		return named(api.AuditKinds(), func(k api.AuditKind) (string, string, string) { return "", string(k), "" })
 	case "APPROVAL":
 		open, _ := a.node.Approvals(ctx)
 		return named(open, func(q api.Approval) (string, string, string) { return q.ID, q.ID, q.Requester + ": " + q.Capability })

@@ -95,9 +95,9 @@ dshnode send release "ship it" --to shout --wait`,
 			root.AddCommand(cmd)
 		}
 	}
-	section("Talk:", a.web(), a.send(), a.room(), a.session(), a.imports())
+	section("Talk:", a.web(), a.send(), a.room(), a.task(), a.session(), a.imports())
 	section("Agents:", a.connect(), a.preset(), a.engine(), a.mcp())
-	section("Trust:", a.pair(), a.peer(), a.approval())
+	section("Trust:", a.pair(), a.peer(), a.approval(), a.audit())
 	section("Run a node:", a.up(), a.down(), a.status(), a.doctor(), a.relay(), a.demo())
 	root.AddCommand(a.build(a.version()), a.build(a.completion(root)), a.build(a.demoAgent()), a.build(a.hook()), a.build(a.trialTools()))
 	root.SetHelpCommand(a.build(a.help(root)))

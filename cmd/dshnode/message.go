@@ -1,6 +1,9 @@
 package main
 
-import "dshnode/node/api"
+import (
+	"dshnode/node/api"
+	"dshnode/node/history"
+)
 
 // printMessage prints a header in the first column, the text indented, and between those two
 // depths what became of it. So no text can pass for a header or for a delivery.
@@ -15,11 +18,22 @@ func (a *app) printMessage(m api.Message) {
 	}
 	a.out.wrapf("%s", header)
 	a.out.quote(m.Text)
+	if m.Task != nil {
+		a.out.wrapf("  * %s", cyan(history.TellStep(*m.Task)))
+	}
 	if m.State != api.Committed {
 		a.out.wrapf("  ! %s", because(state(m.State), m.Detail))
 	}
 	for _, d := range m.Deliveries {
 		a.out.wrapf("%s", delivery(d))
+	}
+}
+
+func (a *app) printHappening(what api.Happening) {
+	if what.Message != nil {
+		a.printMessage(*what.Message)
+	} else {
+		a.out.wrapf("%s", dim(textf("#%d %s  %s", what.Seq, stamp(what.At), history.Tell(what))))
 	}
 }
 

@@ -182,6 +182,11 @@ func (a *app) tail(ctx context.Context, ref string, next api.Read) error {
 		for _, m := range inTimeline(page) {
 			a.result(m, func() { a.printMessage(m) })
 		}
+		for _, what := range page.Happenings {
+			if what.Kind == api.Erased {
+				a.printHappening(what)
+			}
+		}
 		if err := a.out.flush(); err != nil {
 			return err
 		}
@@ -190,6 +195,6 @@ func (a *app) tail(ctx context.Context, ref string, next api.Read) error {
 		} else if stale && !page.Stale {
 			a.note("The room's owner is back.")
 		}
-		stale, next = page.Stale, api.Read{After: &page.Cursor, Limit: pageSize, Wait: pollFor}
+		stale, next = page.Stale, api.Read{After: &page.Cursor, Limit: pageSize, Wait: pollFor, Happenings: !a.json}
 	}
 }

@@ -1,7 +1,11 @@
 package main
 
 import (
+	"context"
+	"io"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/schollz/progressbar/v3"
 )
@@ -60,7 +64,7 @@ func list[T any](a *app, items []T, empty, headings string, cells func(T) row) {
 }
 
 // stream prints a run of items that may be too long to hold. With --json it is one object, which
-// has the items under field.
+// has the items under field, or with no field an array.
 type stream[T any] struct {
 	*app
 	field     string
@@ -70,17 +74,28 @@ type stream[T any] struct {
 
 func (s *stream[T]) add(items []T) error {
 	for _, item := range items {
-		switch {
-		case !s.json:
-			s.forPeople(item)
-		case s.count == 0:
-			s.out.write("{" + encode(s.field) + ":[" + encode(item))
-		default:
-			s.out.write("," + encode(item))
-		}
-		s.count++
+		s.put(item)
 	}
 	return s.out.flush()
+}
+
+func (s *stream[T]) put(item T) {
+	switch {
+	case !s.json:
+		s.forPeople(item)
+	case s.count == 0:
+		s.out.write(s.opening() + encode(item))
+	default:
+		s.out.write("," + encode(item))
+	}
+	s.count++
+}
+
+func (s *stream[T]) opening() string {
+	if s.field == "" {
+		return "["
+	}
+	return "{" + encode(s.field) + ":["
 }
 
 // end finishes the object with the fields of rest, or tells a person if there was nothing.
@@ -92,9 +107,13 @@ func (s *stream[T]) end(rest map[string]any, empty string) {
 		return
 	}
 	if s.count == 0 {
-		s.out.write("{" + encode(s.field) + ":[")
+		s.out.write(s.opening())
 	}
-	s.out.write("]," + encode(rest)[1:] + "\n")
+	if s.field == "" {
+		s.out.write("]\n")
+	} else {
+		s.out.write("]," + encode(rest)[1:] + "\n")
+	}
 }
 
 // progress is a bar on stderr. It shows only on a terminal, and only once it has been moved.
@@ -125,4 +144,37 @@ func (p progress) set(share float64) {
 func (p progress) clear() {
 	_ = p.bar.Clear()
 	_ = p.err.flush()
+}
+
+const unknownSize = -1
+
+// meter returns r with a bar that counts its bytes, and a function that takes the bar away. Reading
+// fails once ctx has ended.
+func (a *app) meter(ctx context.Context, what string, r io.Reader, size int64) (io.Reader, func()) {
+	bar := progressbar.NewOptions64(size,
+		progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionSetVisibility(a.err.terminal && !a.json),
+		progressbar.OptionSetDescription(what),
+		progressbar.OptionSetWidth(20),
+		progressbar.OptionShowBytes(true),
+		progressbar.OptionShowCount(),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionSetSpinnerChangeInterval(0), // or it draws from a goroutine of its own
+	)
+	return metered{ctx.Err, r, bar}, func() { _ = bar.Clear() }
+}
+
+type metered struct {
+	ended func() error
+	r     io.Reader
+	bar   *progressbar.ProgressBar
+}
+
+func (m metered) Read(p []byte) (int, error) {
+	if err := m.ended(); err != nil {
+		return 0, err
+	}
+	n, err := m.r.Read(p)
+	_ = m.bar.Add(n) // one that can't be drawn fails nothing
+	return n, err
 }

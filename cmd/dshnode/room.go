@@ -66,7 +66,7 @@ dshnode room read release`,
 			run: func(ctx context.Context, args []string) error {
 				return a.confirm(struct{}{}, a.node.LeaveRoom(ctx, args[0]), "Left %s.", bold(args[0]))
 			},
-		}, a.roomDelete(), a.roomRead(), a.roomTail()},
+		}, a.roomDelete(), a.roomRead(), a.roomTail(), a.roomSearch(), a.roomWithdraw(), a.roomExport(), a.roomVerify(), a.roomReplay()},
 	}
 }
 
@@ -84,7 +84,11 @@ func (a *app) printRoom(r api.Room) {
 	}
 	a.out.table(facts...)
 	a.out.printf("")
-	list(a, r.Members, "It has no members.", "MEMBER,KIND,NODE,STATE,ID", func(m api.Member) row {
+	a.printMembers(r.Members)
+}
+
+func (a *app) printMembers(members []api.Member) {
+	list(a, members, "It has no members.", "MEMBER,KIND,NODE,STATE,ID", func(m api.Member) row {
 		return row{m.Alias, m.Kind, m.Node.Name, state(m.State), dim(m.ID)}
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
@@ -111,6 +110,9 @@ func (s *screen) quote(body string) {
 	}
 }
 
+// verbatim prints users' text from the first column, where it is all that a command prints.
+func (s *screen) verbatim(body string) { s.write(api.InertLines(body)) }
+
 // row is the cells of one line of a table.
 type row []any
 
@@ -148,13 +150,5 @@ func encode(v any) string {
 	if err := enc.Encode(v); err != nil {
 		panic(err) // only our own shapes are encoded
 	}
-	var b strings.Builder
-	for _, r := range strings.TrimSuffix(raw.String(), "\n") {
-		if r >= utf8.RuneSelf-1 && api.IsControl(r) {
-			fmt.Fprintf(&b, `\u%04x`, r)
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
+	return strings.TrimSuffix(string(api.InertJSON(raw.Bytes())), "\n")
 }

@@ -29,7 +29,7 @@ const patience = time.Minute
 
 // TestScripts runs testdata/*.txtar against real processes. To testscript's commands they add:
 //
-//	a$ PROGRAM ARG...        run it with the home $WORK/a, which later commands keep; b$ likewise
+//	a$ PROGRAM ARG...        run it with the home $WORK/a, which later commands keep; b$ and c$ likewise
 //	exit N                   the last of those ended with this code
 //	until REGEXP PROGRAM...  run it until its stdout matches
 //	capture VAR REGEXP       set VAR to the first group that matches in stdout
@@ -50,7 +50,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"a$": shell("a"), "b$": shell("b"),
+			"a$": shell("a"), "b$": shell("b"), "c$": shell("c"),
 			"exit": checkExit, "until": until, "capture": capture, "signal": signalNode, "gone": gone, "repeat": repeat,
 		},
 	})

@@ -16,10 +16,8 @@ const keyUsage = "a `KEY` of your choice, which makes it safe to send again"
 
 func (a *app) send() command {
 	var (
-		post    api.Post
-		wait    bool
-		timeout time.Duration
-		flags   *pflag.FlagSet
+		post api.Post
+		wait waiting
 	)
 	return command{
 		use:   "send ROOM TEXT|-",
@@ -33,20 +31,15 @@ then 0 if all of its deliveries were done or answered, 1 if one ended otherwise,
 dshnode send release "ship it" --to shout --wait
 git diff | dshnode send release - --to reviewer --key review-42`,
 		flags: func(f *pflag.FlagSet) {
-			flags = f
 			f.StringArrayVar(&post.Mentions, "to", nil, "wake `MEMBER|all`; may be repeated")
 			f.StringVar(&post.As, "as", "", "post as `SESSION`, one of this node's")
 			f.StringVar(&post.Key, "key", "", keyUsage)
 			f.StringVar(&post.ReplyTo, "reply-to", "", "the `ID` of the message that this answers")
-			f.BoolVar(&wait, "wait", false, "stay until its deliveries have ended, and print the replies")
-			f.DurationVar(&timeout, "timeout", 10*time.Minute, "how long --wait stays")
+			wait.declare(f, "stay until its deliveries have ended, and print the replies")
 		},
 		run: func(ctx context.Context, args []string) (err error) {
-			if flags.Changed("timeout") && !wait {
-				return api.Errorf(api.Usage, "--timeout says how long --wait stays; add --wait")
-			}
-			if timeout <= 0 {
-				return api.Errorf(api.Invalid, "--timeout must be more than zero, such as 30s")
+			if err := wait.check(); err != nil {
+				return err
 			}
 			if post.Text, err = a.input(ctx, args[1]); err != nil {
 				return err
@@ -56,8 +49,8 @@ git diff | dshnode send release - --to reviewer --key review-42`,
 				return err
 			}
 			a.warn(m.Warnings...)
-			if wait {
-				return a.await(ctx, args[0], m, timeout)
+			if wait.on {
+				return a.await(ctx, args[0], m, wait.timeout)
 			}
 			if m.State == api.Refused {
 				return refusal(m)
@@ -71,6 +64,29 @@ git diff | dshnode send release - --to reviewer --key review-42`,
 			return waitingIf(m.State == api.Queued)
 		},
 	}
+}
+
+// waiting is the flags --wait and --timeout.
+type waiting struct {
+	on      bool
+	timeout time.Duration
+	flags   *pflag.FlagSet
+}
+
+func (w *waiting) declare(f *pflag.FlagSet, usage string) {
+	w.flags = f
+	f.BoolVar(&w.on, "wait", false, usage)
+	f.DurationVar(&w.timeout, "timeout", 10*time.Minute, "how long --wait stays")
+}
+
+func (w *waiting) check() error {
+	if w.flags.Changed("timeout") && !w.on {
+		return api.Errorf(api.Usage, "--timeout says how long --wait stays; add --wait")
+	}
+	if w.timeout <= 0 {
+		return api.Errorf(api.Invalid, "--timeout must be more than zero, such as 30s")
+	}
+	return nil
 }
 
 // posted is a message as its sender sees it: always with warnings, and after --wait with replies.

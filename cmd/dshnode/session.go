@@ -18,7 +18,7 @@ func (a *app) session() command {
 		example: `dshnode session new shout --reply -- tr a-z A-Z
 dshnode session send shout hello
 dshnode session log shout`,
-		sub: []command{a.sessionNew(), a.sessionList(), a.sessionSend(), a.sessionMessages(), a.sessionLog(), {
+		sub: []command{a.sessionNew(), a.sessionList(), a.sessionSend(), a.sessionMessages(), a.sessionLog(), a.sessionExport(), {
 			use:     "cancel SESSION",
 			short:   "Interrupt a session's running turn.",
 			example: "dshnode session cancel shout",

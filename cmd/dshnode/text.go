@@ -59,11 +59,11 @@ func state[S ~string](s S) text {
 	switch s {
 	case "online", "done", "active", "committed", "allowed":
 		return green(s)
-	case "connecting", "pending", "held", "queued", "open":
+	case "connecting", "pending", "held", "queued", "open", "offered":
 		return yellow(s)
-	case "delivered", "running", "waking", "handed":
+	case "delivered", "running", "waking", "handed", "accepted":
 		return cyan(s)
-	case "failed", "interrupted", "rejected", "expired", "dropped", "refused", "denied", "revoked", "incompatible", "missing":
+	case "failed", "interrupted", "rejected", "expired", "dropped", "refused", "denied", "declined", "revoked", "incompatible", "missing":
 		return red(s)
 	}
 	return dim(s)

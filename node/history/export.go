@@ -125,7 +125,7 @@ func itemOf(what api.Happening) item {
 // WriteTranscript writes a session's transcript. entries returns the page after a cursor.
 func WriteTranscript(w io.Writer, f Format, title string, entries func(after uint64) (api.Transcript, error)) error {
 	out := bufio.NewWriterSize(w, bufferBytes)
-	doc, lines := newDocument(out, f), json.NewEncoder(out)
+	doc, lines := newDocument(out, f), json.NewEncoder(api.InertJSONWriter{W: out})
 	lines.SetEscapeHTML(false)
 	if f != JSONL {
 		doc.begin(title)
@@ -154,20 +154,3 @@ func WriteTranscript(w io.Writer, f Format, title string, entries func(after uin
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-// printable escapes control characters other than line ends and tabs, so that the file is harmless
-// on a terminal too.
-func printable(text string) string {
-	var b strings.Builder
-	for line := range strings.Lines(text) {
-		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
-		for i, part := range strings.Split(line, "\t") {
-			if i > 0 {
-				b.WriteByte('\t')
-			}
-			b.WriteString(api.Inert(part))
-		}
-		b.WriteByte('\n')
-	}
-	return b.String()
-}

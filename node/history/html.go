@@ -47,9 +47,9 @@ func (d *htmlDocument) add(it item) {
 	switch {
 	case it.text == "":
 	case it.verbatim:
-		fmt.Fprintf(d.w, "<pre>\n%s</pre>", html.EscapeString(printable(it.text)))
+		fmt.Fprintf(d.w, "<pre>\n%s</pre>", html.EscapeString(api.InertLines(it.text)))
 	default:
-		fmt.Fprintf(d.w, `<div dir="auto">%s</div>`, d.texts.Render(printable(it.text), nil, "", time.Now().Add(time.Minute)))
+		fmt.Fprintf(d.w, `<div dir="auto">%s</div>`, d.texts.Render(api.InertLines(it.text), nil, "", time.Now().Add(time.Minute)))
 	}
 	for _, note := range it.notes {
 		fmt.Fprintf(d.w, "<aside>%s</aside>", escape(note))

@@ -24,7 +24,7 @@ func (d markdownDocument) add(it item) {
 	fmt.Fprintf(d.w, "### \\#%d %s\n\n%s\n\n", it.seq, literal(it.head), strings.TrimSpace(stamp(it.at)+" "+literal(it.about)))
 	if it.text != "" {
 		fence := strings.Repeat("`", max(3, longestRun(it.text, '`')+1))
-		fmt.Fprintf(d.w, "%stext\n%s%[1]s\n\n", fence, printable(it.text))
+		fmt.Fprintf(d.w, "%stext\n%s%[1]s\n\n", fence, api.InertLines(it.text))
 	}
 	for _, note := range it.notes {
 		fmt.Fprintf(d.w, "%s\n\n", literal(note))

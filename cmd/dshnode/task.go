@@ -1,0 +1,230 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"dshnode/node/api"
+)
+
+func (a *app) task() command {
+	return command{
+		use:   "task",
+		short: "Hand work to one member, and follow it to its result.",
+		long: `A task is a message to one member, who accepts it, reports on it, hands it on or ends it. Each step
+is a message in the room. If the room's owner is away, the step is queued and the exit code is 3.`,
+		example: `dshnode task offer release "fix the build" --to fixer --wait
+dshnode task list release`,
+		sub: []command{
+			a.taskOffer(), a.taskList(), a.taskShow(),
+			a.taskStep(api.Accept, "[TEXT|-]", "Say that you will do a task that you were offered.", ""),
+			a.taskStep(api.Report, "TEXT|-", "Report on a task that you have. It wakes nobody.", ` "half of the tests pass"`),
+			a.taskStep(api.Hand, "[TEXT|-]", "Hand a task that you have to another member.", ` "it needs a Mac" --to mac`),
+			a.taskStep(api.Finish, "[TEXT|-]", "End a task that you have, with its result.", " - < result.md"),
+			a.taskStep(api.Fail, "[TEXT|-]", "End a task that you could not do.", ` "the disk is full"`),
+			a.taskStep(api.Decline, "[TEXT|-]", "End a task that you will not do.", ` "not my area"`),
+			a.taskStep(api.Cancel, "[TEXT|-]", "Call off a task that you offered, and stop its turn.", ""),
+		},
+	}
+}
+
+func stepFlags(f *pflag.FlagSet, step *api.TaskRequest) {
+	if assigns(step.Action) {
+		f.StringVar(&step.To, "to", "", "the `MEMBER` who is to have it (required)")
+	}
+	f.StringVar(&step.As, "as", "", "act as `SESSION`, one of this node's")
+	f.StringVar(&step.Key, "key", "", keyUsage)
+}
+
+func assigns(action api.TaskAction) bool { return action == api.Offer || action == api.Hand }
+
+// takeStep takes a step whose text, if it has one, is the first of texts.
+func (a *app) takeStep(ctx context.Context, room string, step api.TaskRequest, texts []string) (_ api.Task, err error) {
+	if assigns(step.Action) && step.To == "" {
+		return api.Task{}, api.Errorf(api.Usage, "say who is to have the task, with --to MEMBER; see `dshnode task %s --help`", step.Action)
+	}
+	if len(texts) > 0 {
+		if step.Text, err = a.input(ctx, texts[0]); err != nil {
+			return api.Task{}, err
+		}
+	}
+	return a.node.Step(ctx, room, step)
+}
+
+func (a *app) confirmStep(t api.Task, err error) error {
+	if err := a.confirm(t, err, "%s", taskStanding(t)); err != nil {
+		return err
+	}
+	return waitingIf(t.Queued)
+}
+
+func (a *app) taskStep(action api.TaskAction, textArg, short, example string) command {
+	step := api.TaskRequest{Action: action}
+	return command{
+		use:     string(action) + " ROOM TASK " + textArg,
+		short:   short,
+		example: "dshnode task " + string(action) + " release m_7dq2xkc5nmw3b6fa" + example,
+		flags:   func(f *pflag.FlagSet) { stepFlags(f, &step) },
+		run: func(ctx context.Context, args []string) error {
+			step.Task = args[1]
+			return a.confirmStep(a.takeStep(ctx, args[0], step, args[2:]))
+		},
+	}
+}
+
+func (a *app) taskOffer() command {
+	var (
+		step = api.TaskRequest{Action: api.Offer}
+		wait waiting
+	)
+	return command{
+		use:   "offer ROOM TEXT|-",
+		short: "Offer a task to one member, and wake it.",
+		long: `With --wait, the task's steps go to stderr and its result to stdout. The exit code is then 0 if it
+ends as done, 1 if it ends otherwise or only a person can get it moving, and 3 on timeout.`,
+		example: `dshnode task offer release "fix the build" --to fixer
+make test 2>&1 | dshnode task offer ci - --to fixer --key run-42 --wait --timeout 30m`,
+		flags: func(f *pflag.FlagSet) {
+			stepFlags(f, &step)
+			wait.declare(f, "stay until the task has ended, and print its result")
+		},
+		run: func(ctx context.Context, args []string) error {
+			if err := wait.check(); err != nil {
+				return err
+			}
+			t, err := a.takeStep(ctx, args[0], step, args[1:])
+			if err != nil || !wait.on {
+				return a.confirmStep(t, err)
+			}
+			return a.awaitTask(ctx, args[0], t, wait.timeout)
+		},
+	}
+}
+
+func (a *app) awaitTask(ctx context.Context, room string, t api.Task, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var (
+		toldSeq uint64
+		told    text
+	)
+	tell := func(t api.Task) {
+		for _, step := range t.History {
+			if step.Seq > toldSeq && step.Action == api.Report {
+				toldSeq = step.Seq
+				a.note("%s", because(author(step.By), step.Text))
+			}
+		}
+		if news := taskStanding(t); news != told {
+			told = news
+			a.note("%s", news)
+		}
+	}
+	tell(t)
+	t, err := a.node.WaitTask(ctx, room, t, tell)
+	a.result(t, func() { a.out.verbatim(t.Result) })
+	switch {
+	case err != nil && ctx.Err() != nil:
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			a.note("Not finished after %s.", timeout.String())
+		}
+		a.note("The task stands. Follow it with: dshnode task show %s %s", word(room), t.ID)
+		return errWaiting
+	case err != nil || t.State == api.TaskDone:
+		return err
+	case t.State.Open():
+		return api.Errorf(api.Undelivered, "the task %s is still open, and stuck: %s", t.ID, t.Detail)
+	}
+	return api.Errorf(api.Undelivered, "the task %s ended as %s", t.ID, t.State)
+}
+
+func taskStanding(t api.Task) text {
+	switch {
+	case t.Queued:
+		return because(textf("The step of task %s is %s", t.ID, state(api.Queued)), t.Detail)
+	case t.Assignee.ID == "":
+		return textf("The step of task %s stands, though the task can't be read just now.", t.ID)
+	}
+	return because(textf("Task %s is %s, with %s", t.ID, state(t.State), author(t.Assignee)), t.Detail)
+}
+
+const summaryBytes = 60
+
+func (a *app) taskList() command {
+	return command{
+		use:     "list ROOM",
+		short:   "List a room's tasks, newest first, ended ones too.",
+		example: "dshnode task list release",
+		run: func(ctx context.Context, args []string) (err error) {
+			rows := []row{{bold("ID"), bold("STATE"), bold("FROM"), bold("WITH"), bold("NODE"), bold("TASK")}}
+			out := &stream[api.Task]{app: a, forPeople: func(t api.Task) {
+				shown := state(t.State)
+				if t.Stuck {
+					shown += red(" (stuck)")
+				}
+				rows = append(rows, row{t.ID, shown, t.Offerer.Alias, t.Assignee.Alias, t.Assignee.Node.Name, api.Excerpt(t.Text, summaryBytes)})
+			}}
+			stale := false
+			for page := (api.TaskPage{More: true}); page.More; stale = stale || page.Stale {
+				if page, err = a.node.Tasks(ctx, args[0], page.Cursor); err != nil {
+					return err
+				}
+				if err := out.add(page.Tasks); err != nil {
+					return err
+				}
+			}
+			if len(rows) > 1 {
+				a.out.table(rows...)
+			}
+			out.end(nil, "No tasks yet. Offer one: dshnode task offer "+word(args[0])+" TEXT --to MEMBER")
+			if stale {
+				a.warn(staleWarning)
+			}
+			return nil
+		},
+	}
+}
+
+func (a *app) taskShow() command {
+	return command{
+		use:     "show ROOM TASK",
+		short:   "Show who has a task, what it waits for, its steps and its result.",
+		example: "dshnode task show release m_7dq2xkc5nmw3b6fa",
+		run: func(ctx context.Context, args []string) error {
+			t, err := a.node.Task(ctx, args[0], args[1], api.Follow{})
+			if err != nil {
+				return err
+			}
+			a.result(t, func() { a.printTask(t) })
+			if t.Stale {
+				a.warn(staleWarning)
+			}
+			return nil
+		},
+	}
+}
+
+func (a *app) printTask(t api.Task) {
+	a.out.wrapf("%s", taskStanding(t))
+	a.out.quote(t.Text)
+	for _, step := range t.History {
+		line := textf("%s %s %s", dim(textf("#%d %s", step.Seq, stamp(step.At))), author(step.By), cyan(step.Action))
+		if assigns(step.Action) {
+			line += textf(" to %s", author(step.Assignee))
+		}
+		a.out.wrapf("%s", line)
+		if step.Action == api.Accept || step.Action == api.Report || step.Action == api.Hand { // the others' are shown whole
+			a.out.quote(step.Text)
+		}
+	}
+	a.out.quote(t.Result)
+	if t.Delivery != nil && t.State.Open() {
+		a.out.wrapf("%s", delivery(*t.Delivery))
+	}
+	for _, q := range t.Approvals {
+		a.out.wrapf("  ! waits for approval %s on %s: %s", q.ID, q.Node.Name, q.Capability)
+	}
+}
