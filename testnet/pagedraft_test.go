@@ -36,6 +36,7 @@ func TestPageResendsARefusedPostWhole(t *testing.T) {
 	s.See("#replying", "ready?")
 	s.Press("\b\b\b\b\b\b\b\b\r")
 	s.See("[data-message][data-state=committed]", "@shy")
+	s.Gone("[data-message][data-state=refused]", "")
 	all, _ := alder.read(room)
 	sent := all[len(all)-1]
 	equal(t, "the mentions", sent.Mentions, unnamed.ID, long.ID, short.ID)

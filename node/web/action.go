@@ -23,10 +23,9 @@ const (
 type outcome struct {
 	Error  string            `json:"error,omitempty"`
 	Notice string            `json:"notice,omitempty"`
-	Go     string            `json:"go,omitempty"`     // the view to open
-	Fill   map[string]string `json:"fill,omitempty"`   // values for the form's outputs
-	Card   string            `json:"card,omitempty"`   // a decided approval, which no list has any more
-	Queued string            `json:"queued,omitempty"` // the id of a post that waits in the outbox
+	Go     string            `json:"go,omitempty"`   // the view to open
+	Fill   map[string]string `json:"fill,omitempty"` // values for the form's outputs
+	Card   string            `json:"card,omitempty"` // a decided approval, which no list has any more
 	cookie *http.Cookie
 }
 
@@ -42,6 +41,7 @@ func (s *site) actions() map[string]action {
 	return map[string]action{
 		"create-room": s.createRoom, "leave-room": s.leaveRoom, "delete-room": s.deleteRoom,
 		"post": s.post, "read": s.markRead, "invite": s.invite, "remove-member": s.removeMember,
+		"step": s.step, "withdraw": s.withdraw,
 		"retry-delivery": s.retryDelivery, "cancel-delivery": s.cancelDelivery, "decide": s.decide,
 		"create-session": s.createSession, "send": s.send, "preset": s.setPreset, "rename-session": s.renameSession,
 		"cancel-session": s.cancelSession, "archive": s.archive,
@@ -90,6 +90,14 @@ func seq(values url.Values, name string) uint64 {
 		return 0
 	}
 	return n
+}
+
+// typed is the text of a field that may be left blank.
+func typed(text string) string {
+	if strings.TrimSpace(text) == "" {
+		return ""
+	}
+	return text
 }
 
 // folder does to a typed path what a shell would have done.

@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ type card struct {
 	api.Approval
 	Mine     bool   // this node's person may decide it now
 	RoomName string // set where the card stands outside its room
+	Within   string // the task whose card holds it
 }
 
 // Always reports whether it can be allowed for the rest of the session.
@@ -25,7 +27,7 @@ func (f *frame) card(a api.Approval) card {
 		c = card{Approval: f.Approvals[i], Mine: true}
 	}
 	c.ExpiresAt = f.Local(c.ExpiresAt)
-	if i := slices.IndexFunc(f.Rooms, func(r api.Room) bool { return r.ID == c.Room }); i >= 0 && f.View != "room" {
+	if i := slices.IndexFunc(f.Rooms, func(r api.Room) bool { return r.ID == c.Room }); i >= 0 && c.Room != f.ID {
 		c.RoomName = f.Rooms[i].Name
 	}
 	return c
@@ -42,6 +44,16 @@ func (f *frame) Cards(session string) []card {
 	return cards
 }
 
+// decided returns this node's newest approvals that have ended.
+func (s *site) decided(r *http.Request, f *frame) (any, error) {
+	ended, err := s.node.RecentApprovals(r.Context())
+	cards := make([]card, len(ended))
+	for i, a := range ended {
+		cards[i] = f.card(a)
+	}
+	return cards, err
+}
+
 func (s *site) decide(ctx context.Context, f form) (_ outcome, err error) {
 	var a api.Approval
 	switch verdict := f.Get("verdict"); verdict {
@@ -52,7 +64,9 @@ func (s *site) decide(ctx context.Context, f form) (_ outcome, err error) {
 	default:
 		err = api.Errorf(api.Invalid, "%q is not a decision; choose allow, always or deny", verdict)
 	}
-	if err != nil {
+	if api.CodeOf(err) == api.Conflict {
+		return outcome{Error: f.say("approval.late", err)}, nil
+	} else if err != nil {
 		return outcome{}, err
 	}
 	var shown strings.Builder

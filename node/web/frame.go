@@ -65,6 +65,9 @@ func (f *frame) Warnings() []string {
 	return slices.DeleteFunc(slices.Clone(f.Self.Warnings), func(w string) bool { return strings.HasPrefix(w, `rooms: room "`) })
 }
 
+// InRoom reports whether the view is one of a room's.
+func (f *frame) InRoom() bool { return f.ID != "" && f.View != "session" }
+
 // Unread counts the unread messages of all rooms.
 func (f *frame) Unread() (n int) {
 	for _, r := range f.Rooms {

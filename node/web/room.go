@@ -26,13 +26,20 @@ type member struct {
 // Mentionable reports whether the composer offers this member.
 func (m member) Mentionable() bool { return !m.Self && m.State != api.MemberArchived }
 
+// enter returns the room that a view is of, and puts it in the frame.
+func (s *site) enter(r *http.Request, f *frame) (api.Room, error) {
+	room, err := s.node.Room(r.Context(), r.URL.Query().Get("id"))
+	if err == nil {
+		f.ID, f.Title = room.ID, room.Name
+	}
+	return room, err
+}
+
 func (s *site) room(r *http.Request, f *frame) (any, error) {
-	query := r.URL.Query()
-	room, err := s.node.Room(r.Context(), query.Get("id"))
+	room, err := s.enter(r, f)
 	if err != nil {
 		return nil, err
 	}
-	f.ID, f.Title = room.ID, room.Name
 	v := roomView{Room: room}
 	for _, m := range room.Members {
 		self := m.ID == f.Self.ID
@@ -44,7 +51,7 @@ func (s *site) room(r *http.Request, f *frame) (any, error) {
 			return nil, err
 		}
 	}
-	v.timeline, err = s.timeline(r.Context(), f, room, query)
+	v.timeline, err = s.timeline(r.Context(), f, room, r.URL.Query())
 	return v, err
 }
 
@@ -93,7 +100,29 @@ func (s *site) deleteRoom(ctx context.Context, f form) (outcome, error) {
 	return outcome{Go: "./"}, s.node.DeleteRoom(ctx, f.Get("room"))
 }
 
+// post sends the composer's draft. Only then does it discard the refused posts that the draft was
+// made from, so their text is never in the browser alone.
 func (s *site) post(ctx context.Context, f form) (outcome, error) {
+	send := s.say
+	if f.Has("task") {
+		send = s.offer
+	}
+	out, err := send(ctx, f)
+	if err != nil || out.Error != "" {
+		return out, err
+	}
+	for _, id := range f.Values["replaces"] {
+		if m, _ := s.node.Message(ctx, f.Get("to"), id); m.Seq != 0 {
+			continue // it has been sent again some other way
+		}
+		if _, err := s.node.Withdraw(ctx, f.Get("to"), id); err != nil && api.CodeOf(err) != api.NotFound {
+			out.Notice = err.Error()
+		}
+	}
+	return out, nil
+}
+
+func (s *site) say(ctx context.Context, f form) (outcome, error) {
 	m, err := s.node.Post(ctx, f.Get("to"), api.Post{
 		Text: f.Get("text"), Mentions: f.Values["mention"], Key: f.Get("key"), ReplyTo: f.Get("replyTo"),
 	})
@@ -101,8 +130,6 @@ func (s *site) post(ctx context.Context, f form) (outcome, error) {
 	switch {
 	case m.State == api.Refused:
 		out.Error = m.Detail
-	case m.State == api.Queued:
-		out.Queued = m.ID
 	case slices.ContainsFunc(m.Warnings, func(w string) bool { return strings.Contains(w, "--to") }):
 		out.Notice = f.say("composer.literal") // the node's own advice is for the command line
 	default:

@@ -57,11 +57,11 @@ func tone(state any) string {
 		return "good"
 	case "running", "waking":
 		return "busy"
-	case "delivered", "handed":
+	case "delivered", "handed", "accepted":
 		return "info"
-	case "pending", "held", "queued", "open", "connecting", "interrupted":
+	case "pending", "held", "queued", "open", "connecting", "interrupted", "offered":
 		return "wait"
-	case "failed", "rejected", "refused", "denied", "revoked", "incompatible", "missing":
+	case "failed", "rejected", "refused", "denied", "revoked", "incompatible", "missing", "stuck":
 		return "bad"
 	}
 	return "quiet"

@@ -43,7 +43,7 @@ type timeline struct {
 	Omitted int
 }
 
-// row is one of a message, a happening and an approval that has ended.
+// row is one of a message, a happening, an approval that has ended, a task and a line about a step.
 type row struct {
 	Seq       uint64
 	At        time.Time
@@ -52,6 +52,8 @@ type row struct {
 	Message   *message
 	Happening *api.Happening
 	Card      *card
+	Task      *task
+	Step      *message
 }
 
 type message struct {
@@ -63,6 +65,11 @@ type message struct {
 	Quote     *quote
 	Receipts  []receipt
 	Addressed []api.Member // whom a refused post mentions, for sending it again
+
+	Withdrawable bool
+	Redraftable  bool // it is the person's own, was refused, and is something that the composer can send
+	Found        bool // it is a search's hit
+	Past         bool // it is being replayed
 }
 
 // quote is what a reply answers. It is empty if that message could not be fetched.
@@ -73,8 +80,46 @@ type quote struct {
 
 type receipt struct {
 	api.Delivery
+	Message              string
 	Local, Retry, Cancel bool
 	Elsewhere            string // the node whose person could retry it, if that is not this one
+}
+
+// scene is a room, with what its rows need to know of its members.
+type scene struct {
+	room    api.Room
+	members map[string]api.Member
+	local   map[string]api.Session // this node's; without them no delivery has a control
+}
+
+func sceneOf(room api.Room) scene {
+	in := scene{room: room, members: map[string]api.Member{}, local: map[string]api.Session{}}
+	for _, m := range room.Members {
+		in.members[m.ID] = m
+	}
+	return in
+}
+
+func (s *site) scene(ctx context.Context, room api.Room) (scene, error) {
+	in := sceneOf(room)
+	sessions, err := s.node.Sessions(ctx, "", true)
+	for _, session := range sessions {
+		in.local[session.ID] = session
+	}
+	return in, err
+}
+
+func (in scene) mayWithdraw(f *frame, author api.Member) bool {
+	return in.room.State != api.RoomRevoked && (in.room.Role == api.Owner || author.Node.ID == f.Self.ID)
+}
+
+func (s *site) messageRow(f *frame, in scene, m api.Message) row {
+	return row{Seq: m.Seq, At: f.Local(m.SentAt), Message: &message{
+		Message: m, Body: s.format(f, m.Text, mentioned(m, in.members)), Excerpt: excerpt(m.Text),
+		CallsMe: slices.Contains(m.Mentions, f.Self.ID), Receipts: receipts(f, m, in),
+		Withdrawable: m.Seq != 0 && m.Text != "" && in.mayWithdraw(f, m.Author),
+		Redraftable:  m.State == api.Refused && m.Author.ID == f.Self.ID && (m.Task == nil || m.Task.Action == api.Offer),
+	}}
 }
 
 func (s *site) readWindow(ctx context.Context, room string, at uint64) (page api.Page, w window, err error) {
@@ -106,21 +151,13 @@ func (s *site) timeline(ctx context.Context, f *frame, room api.Room, query url.
 	if err != nil {
 		return timeline{}, err
 	}
-	sessions, err := s.node.Sessions(ctx, "", true)
+	in, err := s.scene(ctx, room)
 	if err != nil {
 		return timeline{}, err
 	}
 	t := timeline{window: w, Seen: room.Read, Stale: page.Stale, Omitted: page.Omitted, Silent: len(page.Messages) == 0}
 	if query.Has("seen") {
 		t.Seen = seq(query, "seen")
-	}
-	members := map[string]api.Member{}
-	for _, m := range room.Members {
-		members[m.ID] = m
-	}
-	local := map[string]api.Session{}
-	for _, session := range sessions {
-		local[session.ID] = session
 	}
 	quotes := s.quotes(ctx, room.ID, page.Messages)
 
@@ -130,12 +167,9 @@ func (s *site) timeline(ctx context.Context, f *frame, room api.Room, query url.
 			t.Omitted++
 			continue
 		}
-		r := row{Seq: m.Seq, At: f.Local(m.SentAt), Message: &message{
-			Message: m, Body: s.format(f, m.Text, mentioned(m, members)), Excerpt: excerpt(m.Text),
-			CallsMe: slices.Contains(m.Mentions, f.Self.ID), Quote: quotes[m.ReplyTo], Receipts: receipts(f, m, members, local),
-		}}
-		if m.State == api.Refused {
-			r.Message.Addressed = addressed(m, members, page.Happenings)
+		r := s.messageRow(f, in, m)
+		if r.Message.Quote = quotes[m.ReplyTo]; r.Message.Redraftable {
+			r.Message.Addressed = addressed(m, in.members, page.Happenings)
 		}
 		if t.Last = max(t.Last, m.Seq); m.Seq == 0 {
 			unsent = append(unsent, r)
@@ -145,6 +179,7 @@ func (s *site) timeline(ctx context.Context, f *frame, room api.Room, query url.
 	}
 	t.addHappenings(f, room, page.Happenings)
 	slices.SortFunc(t.Rows, func(a, b row) int { return cmp.Compare(a.Seq, b.Seq) })
+	s.foldTasks(f, in, &t, s.tasksOf(ctx, room.ID, page.Messages))
 	slices.Reverse(unsent)
 	t.Rows = append(t.Rows, unsent...)
 	t.group(f.Self.ID)
@@ -187,12 +222,15 @@ func (t *timeline) group(self string) {
 	for i := range t.Rows {
 		r := &t.Rows[i]
 		r.NewDay = r.At.Format(time.DateOnly) != last.At.Format(time.DateOnly)
+		if r.Task != nil && !marked && r.Seq > t.Seen {
+			marked, r.FirstNew = true, r.Task.Offerer.ID != self
+		}
 		if m := r.Message; m != nil {
 			if !marked && r.Seq > t.Seen {
 				marked, r.FirstNew = true, m.Author.ID != self
 			}
 			m.Continues = last.Message != nil && last.Message.Author == m.Author && last.Message.State == m.State &&
-				r.At.Sub(last.At).Abs() < groupWithin && m.Quote == nil && !r.NewDay && !r.FirstNew
+				r.At.Sub(last.At).Abs() < groupWithin && m.Quote == nil && m.Task == nil && !r.NewDay && !r.FirstNew
 		}
 		last = *r
 	}
@@ -256,20 +294,26 @@ func addressed(m api.Message, members map[string]api.Member, happenings []api.Ha
 	return list
 }
 
-func receipts(f *frame, m api.Message, members map[string]api.Member, local map[string]api.Session) []receipt {
+// withoutCommand drops the advice to decide an approval on the command line: here its card does that.
+func withoutCommand(detail string) string {
+	detail, _, _ = strings.Cut(detail, ": `dshnode approval allow ")
+	return detail
+}
+
+func receipts(f *frame, m api.Message, in scene) []receipt {
 	list := make([]receipt, len(m.Deliveries))
 	for i, d := range m.Deliveries {
-		session, mine := local[d.To]
+		session, mine := in.local[d.To]
 		broken := d.State == api.Failed || d.State == api.Interrupted
 		d.Since = f.Local(d.Since)
-		d.Detail, _, _ = strings.Cut(d.Detail, ": `dshnode approval allow ") // here its card does that
+		d.Detail = withoutCommand(d.Detail)
 		list[i] = receipt{
-			Delivery: d, Local: mine, Retry: broken && session.Retry == m.ID && session.State != api.SessionArchived,
+			Delivery: d, Message: m.ID, Local: mine, Retry: broken && session.Retry == m.ID && session.State != api.SessionArchived,
 			// Cancel reaches the running turn or, while the session wakes, the message that is next.
 			Cancel: mine && (d.State == api.Running || d.State == api.Delivered && session.State == api.SessionWaking && session.Inbox == 1),
 		}
 		if broken && !mine {
-			list[i].Elsewhere = members[d.To].Node.Name
+			list[i].Elsewhere = in.members[d.To].Node.Name
 		}
 	}
 	return list

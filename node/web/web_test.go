@@ -64,7 +64,7 @@ func (p page) await(path, want string) string {
 	}
 }
 
-func (p page) do(action string, form url.Values) (out struct{ Error, Card, Queued string }) {
+func (p page) do(action string, form url.Values) (out struct{ Error, Card string }) {
 	r, w := httptest.NewRequest(http.MethodPost, "/do/"+action, strings.NewReader(form.Encode())), httptest.NewRecorder()
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	p.handler.ServeHTTP(w, r)
@@ -90,8 +90,11 @@ func TestHostileTextStaysTextInEveryView(t *testing.T) {
 	check := func() {
 		t.Helper()
 		for p, paths := range map[page][]string{
-			a: {"", inRoom, "peers", "choices?room=" + room.ID + "&peer=" + b.ID},
-			b: {"", inRoom, inRoom + "&at=3", "approvals", "sessions", "session?id=" + echo.ID, "peers"},
+			a: {
+				"tasks?id=" + room.ID, "search?id=" + room.ID + "&q=" + url.QueryEscape(hostile), "replay?id=" + room.ID, "audit?id=" + room.ID,
+				"", inRoom, "peers", "choices?room=" + room.ID + "&peer=" + b.ID,
+			},
+			b: {"", inRoom, inRoom + "&at=3", "approvals", "audit", "sessions", "session?id=" + echo.ID, "peers"},
 		} {
 			for _, path := range paths {
 				for _, language := range []string{"en", "zh"} {
@@ -118,6 +121,8 @@ func TestHostileTextStaysTextInEveryView(t *testing.T) {
 	a.do("post", url.Values{"to": {room.ID}, "text": {"@m" + hostile}, "mention": {echo.ID}})
 	b.await(inRoom, `data-state="done"`)
 	b.await(inRoom, `class="quote"`)
+	a.do("post", url.Values{"to": {room.ID}, "text": {hostile}, "mention": {echo.ID}, "task": {""}})
+	b.await(inRoom, `class="result"`)
 	check()
 }
 
@@ -171,6 +176,9 @@ func TestALongTranscriptOpensAtItsEnd(t *testing.T) {
 	if first, last := numbers(t, p.get("session?id="+s.ID, "en")); first != turns-25 || last != turns-1 {
 		t.Errorf("got rows %d to %d", first, last)
 	}
+	if file := p.get("export?format=html&session="+s.ID, "en"); !strings.Contains(file, "row-0") || !strings.Contains(file, "row-59") {
+		t.Error("the export lacks an end of the transcript")
+	}
 	body := p.get("session?id="+s.ID+"&at=21", "en") // row-10, among the long ones
 	if first, last := numbers(t, body); first != 5 || last != 14 || !strings.Contains(body, `id="older"`) || !strings.Contains(body, `id="newer"`) {
 		t.Errorf("got rows %d to %d around a long one", first, last)
@@ -203,13 +211,17 @@ func TestAPostIsNeverShownAsSentWhileTheOwnerIsAway(t *testing.T) {
 	owner.Partition(link.Node)
 	link.await("room?id="+room.ID, `data-banner="stale"`)
 	post := url.Values{"to": {room.ID}, "text": {"later"}, "key": {"once"}}
-	id := link.do("post", post).Queued
 	link.do("post", post)
-	if body := link.await("room?id="+room.ID, id+`" data-state="queued"`); strings.Count(body, "data-message=") != 1 {
+	link.do("post", post)
+	if body := link.await("room?id="+room.ID, `data-state="queued"`); strings.Count(body, "data-message=") != 1 {
 		t.Error("a double submit shows twice")
 	}
+	regret := must(link.Client.Post(t.Context(), room.ID, api.Post{Text: "regretted"}))
+	if out := link.do("withdraw", url.Values{"room": {room.ID}, "message": {regret.ID}}); strings.Contains(link.get("room?id="+room.ID, "en"), "regretted") {
+		t.Errorf("a queued post is still there after discarding it gave %+v", out)
+	}
 	owner.Heal(link.Node)
-	link.await("room?id="+room.ID, id+`" data-state="committed"`)
+	link.await("room?id="+room.ID, `data-state="committed"`)
 }
 
 func TestADecisionShowsBeforeTheOwnerHearsOfIt(t *testing.T) {
@@ -229,6 +241,42 @@ func TestADecisionShowsBeforeTheOwnerHearsOfIt(t *testing.T) {
 	}
 }
 
+func TestALateAnswerIsToldSo(t *testing.T) {
+	pages := start(t, "alder", "birch")
+	asker, asked := pages[0], pages[1]
+	must(asker.Client.Send(t.Context(), api.Send{Peer: asked.ID, To: asked.session("s", "true").ID, Text: "hi"}))
+	id := must(asked.Client.Approvals(t.Context()))[0].ID
+	asked.do("decide", url.Values{"id": {id}, "verdict": {"deny"}})
+	if got := asked.do("decide", url.Values{"id": {id}, "verdict": {"allow"}}).Error; !strings.Contains(got, "too late") || !strings.Contains(got, "denied") {
+		t.Errorf("a late answer was told %q", got)
+	}
+	asked.await("approvals", id+`" data-state="denied"`)
+}
+
+func TestOnlyThoseWhoMayTakeAStepAreOfferedIt(t *testing.T) {
+	pages := start(t, "alder", "birch")
+	owner, link := pages[0], pages[1]
+	room := must(owner.Client.CreateRoom(t.Context(), "r"))
+	must(owner.Client.Invite(t.Context(), room.ID, api.Invitation{Peer: link.ID}))
+	task, view := must(owner.Client.Step(t.Context(), room.ID, api.TaskRequest{To: link.ID, Text: "fix it"})), "room?id="+room.ID
+	for p, want := range map[page]string{owner: "false true true", link: "true false false"} {
+		body := p.await(view, "data-task=")
+		if got := fmt.Sprint(strings.Contains(body, `value="accept"`), strings.Contains(body, `value="cancel"`), strings.Contains(body, "do/withdraw")); got != want {
+			t.Errorf("%s may accept, cancel and withdraw: %s, want %s", p.Name, got, want)
+		}
+	}
+	for range 2 {
+		if out := link.do("step", url.Values{"room": {room.ID}, "task": {task.ID}, "step": {"progress"}, "text": {"half"}}); out.Error != "" {
+			t.Fatal(out.Error)
+		}
+	}
+	if body := owner.get(view, "en"); strings.Count(body, `data-step="progress"`) != 1 || strings.Contains(body, "data-message=") {
+		t.Errorf("a step sent twice is not one step in one card:\n%s", body)
+	}
+	must(owner.Client.RemoveMember(t.Context(), room.ID, link.ID))
+	owner.await(view, "data-stuck")
+}
+
 func TestBadInputIsExplained(t *testing.T) {
 	p := start(t, "alder")[0]
 	room := must(p.Client.CreateRoom(t.Context(), "r"))
@@ -241,6 +289,8 @@ func TestBadInputIsExplained(t *testing.T) {
 		{"post", url.Values{"to": {room.ID}, "text": {strings.Repeat("字", api.MaxText/3+1)}}, "256 KiB"},
 		{"post", url.Values{"to": {room.ID}, "text": {strings.Repeat("字", api.MaxText)}}, "256 KiB"},
 		{"post", url.Values{"to": {room.ID}, "text": {"\xff"}}, "UTF-8"},
+		{"post", url.Values{"to": {room.ID}, "text": {"fix it"}, "task": {""}}, "one member"},
+		{"step", url.Values{"room": {room.ID}, "task": {"nonesuch"}, "step": {"done"}}, "no task"},
 		{"decide", url.Values{"id": {"a"}}, "not a decision"},
 	} {
 		if got := p.do(c.action, c.form).Error; !strings.Contains(got, c.want) {

@@ -1,7 +1,7 @@
 // Writing and sending. Text never becomes a mention: only a choice in the picker does.
 
 import { all, element, one, onClick } from "./dom.js";
-import { blank, changed, edited, load, queuedKeys, rememberKey, restored, save, splice } from "./draft.js";
+import { blank, changed, edited, load, restored, save, splice } from "./draft.js";
 import { answer, post } from "./forms.js";
 import { candidates, Picker } from "./picker.js";
 
@@ -39,6 +39,7 @@ export function startComposer(form) {
     one("#mirror").replaceChildren(...parts, `${draft.text.slice(done)}\n`);
     showWakes();
     if (!picker) return;
+    one("#as-task").ariaPressed = String(Boolean(draft.task));
     one("#replying").hidden = !draft.reply;
     one("#replying-to").textContent = draft.reply?.label ?? "";
     picker.update(draft.mentions);
@@ -55,6 +56,10 @@ export function startComposer(form) {
     const line = element("p", "");
     for (const [group, names] of Object.entries(groups)) {
       if (names.length > 0) line.append(`${form.dataset[group]} `, element("bdi", names.join(", "), group), " ");
+    }
+    if (draft.task && groups.gone.length === 0) {
+      const to = chosen.size === 1 ? members.find((m) => m.kind !== "all" && chosen.has(m.id ?? "")) : undefined;
+      line.replaceChildren(...(to ? [`${form.dataset.offers} `, element("bdi", to.alias ?? "")] : [form.dataset.whom ?? ""]));
     }
     if (!line.hasChildNodes()) line.append(form.dataset.nobody ?? "");
     const wakes = one("#wakes");
@@ -84,7 +89,13 @@ export function startComposer(form) {
     if (sending || !draft.text.trim()) return;
     const sent = draft;
     const body = new URLSearchParams({ to: place, text: sent.text, key: sent.key, replyTo: sent.reply?.id ?? "" });
-    for (const { id } of sent.mentions) body.append("mention", id);
+    for (const id of new Set(sent.mentions.map((m) => m.id))) body.append("mention", id);
+    for (const id of sent.replaces ?? []) body.append("replaces", id);
+    if (sent.task) {
+      body.set("task", "");
+      // A name in front only says who is to have it, and would be wrong once it is handed on.
+      if (sent.mentions[0]?.start === 0) body.set("text", sent.text.slice(sent.mentions[0].end).trimStart());
+    }
     save(place, sent);
     sending = sent.key;
     form.ariaBusy = "true";
@@ -95,7 +106,6 @@ export function startComposer(form) {
     const more = again;
     again = false;
     if (outcome.error) return;
-    if (outcome.queued) rememberKey(outcome.queued, sent.key);
     // What was typed meanwhile is the start of the next message.
     const rest = draft.text.startsWith(sent.text) ? splice(draft, 0, sent.text.length, "") : draft;
     set({ ...blank(), text: rest.text, mentions: rest.mentions, reply: draft.reply?.id === sent.reply?.id ? undefined : draft.reply });
@@ -129,15 +139,19 @@ export function startComposer(form) {
   onClick("#at", () => insert(input.selectionStart, /[\w.-]/.test(draft.text[input.selectionStart - 1] ?? "") ? " @" : "@"));
   onClick("#unreply, [data-reply]", (button) => {
     const id = button.closest("article")?.dataset.message;
-    set(changed(draft, { reply: id ? { id, label: button.dataset.reply ?? "" } : undefined }));
+    set(changed(draft, { reply: id ? { id, label: button.dataset.reply ?? "" } : undefined, task: draft.task && !id }));
+    input.focus();
+  });
+  onClick("#as-task", () => {
+    set(changed(draft, { task: !draft.task, reply: undefined }));
     input.focus();
   });
   onClick("[data-redraft]", (button) => {
-    const key = new Map(queuedKeys()).get(button.closest("article")?.dataset.message ?? "");
+    const refused = button.closest("article")?.dataset.message ?? "";
     const { redraft = "", replyTo, label = "" } = button.dataset;
     const addressed = all("data", button).map((data) => ({ id: data.getAttribute("value") ?? "", alias: data.dataset.alias ?? "" }));
     const next = restored(draft, redraft, addressed, replyTo ? { id: replyTo, label } : undefined);
-    set(key ? { ...next, key, resend: true } : next);
+    set({ ...next, task: next.task || "offer" in button.dataset, replaces: [...new Set(draft.replaces).add(refused)] });
     input.focus();
   });
   document.addEventListener("updated", show);

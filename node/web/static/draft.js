@@ -10,11 +10,10 @@
  * @property {string} text
  * @property {Mention[]} mentions in the order of the text
  * @property {string} key
- * @property {boolean} [resend] the key is a refused post's, which this one replaces
+ * @property {boolean} [task] it offers a task to the member that it mentions
+ * @property {string[]} [replaces] the refused posts that it was made from
  * @property {{ id: string, label: string }} [reply]
  */
-
-const rememberedKeys = 200;
 
 /** @returns {Draft} */
 export function blank() {
@@ -57,20 +56,7 @@ export function load(place) {
  * @param {Draft} draft
  */
 export function save(place, draft) {
-  store(`draft ${place}`, draft.text || draft.reply ? draft : undefined);
-}
-
-/** @returns {[message: string, key: string][]} the keys of posts that were queued, and so may be refused */
-export function queuedKeys() {
-  return stored("queued") ?? [];
-}
-
-/**
- * @param {string} message
- * @param {string} key
- */
-export function rememberKey(message, key) {
-  store("queued", [...queuedKeys(), [message, key]].slice(-rememberedKeys));
+  store(`draft ${place}`, draft.text || draft.reply || draft.task ? draft : undefined);
 }
 
 /**
@@ -80,8 +66,8 @@ export function rememberKey(message, key) {
  * @returns {Draft}
  */
 export function changed(draft, change) {
-  const resend = draft.resend && (change.text ?? draft.text) !== "";
-  return { ...draft, ...change, resend, key: resend ? draft.key : crypto.randomUUID() };
+  const next = { ...draft, ...change, key: crypto.randomUUID() };
+  return next.text ? next : { ...next, replaces: undefined };
 }
 
 /**

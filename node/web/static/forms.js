@@ -11,7 +11,6 @@ import { patch } from "./patch.js";
  * @property {string} [go]
  * @property {Record<string, string>} [fill]
  * @property {string} [card]
- * @property {string} [queued]
  */
 
 const toastMs = 6000;
@@ -114,9 +113,14 @@ async function submit(form, submitter) {
 export function startForms() {
   document.addEventListener("submit", (event) => {
     const form = event.target;
-    if (event.defaultPrevented || !(form instanceof HTMLFormElement) || form.method === "dialog") return;
+    if (event.defaultPrevented || !(form instanceof HTMLFormElement) || form.method !== "post") return;
     event.preventDefault();
     void submit(form, event.submitter);
+  });
+  // A card that was decided here stays where it was, and so needs no place among the recent ones.
+  document.addEventListener("updated", () => {
+    const kept = all("[data-retained]").map((card) => card.id);
+    for (const card of all("#recent > *")) if (kept.includes(card.id)) card.remove();
   });
   onClick("[data-open]", (button) => open(button.dataset.open ?? ""));
   onClick("[data-close]", (button) => button.closest("dialog")?.close());

@@ -6,6 +6,7 @@ import { startForms } from "./forms.js";
 import { startInvite } from "./invite.js";
 import { follow } from "./live.js";
 import { startLog } from "./log.js";
+import { startReplay } from "./replay.js";
 
 startForms();
 const composer = document.getElementById("composer");
@@ -13,6 +14,8 @@ if (composer instanceof HTMLFormElement) {
   startComposer(composer);
   startLog(one("#log"));
 }
+const scrubber = document.getElementById("scrubber");
+if (scrubber instanceof HTMLInputElement) startReplay(scrubber);
 if (document.getElementById("drawer")) startInvite();
 document.body.toggleAttribute("data-ready", true);
 void follow();
