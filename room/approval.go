@@ -24,7 +24,7 @@ func (rs *Rooms) showApproval(tx *store.Tx, a approval.Record) {
 	}
 	shown := a.Approval
 	shown.Detail = ""
-	if r.owned() {
+	if r.direct() {
 		r.append(asked{shown})
 	} else {
 		r.notify(store.Key(shown.ID), notice{Approval: &shown})

@@ -50,8 +50,8 @@ func (r room) snapshot(cacheSize int) *snapshot {
 	return s
 }
 
-// restore replaces a link's cache. Older messages fall below the floor, and are swept later.
-func (r room) restore(s *snapshot, h *head) {
+// replaceCache replaces a link's cache. Older messages fall below the floor, and are swept later.
+func (r room) replaceCache(s *snapshot, h *head) {
 	s.Head.Cached, s.Head.Members = len(s.Messages), len(s.Members)
 	s.Head.Swept, s.Head.Taken, s.Head.Forgotten = min(h.Swept, s.Head.Floor), h.Taken, min(h.Forgotten, s.Head.Floor)
 	*h = s.Head
@@ -63,14 +63,8 @@ func (r room) restore(s *snapshot, h *head) {
 	}
 	for _, m := range s.Members {
 		r.tx.Put(r.key(members).Str(m.ID), m)
-		r.sawJoin(m)
 	}
-	for key, c := range store.Scan[consent](r.tx, store.Range{Prefix: r.key(consents)}) {
-		id, _ := key.CutStr()
-		if m, present := r.member(id); !present || m.Joined != c.Joined {
-			r.sawGone(id, h.Seq)
-		}
-	}
+	r.reconcile(h.Seq)
 	for _, a := range s.Approvals {
 		r.tx.Put(r.key(approvals).Str(a.ID), a)
 	}
@@ -89,7 +83,9 @@ func (r room) restore(s *snapshot, h *head) {
 func (r room) trim() bool {
 	h := r.head()
 	over := func() bool { return h.Cached > r.rs.cfg.CacheSize }
-	if !over() && h.Swept >= h.Floor {
+	// A former owner keeps everything until the new one has confirmed.
+	keepAll := r.owned() || r.Transfer != nil && r.Transfer.State == api.TransferMoved
+	if keepAll || !over() && h.Swept >= h.Floor {
 		return true
 	}
 	defer func() { r.setHead(h) }()
@@ -105,15 +101,31 @@ func (r room) trim() bool {
 			h.Cached--
 		}
 		h.Swept = m.Seq
-		r.tx.Delete(r.key(messages).Num(m.Seq))
-		r.tx.Delete(r.key(messageIDs).Str(m.ID))
-		if m.Task != nil {
-			r.tx.Delete(r.stepKey(m))
-		}
-		for _, id := range m.Mentions {
-			r.tx.Delete(r.key(deliveries).Num(m.Seq).Str(id))
-		}
+		r.uncache(m)
 	}
 	h.Swept = h.Floor
 	return true
+}
+
+func (r room) uncache(m message) {
+	r.tx.Delete(r.key(messages).Num(m.Seq))
+	r.tx.Delete(r.key(messageIDs).Str(m.ID))
+	if m.Task != nil {
+		r.tx.Delete(r.stepKey(m))
+	}
+	for _, id := range m.Mentions {
+		r.tx.Delete(r.key(deliveries).Num(m.Seq).Str(id))
+	}
+}
+
+// reconcile brings this node's consents up to a view that it has jumped to, which stands at seq.
+func (r room) reconcile(seq uint64) {
+	for key, c := range store.Scan[consent](r.tx, store.Range{Prefix: r.key(consents)}) {
+		id, _ := key.CutStr()
+		if m, present := r.member(id); present && c.Joining {
+			r.sawJoin(m)
+		} else if !present || m.Joined != c.Joined {
+			r.sawGone(id, seq)
+		}
+	}
 }

@@ -33,11 +33,7 @@ func (rs *Rooms) Create(who api.Caller, name string) (api.Room, error) {
 			return api.Room{}, err
 		}
 		if who.IsAgent() {
-			s, err := r.joinable(who.Session)
-			if err != nil {
-				return api.Room{}, err
-			}
-			if _, err := r.join(sessionMember(s, self), "", s.Title); err != nil {
+			if err := r.add(who.Session, ""); err != nil {
 				return api.Room{}, err
 			}
 		}
@@ -95,6 +91,8 @@ func (rs *Rooms) Delete(who api.Caller, ref string) error {
 			return api.Errorf(api.Forbidden, "only a person can delete a room")
 		case !r.owned():
 			return api.Errorf(api.Forbidden, "only its owner, %s, can delete room %q; use `dshnode room leave`", r.Owner.Name, r.Name)
+		case r.frozen():
+			return errMoving()
 		}
 		r.discard()
 		return nil
@@ -117,6 +115,8 @@ func (rs *Rooms) Leave(ctx context.Context, who api.Caller, ref string) error {
 			return "", api.Errorf(api.Conflict, "this node owns room %q and can't leave it; use `dshnode room delete`", r.Name)
 		case r.Cut:
 			r.discard()
+		case r.arrival().Ready || r.Transfer != nil && r.Transfer.State == api.TransferMoved:
+			return "", errMoving()
 		default:
 			r.Leaving = true
 			r.save()
@@ -141,7 +141,12 @@ func (r room) discard() {
 		r.countLinks(-1)
 		r.tx.OnCommit(func() { r.rs.dropLink(r.ID) })
 	}
-	r.start(chore{Kind: chorePurge, Budget: r.Budget})
+	r.forgetArrival()
+	c := chore{Kind: chorePurge, Subject: r.Shelf}
+	if r.owned() {
+		c.Budget = r.Budget
+	}
+	r.start(c)
 }
 
 // Warnings lists what the node's person should know about its links.
@@ -220,6 +225,9 @@ func (r room) describe(who api.Caller) api.Room {
 	slices.SortFunc(all, func(a, b member) int { return cmp.Compare(a.Joined, b.Joined) })
 	for _, m := range all {
 		shown.Members = append(shown.Members, m.Member)
+	}
+	if r.Transfer != nil {
+		shown.Transfer = &r.Transfer.Transfer
 	}
 	if !who.IsAgent() {
 		shown.Read, shown.Unread, shown.Mentions = r.news()

@@ -34,6 +34,10 @@ const (
 	choreForsake  choreKind = "forsake"
 	choreTrim     choreKind = "trim"
 	choreCut      choreKind = "cut"
+	choreDoubt    choreKind = "doubt"
+	choreDrain    choreKind = "drain"
+	choreClear    choreKind = "clear"
+	choreDisown   choreKind = "disown"
 	chorePurge    choreKind = "purge"
 )
 
@@ -62,6 +66,14 @@ func (r room) step(c *chore) bool {
 		return r.trim()
 	case choreCut:
 		return r.cut(c.Why)
+	case choreDoubt:
+		return r.interrupt(c)
+	case choreDrain:
+		return r.drain()
+	case choreClear:
+		return r.sweepTables(c, timelineTables())
+	case choreDisown:
+		return r.sweepTables(c, ownerTables())
 	case chorePurge:
 		return r.purge(c)
 	}
@@ -69,9 +81,18 @@ func (r room) step(c *chore) bool {
 	return false
 }
 
+// deletes reports whether the chore only deletes rows that no record leads to any more.
+func (k choreKind) deletes() bool { return k == chorePurge || k == choreClear || k == choreDisown }
+
+// ownersWork reports whether the chore changes the timeline. It waits while the room is frozen, and
+// lapses if the room moves: the new owner knows its own peers, deadlines and budget.
+func (k choreKind) ownersWork() bool { return !k.deletes() && k != choreTrim && k != choreCut }
+
 func (r room) start(c chore) {
 	c.Room = r.ID
-	if r.tx.Full() || !r.step(&c) {
+	switch {
+	case c.Kind.ownersWork() && !r.owned():
+	case c.Kind.ownersWork() && r.frozen(), r.tx.Full(), !r.step(&c):
 		r.postpone(c)
 	}
 }
@@ -111,12 +132,13 @@ func (rs *Rooms) doChores(ctx context.Context) {
 
 func (rs *Rooms) resume(tx *store.Tx, key store.Key) {
 	c, ok := store.Get[chore](tx, key)
-	if !ok {
+	r, exists := rs.open(tx, c.Room)
+	if !ok || r.frozen() && c.Kind.ownersWork() {
 		return
 	}
 	tx.Delete(key)
 	c.From = store.Key(c.Resume)
-	if r, exists := rs.open(tx, c.Room); exists || c.Kind == chorePurge {
+	if exists || c.Kind.deletes() {
 		r.ID = c.Room
 		r.start(c)
 		r.changed()
@@ -126,7 +148,11 @@ func (rs *Rooms) resume(tx *store.Tx, key store.Key) {
 // purge deletes the rows of a room whose record has gone. First it lets go of the deliveries that
 // were in progress, which may wait in our own inboxes or count in a budget that other rooms share.
 func (r room) purge(c *chore) bool {
+	r.Shelf = c.Subject
 	for key, t := range store.Scan[tracking](r.tx, store.Range{Prefix: r.key(unended)}) {
+		if c.Budget == "" {
+			break // they are left from when we owned the room, and are another owner's now
+		}
 		if r.tx.Full() {
 			return false
 		}
@@ -137,8 +163,13 @@ func (r room) purge(c *chore) bool {
 		c.Budget.Track(r.tx, -1)
 		r.tx.Delete(r.key(unended) + key)
 	}
-	// From is the table, and the key in it, where the last batch stopped.
-	tables := perRoom()
+	return r.sweepTables(c, allTables())
+}
+
+// sweepTables deletes a room's rows, on the shelf c.Subject. From is the table, and the key in it,
+// where the last batch stopped.
+func (r room) sweepTables(c *chore, tables []store.Key) bool {
+	r.Shelf = c.Subject
 	if c.From == "" {
 		c.From = c.From.Num(0)
 	}

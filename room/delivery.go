@@ -142,7 +142,7 @@ func (rs *Rooms) Report(tx *store.Tx, receipt api.Receipt) {
 }
 
 func (r room) report(receipt api.Receipt) {
-	if r.owned() {
+	if r.direct() {
 		r.receive(r.self(), receipt)
 		return
 	}
@@ -151,7 +151,7 @@ func (r room) report(receipt api.Receipt) {
 		// The room must not see a turn end before it sees what the turn posted.
 		n.After = r.box().Tail
 	}
-	r.notify(store.Key(receipt.Session).Num(receipt.Seq), n)
+	r.notify(store.Key(receipt.Session).Num(receipt.Seq).Str(receipt.Message), n)
 }
 
 // receive takes a receipt from node. The highest revision wins, over any state that the owner set.
@@ -185,7 +185,7 @@ func tidy(s string) string {
 }
 
 // expireDeliveries ends the deliveries that have waited too long for their node or for a person.
-// One that starts later is due later than any that a sweep saw, so nothing needs to wake it.
+// One that starts later is due later than any that a sweep saw, so only a room that arrives wakes it.
 func (rs *Rooms) expireDeliveries(ctx context.Context) {
 	var next time.Time
 	for {
@@ -193,8 +193,12 @@ func (rs *Rooms) expireDeliveries(ctx context.Context) {
 			rs.retry(ctx, "expire deliveries", func() (err error) { next, err = rs.sweep(); return err })
 		}
 		// Timers stand still while a laptop sleeps, so the wall clock is read every minute.
-		if !sleep(ctx, min(time.Minute, max(time.Until(next), retryPause))) {
+		select {
+		case <-ctx.Done():
 			return
+		case <-rs.sweepDue:
+			next = time.Time{}
+		case <-time.After(min(time.Minute, max(time.Until(next), retryPause))):
 		}
 	}
 }
@@ -205,7 +209,8 @@ func (rs *Rooms) sweep() (time.Time, error) {
 	next, due := now.Add(ttl), map[string]bool{}
 	err := rs.cfg.Store.View(func(tx *store.Tx) error {
 		for key, t := range store.Scan[tracking](tx, store.Range{Prefix: unended}) {
-			id, _ := key.CutStr()
+			shelf, _ := key.CutStr()
+			id, _, _ := strings.Cut(shelf, "/")
 			switch at := t.Waiting.Add(ttl); {
 			case t.Waiting.IsZero():
 			case !at.After(now):

@@ -37,6 +37,8 @@ const (
 	kindDelivery  kind = "delivery"
 	kindApproval  kind = "approval"
 	kindWithdrawn kind = "withdrawn"
+	kindOwner     kind = "owner"
+	kindRestored  kind = "restored"
 )
 
 // body is an event's Data. Applying it brings the view, and the counts in h, up to that event.
@@ -65,6 +67,10 @@ func (ev event) decode() (body, error) {
 		b = &asked{}
 	case kindWithdrawn:
 		b = &withdrawn{}
+	case kindOwner:
+		b = &move{}
+	case kindRestored:
+		b = &restore{}
 	default:
 		return nil, nil
 	}

@@ -50,7 +50,7 @@ func (l *link) poll(ctx context.Context, wait bool) (over bool, err error) {
 		over = r.Cut
 		req = pollRequest{
 			pass: r.pass(), Seq: h.Seq, Hash: h.Hash, Messages: h.Messages, Taken: h.Taken,
-			CacheSize: l.rs.cfg.CacheSize, Wait: wait,
+			CacheSize: l.rs.cfg.CacheSize, Wait: wait, Era: r.Era, Returning: r.Returning,
 		}
 		return nil
 	})
@@ -64,12 +64,20 @@ func (l *link) poll(ctx context.Context, wait bool) (over bool, err error) {
 		return true, l.cutOff(req.pass, err.Error())
 	case err != nil || reply.empty():
 		return false, err
-	case reply.Diverged:
+	case reply.Diverged && reply.Rewind == nil:
 		return true, l.cutOff(req.pass, "the owner's history is no longer the one that this node followed")
 	}
 	var forged error
 	err = l.rs.update(l.id, func(r room) error {
-		if r.Capability == req.Capability && !r.Cut {
+		switch {
+		case r.Capability != req.Capability || r.Cut || r.Owner.ID != l.owner:
+		case len(reply.Moves) > 0:
+			return r.learn(reply.Moves)
+		case reply.Rewind != nil:
+			r.rewind(*reply.Rewind, reply.Diverged)
+		case reply.Returned:
+			r.amend(func(rec *record) { rec.Returning = false })
+		default:
 			forged = r.absorb(reply)
 		}
 		return forged
@@ -88,7 +96,7 @@ func (r room) absorb(reply pollReply) error {
 		r.endLink(tidy(reply.Ended))
 	}
 	if reply.Snapshot != nil {
-		r.restore(reply.Snapshot, &h)
+		r.replaceCache(reply.Snapshot, &h)
 	}
 	for _, ev := range reply.Events {
 		if r.tx.Full() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -49,7 +50,7 @@ func TestAnExportCatchesEveryKindOfDamage(t *testing.T) {
 		last := len(lines) - 2
 		join := func(parts ...[]string) string { return strings.Join(slices.Concat(parts...), "") }
 		said := slices.IndexFunc(lines, func(l string) bool { return strings.Contains(l, `"text":"paid"`) })
-		blanked := lines[said][:strings.Index(lines[said], `"text"`)] + lines[said][strings.Index(lines[said], `"hash"`):]
+		blanked := regexp.MustCompile(`"text":"paid","salt":"[^"]*",`).ReplaceAllString(lines[said], "")
 		for want, damaged := range map[string]string{
 			"was edited":           strings.Replace(good, "pay 10", "pay 99", 1),
 			"event 2 was edited":   strings.Replace(good, `"alias":"alder"`, `"alias":"other"`, 1),

@@ -46,8 +46,8 @@ func (rs *Rooms) Import(in api.ImportedRoom) (shown api.Room, added int, err err
 	}
 	for done := false; !done && err == nil; {
 		err = rs.update(id, func(r room) error {
-			if !r.owned() {
-				return api.Errorf(api.Conflict, "room %q now belongs to %s, so nothing more can be imported into it", r.Name, r.Owner.Name)
+			if !r.direct() {
+				return api.Errorf(api.Conflict, "room %q is moving or has moved to another node, so nothing more can be imported into it", r.Name)
 			}
 			for ; len(in.Members) > 0 && !r.tx.Full(); in.Members = in.Members[1:] {
 				if err := r.importMember(in.Members[0]); err != nil {

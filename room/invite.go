@@ -24,6 +24,8 @@ type inviteRequest struct {
 	Seq     uint64 `json:"seq"` // the event after which the invited are members
 	Session string `json:"session,omitempty"`
 	Joined  uint64 `json:"joined,omitempty"` // that session's membership
+	Moves   []move `json:"moves,omitempty"`
+	Era     string `json:"era,omitempty"`
 	Linked  bool   `json:"linked,omitempty"` // the owner counts on a link from an earlier invitation
 }
 
@@ -73,6 +75,8 @@ func (rs *Rooms) invite(ctx context.Context, who api.Caller, ref string, peer ap
 			return err
 		case !r.owned():
 			return api.Errorf(api.Forbidden, "only its owner, %s, can invite another node to room %q", r.Owner.Name, r.Name)
+		case !r.direct():
+			return errMoving()
 		case who.IsAgent():
 			return api.Errorf(api.Forbidden, "only a person can invite another node to a room")
 		case peer.State != api.Online && peer.State != api.Connecting:
@@ -133,7 +137,7 @@ func (r room) openInvitation(peer api.Peer, s *api.Session, alias string) (invit
 	}
 	r.tx.Put(in.key(), in)
 	st, _ := r.seat(peer.ID)
-	req := inviteRequest{pass: pass{r.ID, st.Capability}, Name: r.Name, Seq: r.head().Seq, Linked: st.Linked}
+	req := inviteRequest{pass: pass{r.ID, st.Capability}, Name: r.Name, Seq: r.head().Seq, Linked: st.Linked, Moves: r.moves(), Era: r.Era}
 	if s != nil {
 		req.Session, req.Joined = s.ID, in.Guest.Joined
 	}
@@ -165,7 +169,7 @@ func (rs *Rooms) settleInvitation(in invited, state api.MemberState) error {
 }
 
 func (rs *Rooms) serveInvite(ctx context.Context, from api.Peer, req inviteRequest) (inviteReply, error) {
-	if !api.RoomID.Valid(req.Room) || !isName(req.Name) || !isName(req.Capability) {
+	if !api.RoomID.Valid(req.Room) || !isName(req.Name) || !isName(req.Capability) || len(req.Era) > api.MaxName || len(req.Moves) > maxMoves {
 		return inviteReply{}, api.Errorf(api.Invalid, "the invitation is malformed")
 	}
 	state, err := store.Write(rs.cfg.Store, func(tx *store.Tx) (api.MemberState, error) {
@@ -190,7 +194,11 @@ func (rs *Rooms) linkTo(tx *store.Tx, from api.Peer, req inviteRequest) (room, e
 		return room{}, api.Errorf(api.Forbidden, "the nodes are not paired")
 	}
 	r, known := rs.open(tx, req.Room)
-	leftovers := tx.Has(chore{Room: req.Room, Kind: chorePurge}.key()) || tx.Has(chore{Room: req.Room, Kind: choreCut}.key())
+	if known && r.learn(req.Moves) == nil {
+		r, _ = rs.open(tx, req.Room)
+	}
+	r.ID = req.Room
+	leftovers := r.unfinished(chorePurge) || r.unfinished(choreCut) || !known && r.unfinished(choreClear)
 	switch {
 	case known && r.Owner.ID != from.ID:
 		return r, api.Errorf(api.Conflict, "it has a room with that id and another owner")
@@ -209,7 +217,10 @@ func (rs *Rooms) linkTo(tx *store.Tx, from api.Peer, req inviteRequest) (room, e
 		r.Capability, r.Ended, r.Cut = req.Capability, "", false
 		r.save()
 	default:
-		r.record = record{ID: req.Room, Name: req.Name, Owner: from.Ref(), Budget: approval.Budget(req.Room), Capability: req.Capability}
+		r.record = record{ID: req.Room, Name: req.Name, Owner: from.Ref(), Budget: approval.Budget(req.Room), Capability: req.Capability, Era: req.Era}
+		if len(req.Moves) > 0 {
+			tx.Put(lineages.Str(r.ID), req.Moves)
+		}
 		if r.countLinks(1) > maxLinks {
 			return r, api.Errorf(api.Limit, "it already follows the limit of %d of this node's rooms", maxLinks)
 		}

@@ -54,6 +54,14 @@ func (rs *Rooms) dropLink(id string) {
 	}
 }
 
+// relink replaces a room's link, if it has one, by one that follows the owner in rec.
+func (rs *Rooms) relink(rec record) {
+	rs.dropLink(rec.ID)
+	if rec.Owner.ID != rs.cfg.Self.ID {
+		rs.ensureLink(rec)
+	}
+}
+
 func (rs *Rooms) unstartedLinks() []*link {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
@@ -79,7 +87,12 @@ func (l *link) run(ctx context.Context) {
 	wg.Wait()
 }
 
+// wakeSender sees to it that what was just queued goes out.
 func (r room) wakeSender() {
+	if r.owned() {
+		r.drainSoon()
+		return
+	}
 	r.tx.OnCommit(func() {
 		if l := r.rs.link(r.ID); l != nil {
 			l.work.raise()
@@ -183,9 +196,17 @@ func (r room) cut(why string) bool {
 // cutOff is cut for a link whose capability, the one in p, has been turned down.
 func (l *link) cutOff(p pass, why string) error {
 	return l.rs.update(l.id, func(r room) error {
-		if r.Capability == p.Capability {
+		if r.Capability == p.Capability && r.Owner.ID == l.owner {
 			r.start(chore{Kind: choreCut, Why: why})
 		}
 		return nil
 	})
+}
+
+// hurry has a link try its owner again now.
+func (rs *Rooms) hurry(id string) {
+	if l := rs.link(id); l != nil {
+		l.revived.raise()
+		l.work.raise()
+	}
 }

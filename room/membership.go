@@ -12,8 +12,8 @@ import (
 
 const askedAdd = "room.add"
 
-// consent is a link's own record that one of its sessions is in the room. The owner's list of
-// members never wakes a session by itself.
+// consent is a node's own record that one of its sessions is in the room. A list of members never
+// wakes a session by itself, not even one that came with the room in a transfer.
 type consent struct {
 	Joined   uint64 `json:"joined,omitempty"`   // the membership that it is for
 	Joining  bool   `json:"joining,omitempty"`  // we asked to add it, and have not yet seen that happen
@@ -55,9 +55,6 @@ func (r room) admits(session string) bool {
 	m, ok := r.member(session)
 	if !ok || m.Node.ID != r.self() || r.Ended != "" || r.Leaving {
 		return false
-	}
-	if r.owned() {
-		return true
 	}
 	c, ok := r.consent(session)
 	return ok && c.Approval == ""
@@ -143,12 +140,16 @@ func (r room) add(session, alias string) error {
 	m := sessionMember(s, r.rs.cfg.Self)
 	c, known := r.consent(session)
 	switch {
-	case r.owned():
-		_, err = r.join(m, alias, m.Node.Name)
 	case r.Ended != "":
 		err = r.errEnded()
 	case c.Approval != "":
 		err = api.Errorf(api.Conflict, "the owner has already invited it; answer that with `dshnode approval allow %s`", c.Approval)
+	case r.direct():
+		var joined member
+		if joined, err = r.join(m, alias, m.Node.Name); err == nil {
+			r.tx.Put(r.key(consents).Str(session), consent{Joined: joined.Joined})
+			r.setState(joined, api.MemberActive)
+		}
 	case !known || c.Joining:
 		r.tx.Put(r.key(consents).Str(session), consent{Joining: true})
 		r.tell(change{Member: session, Join: cmp.Or(alias, s.Title), Replace: alias != "", Closed: &m.Closed, State: api.MemberActive})
@@ -210,6 +211,8 @@ func (rs *Rooms) Remove(ctx context.Context, who api.Caller, ref, memberRef stri
 			err = api.Errorf(api.Forbidden, "only a person can remove another member")
 		case m.ID == r.Owner.ID && r.owned():
 			err = api.Errorf(api.Conflict, "the owner's person can't be removed; use `dshnode room delete`")
+		case r.owned() && !r.direct():
+			err = errMoving()
 		case r.owned():
 			r.remove(m, api.Dropped, why)
 		case r.Ended != "":
@@ -236,9 +239,7 @@ func (rs *Rooms) Archived(tx *store.Tx, session string, archived bool) {
 		state = api.MemberArchived
 	}
 	for _, r := range rs.all(tx) {
-		if m, ok := r.member(session); ok && r.owned() && m.Node.ID == r.self() {
-			r.setState(m, state)
-		} else if c, ok := r.consent(session); ok && c.Approval != "" {
+		if c, ok := r.consent(session); ok && c.Approval != "" {
 			rs.cfg.Approvals.Cancel(tx, c.Approval)
 		} else if ok {
 			r.tell(change{Member: session, Joined: c.Joined, State: state})
@@ -249,9 +250,7 @@ func (rs *Rooms) Archived(tx *store.Tx, session string, archived bool) {
 // Closed shows every room of an attached session's that its program has gone, or is back.
 func (rs *Rooms) Closed(tx *store.Tx, session string, closed bool) {
 	for _, r := range rs.all(tx) {
-		if m, ok := r.member(session); ok && r.owned() && m.Node.ID == r.self() {
-			r.setClosed(m, closed)
-		} else if c, ok := r.consent(session); ok {
+		if c, ok := r.consent(session); ok {
 			r.tell(change{Member: session, Joined: c.Joined, Closed: &closed})
 		}
 	}

@@ -33,6 +33,10 @@ type change struct {
 }
 
 func (r room) tell(c change) {
+	if r.direct() {
+		r.receiveChange(r.rs.asPeer(), c)
+		return
+	}
 	n := notice{Change: &c}
 	if c.Gone != "" {
 		n.After = r.box().Tail // what it has posted would be refused afterwards

@@ -114,6 +114,10 @@ func (r room) take(o offer, w api.Wake) {
 		r.rs.cfg.Sessions.Erase(r.tx, r.ID, o.Erase)
 	case o.Session == r.self():
 		r.ping(o.Seq)
+		if ref := r.ref(); r.rs.cfg.Mentioned != nil && wellFormed(w) {
+			w.Room, w.Seq = &ref, o.Seq
+			r.tx.OnCommit(func() { r.rs.cfg.Mentioned(w) })
+		}
 	case !api.SessionID.Valid(o.Session):
 	case o.Stop != "":
 		stop := r.rs.cfg.Sessions.Drop
@@ -129,7 +133,11 @@ func (r room) take(o offer, w api.Wake) {
 	case !wellFormed(w):
 		dropped.State, dropped.Detail = api.Rejected, "the owner's copy of the message is malformed"
 		r.report(dropped)
+	case r.tx.Has(r.key(accepted).Str(w.MessageID).Str(o.Session)): // an owner that lost it has been sent it again
+		dropped.State, dropped.Detail = api.Interrupted, "the session was given this message before, so it may have run"
+		r.report(dropped)
 	default:
+		r.tx.Put(r.key(accepted).Str(w.MessageID).Str(o.Session), nothing)
 		ref := r.ref()
 		w.Session, w.Room, w.Seq, w.Budget = o.Session, &ref, o.Seq, string(r.Budget)
 		r.rs.cfg.Sessions.Accept(r.tx, w)

@@ -28,6 +28,7 @@ type unsent struct {
 	By      api.Member `json:"by"`
 	At      time.Time  `json:"at"`
 	Refusal string     `json:"refusal,omitempty"`
+	Lost    string     `json:"lost,omitempty"` // its id, if it was committed and the owner has lost it
 }
 
 func (r room) box() box {
@@ -37,7 +38,7 @@ func (r room) box() box {
 
 func (r room) showUnsent(u unsent) api.Message {
 	m := api.Message{
-		ID: u.id(r.ID), State: api.Refused, Author: u.By, Text: u.Text, Mentions: append([]string{}, u.Mentions...),
+		ID: cmp.Or(u.Lost, u.id(r.ID)), State: api.Refused, Author: u.By, Text: u.Text, Mentions: append([]string{}, u.Mentions...),
 		SentAt: u.At, ReplyTo: u.ReplyTo, Deliveries: []api.Delivery{}, Detail: u.Refusal,
 	}
 	if u.Action != "" {
@@ -45,7 +46,11 @@ func (r room) showUnsent(u unsent) api.Message {
 	}
 	if u.Refusal == "" {
 		m.State = api.Queued
-		m.Detail = "the room's owner, " + r.Owner.Name + ", has not answered; the post goes out by itself when it does"
+		m.Detail = "the room's owner, " + r.Owner.Name + ", has not answered; the post goes out by itself when it does. " +
+			"A room can live on a node that stays on: see `dshnode room transfer` and `dshnode room create --on`"
+		if r.owned() {
+			m.Detail = "the room is changing owners; the post goes out by itself afterwards"
+		}
 	}
 	return m
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -105,14 +106,7 @@ func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submi
 		return api.Message{}, err
 	}
 
-	var m api.Message
-	if rec.Owner.ID == rs.cfg.Self.ID {
-		err = rs.update(rec.ID, func(r room) (err error) { m, err = r.commit(r.self(), s); return err })
-	} else if l := rs.link(rec.ID); l != nil {
-		m, err = l.post(ctx, s)
-	} else {
-		err = errGone(rec.ID)
-	}
+	m, err := rs.route(ctx, rec.ID, s)
 	if err != nil {
 		return api.Message{}, err
 	}
@@ -121,6 +115,33 @@ func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submi
 		_ = rs.view(rec.ID, func(r room) error { m.Warnings = r.warnings(m, s.Mentions); return nil })
 	}
 	return m, nil
+}
+
+// route takes a post to the timeline, wherever that is. The room may be changing hands meanwhile.
+func (rs *Rooms) route(ctx context.Context, id string, s submission) (m api.Message, err error) {
+	for {
+		if l := rs.link(id); l != nil {
+			if m, err = l.post(ctx, s); !errors.Is(err, errLinkStopped) || rs.link(id) == l {
+				return m, err
+			}
+			continue
+		}
+		linked := false
+		err = rs.update(id, func(r room) (err error) {
+			switch {
+			case r.direct():
+				m, err = r.commit(r.self(), s)
+			case r.owned():
+				m, _, err = r.enqueue(s, false)
+			default:
+				linked = true
+			}
+			return err
+		})
+		if err != nil || !linked {
+			return m, err
+		}
+	}
 }
 
 // maySpeak applies what a session's own node knows better than the owner: whether its person has
@@ -160,7 +181,7 @@ func (r room) submitNow(s submission) error {
 	err := s.check()
 	switch {
 	case err != nil:
-	case r.owned():
+	case r.direct():
 		_, err = r.commit(r.self(), s)
 	default:
 		_, _, err = r.enqueue(s, false)

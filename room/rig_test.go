@@ -35,13 +35,14 @@ type network struct {
 
 type host struct {
 	*Rooms
-	net    *network
-	id     string
-	dir    string
-	tune   func(*Config)
-	store  *store.Store
-	book   *approval.Book
-	stopFn func()
+	net       *network
+	id        string
+	dir       string
+	tune      func(*Config)
+	store     *store.Store
+	book      *approval.Book
+	stopFn    func()
+	restoring bool // the next start is the first after a restore
 
 	// Guarded by net.mu.
 	alive    context.Context
@@ -102,6 +103,10 @@ func (h *host) start() {
 	}
 	h.tune(&cfg)
 	h.Rooms = must(New(cfg))
+	if h.restoring {
+		h.restoring = false
+		ok(h.Restored())
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	h.net.mu.Lock()
 	h.alive = ctx
@@ -210,7 +215,7 @@ func (h *host) Current(tx *store.Tx, session string) (api.Wake, bool) {
 }
 
 func (h *host) Accept(tx *store.Tx, w api.Wake) {
-	if tx.Has(inboxKey(w.Room.ID, w.Seq, w.Session)) {
+	if before, _ := store.Get[entry](tx, inboxKey(w.Room.ID, w.Seq, w.Session)); before.Wake.MessageID == w.MessageID {
 		h.net.t.Errorf("message %d reached %s twice", w.Seq, w.Session)
 	}
 	w.Text = api.Excerpt(w.Text, 100)
@@ -259,7 +264,7 @@ func (h *host) set(tx *store.Tx, e entry, state api.DeliveryState) {
 	e.State = state
 	e.Rev++
 	tx.Put(inboxKey(e.Wake.Room.ID, e.Wake.Seq, e.Wake.Session), e)
-	h.Report(tx, api.Receipt{Room: e.Wake.Room.ID, Seq: e.Wake.Seq, Session: e.Wake.Session, State: state, Rev: e.Rev})
+	h.Report(tx, api.Receipt{Room: e.Wake.Room.ID, Seq: e.Wake.Seq, Message: e.Wake.MessageID, Session: e.Wake.Session, State: state, Rev: e.Rev})
 }
 
 func (h *host) newSession(title string) api.Session {

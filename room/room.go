@@ -48,7 +48,7 @@ type Sessions interface {
 	Current(tx *store.Tx, session string) (api.Wake, bool)
 }
 
-// Config is what rooms need. Every field is required.
+// Config is what rooms need. Every field but Mentioned is required.
 type Config struct {
 	Store       *store.Store
 	Approvals   *approval.Book
@@ -62,14 +62,19 @@ type Config struct {
 	// Sign signs with this node's key.
 	Sign  func(data []byte) ([]byte, error)
 	Check Checker
+	// Mentioned, which may be nil, is told of each mention of the node's person. It must not block.
+	Mentioned func(api.Wake)
 }
 
 // Checker returns nil if the node with this id signed the data.
 type Checker func(node string, data, signature []byte) error
 
-// The calls between nodes. Only methodInvite goes from an owner to a link.
+// The calls between nodes. The first four go from an owner to a link.
 const (
 	methodInvite  = "room.invite"
+	methodPropose = "room.propose"
+	methodCopy    = "room.copy"
+	methodMoved   = "room.moved"
 	methodPoll    = "room.poll"
 	methodPush    = "room.push"
 	methodRead    = "room.read"
@@ -93,6 +98,8 @@ type Rooms struct {
 	cfg       Config
 	choresDue signal
 	linksDue  signal
+	movesDue  signal
+	sweepDue  signal
 	abandoned []invited // invitations that the previous run never heard back about
 
 	mu    sync.Mutex
@@ -101,7 +108,7 @@ type Rooms struct {
 
 // New opens the node's rooms, and registers their calls and approvals. Nothing runs until Run.
 func New(cfg Config) (*Rooms, error) {
-	rs := &Rooms{cfg: cfg, choresDue: newSignal(), linksDue: newSignal(), links: map[string]*link{}}
+	rs := &Rooms{cfg: cfg, choresDue: newSignal(), linksDue: newSignal(), movesDue: newSignal(), sweepDue: newSignal(), links: map[string]*link{}}
 	err := cfg.Store.View(func(tx *store.Tx) error {
 		rs.abandoned = store.All[invited](tx, invitations)
 		for _, r := range rs.all(tx) {
@@ -115,6 +122,9 @@ func New(cfg Config) (*Rooms, error) {
 		return nil, err
 	}
 	cfg.Peers.Handle(methodInvite, api.Serve(rs.serveInvite))
+	cfg.Peers.Handle(methodPropose, api.Serve(rs.servePropose))
+	cfg.Peers.Handle(methodCopy, api.Serve(rs.serveCopy))
+	cfg.Peers.Handle(methodMoved, api.Serve(rs.serveMoved))
 	cfg.Peers.Handle(methodPoll, api.Serve(rs.servePoll))
 	cfg.Peers.Handle(methodPush, api.Serve(rs.servePush))
 	readQuery.serve(rs)
@@ -127,6 +137,7 @@ func New(cfg Config) (*Rooms, error) {
 	cfg.Approvals.Handle(askedInvite, rs.answered(room.inviteAnswered))
 	cfg.Approvals.Handle(askedAdd, rs.answered(room.addAnswered))
 	cfg.Approvals.Handle(askedBudget, rs.answered(room.budgetAnswered))
+	cfg.Approvals.Handle(askedTransfer, rs.answered(room.transferAnswered))
 	cfg.Approvals.Observe(rs.showApproval)
 	return rs, nil
 }
@@ -137,6 +148,7 @@ func (rs *Rooms) Run(ctx context.Context) {
 	defer wg.Wait()
 	wg.Go(func() { rs.doChores(ctx) })
 	wg.Go(func() { rs.expireDeliveries(ctx) })
+	wg.Go(func() { rs.runMoves(ctx) })
 	for _, in := range rs.abandoned {
 		wg.Go(func() { rs.retry(ctx, "undo an invitation", func() error { return rs.settleInvitation(in, "") }) })
 	}
@@ -162,6 +174,9 @@ func (rs *Rooms) retry(ctx context.Context, what string, step func() error) {
 		}
 	}
 }
+
+// asPeer is this node as the sender of a notice to itself.
+func (rs *Rooms) asPeer() api.Peer { return api.Peer{ID: rs.cfg.Self.ID, Name: rs.cfg.Self.Name} }
 
 func (rs *Rooms) watch(id string) *store.Watcher {
 	return rs.cfg.Store.Watch(api.Change{Topic: api.TopicRoom, ID: id})

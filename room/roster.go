@@ -18,6 +18,8 @@ type seat struct {
 	Members    int    `json:"members"`
 	Ended      string `json:"ended,omitempty"`
 	Linked     bool   `json:"linked,omitempty"`  // the node has answered an invitation, so it should have a link
+	Told       bool   `json:"told,omitempty"`    // since the room last moved or was restored
+	Rewind     uint64 `json:"rewind,omitempty"`  // its last offer in the backup that the owner was restored from
 	Changed    uint64 `json:"changed,omitempty"` // the number of the last notice that changed its members
 }
 
@@ -38,8 +40,20 @@ func (rs *Rooms) admit(tx *store.Tx, from api.Peer, p pass) (room, seat, error) 
 				return r, s, nil
 			}
 		}
+		if a, _ := store.Get[arrival](tx, arrivals.Str(p.Room)); a.Ready || rs.movedAway(tx, p.Room) != nil {
+			return room{}, seat{}, errMoving()
+		}
 	}
 	return room{}, seat{}, api.Errorf(api.Revoked, "the room was deleted, or this node's capability for it is not valid")
+}
+
+// admitWriter is admit for what could change the timeline.
+func (rs *Rooms) admitWriter(tx *store.Tx, from api.Peer, p pass) (room, seat, error) {
+	r, s, err := rs.admit(tx, from, p)
+	if err == nil && r.frozen() {
+		err = errMoving()
+	}
+	return r, s, err
 }
 
 // admitMember is admit for what only a node with members may do.
@@ -101,8 +115,7 @@ func (r room) join(m api.Member, alias, by string) (member, error) {
 		r.remove(old, api.Dropped, "another session took over its alias")
 	}
 	m.Alias = alias
-	if m.Node.ID != r.self() {
-		s, _ := r.seat(m.Node.ID)
+	if s, seated := r.seat(m.Node.ID); seated || m.Node.ID != r.self() { // an owner keeps the seat it once had
 		if s.Members == 0 {
 			s = seat{Capability: rand.Text(), Linked: s.Linked}
 		}
@@ -187,6 +200,7 @@ func (rs *Rooms) Unpaired(tx *store.Tx, peer api.Peer) error {
 	rs.cfg.Approvals.CancelPeer(tx, peer.ID)
 	for _, r := range rs.all(tx) {
 		if r.Owner.ID == peer.ID {
+			r.forgetArrival()
 			r.start(chore{Kind: choreCut, Why: "this node is no longer paired with the room's owner"})
 		} else if _, ok := r.seat(peer.ID); ok {
 			r.start(chore{Kind: choreForsake, Subject: peer.ID, UpTo: r.head().Seq, Why: "its node was unpaired"})

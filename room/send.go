@@ -16,6 +16,8 @@ const (
 	queueAfter = 3 * time.Second
 )
 
+var errLinkStopped = api.Errorf(api.Stopping, "the node is shutting down, so nothing was posted")
+
 // waiter is a post in the sender's hands. While the owner answers, it goes straight there and costs
 // no sync here; otherwise it is spilled to the outbox. All but done belongs to the sender.
 type waiter struct {
@@ -47,7 +49,7 @@ func (l *link) post(ctx context.Context, s submission) (api.Message, error) {
 	l.mu.Unlock()
 	switch {
 	case stopped:
-		return api.Message{}, api.Errorf(api.Stopping, "the node is shutting down or has left the room, so nothing was posted")
+		return api.Message{}, errLinkStopped
 	case full:
 		return api.Message{}, api.Errorf(api.Busy, "the limit of %d posts are waiting for this room's owner; try again", api.MaxQueue)
 	}

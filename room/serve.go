@@ -18,6 +18,8 @@ type pollRequest struct {
 	Messages  uint64 `json:"messages"` // how many the room had at Seq
 	Taken     uint64 `json:"taken"`    // the last offer that the link has taken
 	CacheSize int    `json:"cacheSize"`
+	Era       string `json:"era,omitempty"`
+	Returning bool   `json:"returning,omitempty"`
 	Wait      bool   `json:"wait,omitempty"`
 }
 
@@ -28,10 +30,16 @@ type pollReply struct {
 	Ended    string    `json:"ended,omitempty"`    // the capability has; only stops come with this
 	Stopping bool      `json:"stopping,omitempty"` // with Ended: more stops may follow
 	Diverged bool      `json:"diverged,omitempty"` // the link's cursor is not in this timeline
+
+	// Each of these comes alone.
+	Moves    []move  `json:"moves,omitempty"`    // the room has another owner
+	Rewind   *rewind `json:"rewind,omitempty"`   // the owner was restored; Diverged says if the link had seen more
+	Returned bool    `json:"returned,omitempty"` // the owner has allowed for the link's restore
 }
 
 func (p pollReply) empty() bool {
-	return len(p.Events) == 0 && len(p.Offers) == 0 && p.Snapshot == nil && (p.Ended == "" || p.Stopping) && !p.Diverged
+	return len(p.Events) == 0 && len(p.Offers) == 0 && p.Snapshot == nil && (p.Ended == "" || p.Stopping) && !p.Diverged &&
+		len(p.Moves) == 0 && p.Rewind == nil && !p.Returned
 }
 
 // servePoll answers as soon as there is news for the link. The capability is checked again each
@@ -41,7 +49,7 @@ func (rs *Rooms) servePoll(ctx context.Context, from api.Peer, req pollRequest) 
 	defer w.Close()
 	for {
 		reply, err := rs.poll(from, req)
-		if err != nil || !req.Wait || !reply.empty() {
+		if err != nil && api.CodeOf(err) != api.Busy || !req.Wait || !reply.empty() {
 			return reply, err
 		}
 		if err := w.Wait(ctx); err != nil {
@@ -56,13 +64,23 @@ func (rs *Rooms) poll(from api.Peer, req pollRequest) (reply pollReply, err erro
 		fresh bool
 	)
 	err = rs.cfg.Store.View(func(tx *store.Tx) error {
-		r, s, err := rs.admit(tx, from, req.pass)
+		r, s, err := rs.admitWriter(tx, from, req.pass)
 		if err != nil {
+			if reply.Moves = rs.movedAway(tx, req.Room); reply.Moves != nil {
+				return nil
+			}
 			return err
 		}
 		h := r.head()
 		seen = h.Seq
 		switch {
+		case req.Era != r.Era && len(r.Restores) > 0:
+			reply.Rewind = &rewind{Restores: r.Restores, Taken: s.Rewind}
+			reply.Diverged = !r.passesThrough(h, req.Seq, req.Hash)
+			return nil
+		case req.Returning:
+			reply.Returned = true
+			return nil
 		case s.Ended != "":
 			reply.Ended, reply.Stopping = s.Ended, r.unfinished(choreStop)
 		case !r.passesThrough(h, req.Seq, req.Hash):
@@ -78,13 +96,18 @@ func (rs *Rooms) poll(from api.Peer, req pollRequest) (reply pollReply, err erro
 		fresh = len(reply.Offers) > 0 && reply.Offers[len(reply.Offers)-1].Number > r.queue(from.ID).Carried
 		return nil
 	})
+	if err == nil && reply.Returned {
+		if err := rs.doubt(from, req.pass); err != nil {
+			return pollReply{}, err
+		}
+	}
 	if err != nil || !fresh {
 		return reply, err
 	}
 	// An offer may leave only once we durably know that it may have: until then the owner is free to
 	// drop it. It is collected again here, in case that has just happened.
 	err = rs.cfg.Store.Update(func(tx *store.Tx) error {
-		r, _, err := rs.admit(tx, from, req.pass)
+		r, _, err := rs.admitWriter(tx, from, req.pass)
 		if err != nil {
 			return err
 		}
@@ -93,7 +116,10 @@ func (rs *Rooms) poll(from api.Peer, req pollRequest) (reply pollReply, err erro
 		}
 		return nil
 	})
-	return reply, err
+	if err != nil {
+		return pollReply{}, err
+	}
+	return reply, nil
 }
 
 // farBehind reports whether most of the events that a link lacks would only pass through its cache.
@@ -171,7 +197,7 @@ func (rs *Rooms) servePush(ctx context.Context, from api.Peer, req pushRequest) 
 // takeBatch commits as much of a push as fits in one transaction.
 func (rs *Rooms) takeBatch(ctx context.Context, from api.Peer, req pushRequest, malformed []error) (pushReply, error) {
 	return store.Write(rs.cfg.Store, func(tx *store.Tx) (reply pushReply, err error) {
-		r, _, err := rs.admit(tx, from, req.pass)
+		r, _, err := rs.admitWriter(tx, from, req.pass)
 		if err != nil {
 			return reply, err
 		}

@@ -2,6 +2,7 @@ package room
 
 import (
 	"crypto/sha256"
+	"strings"
 	"time"
 
 	"dshnode/node/api"
@@ -11,14 +12,17 @@ import (
 
 // Tables that span rooms.
 const (
-	records     = store.Key("r/room/")   // room → record
-	names       = store.Key("r/name/")   // folded name, room → nothing
-	linkCounts  = store.Key("r/links/")  // peer → how many of its rooms we link
-	chores      = store.Key("r/chore/")  // room, kind, subject → chore
-	invitations = store.Key("r/invite/") // room, peer, a random word → invited
+	records     = store.Key("r/room/")    // room → record
+	names       = store.Key("r/name/")    // folded name, room → nothing
+	linkCounts  = store.Key("r/links/")   // peer → how many of its rooms we link
+	chores      = store.Key("r/chore/")   // room, kind, subject → chore
+	invitations = store.Key("r/invite/")  // room, peer, a random word → invited
+	lineages    = store.Key("r/moves/")   // room → []move; it outlasts the room, for links that ask the way
+	arrivals    = store.Key("r/arrival/") // room → arrival
 )
 
-// Tables whose keys start with the room's id. perRoom lists them all.
+// Tables of a room's timeline. Their keys start with its shelf, so that a node can take in a whole
+// room beside its cache of it, and then change over in one step.
 const (
 	// The view, on owners and links alike.
 	heads      = store.Key("r/head/") // → head
@@ -27,8 +31,6 @@ const (
 	messageIDs = store.Key("r/id/")   // message id → seq
 	deliveries = store.Key("r/dlv/")  // seq, member → delivery
 	approvals  = store.Key("r/ask/")  // approval → api.Approval, while it is open
-	bookmarks  = store.Key("r/mark/") // one of this node's members → bookmark
-	pings      = store.Key("r/ping/") // seq → nothing: a mention of this node's person
 	happenings = store.Key("r/hap/")  // seq → api.Happening
 	tasks      = store.Key("r/task/") // the offer's seq → nothing
 	steps      = store.Key("r/step/") // the offer's seq, a later step's → nothing
@@ -43,24 +45,34 @@ const (
 	unended  = store.Key("r/open/")  // member, seq → tracking
 	overdraw = store.Key("r/held/")  // seq, member → nothing: what the wake budget holds
 	holdings = store.Key("r/holds/") // → holding
-	imported = store.Key("r/imp/")   // session → nothing: an import has added it once
-
-	// On a link.
-	consents  = store.Key("r/own/")     // session → consent
-	boxes     = store.Key("r/box/")     // → box
-	outbox    = store.Key("r/out/")     // number → unsent
-	outboxIDs = store.Key("r/outid/")   // message id → number
-	refusals  = store.Key("r/refused/") // message id → unsent
-	notices   = store.Key("r/note/")    // number → notice
-	noticeIDs = store.Key("r/noteid/")  // subject → number
 )
 
-func perRoom() []store.Key {
-	return []store.Key{
-		heads, members, messages, messageIDs, deliveries, approvals, bookmarks, pings, happenings, tasks, steps,
-		events, aliases, answers, seats, queues, offers, unended, overdraw, holdings, imported,
-		consents, boxes, outbox, outboxIDs, refusals, notices, noticeIDs,
-	}
+// Tables of this node's own part in a room, whoever owns it. Their keys start with the room's id.
+const (
+	own       = "r/own/"
+	consents  = store.Key(own + "consent/") // session → consent
+	bookmarks = store.Key(own + "mark/")    // member → bookmark
+	pings     = store.Key(own + "ping/")    // seq → nothing: a mention of this node's person
+	accepted  = store.Key(own + "took/")    // message id, session → nothing: it has been in the inbox
+	imported  = store.Key(own + "imp/")     // session → nothing: an import has added it once
+	boxes     = store.Key(own + "box/")     // → box
+	outbox    = store.Key(own + "out/")     // number → unsent
+	outboxIDs = store.Key(own + "outid/")   // message id → number
+	refusals  = store.Key(own + "refused/") // message id → unsent
+	notices   = store.Key(own + "note/")    // number → notice
+	noticeIDs = store.Key(own + "noteid/")  // subject → number
+)
+
+func ownerTables() []store.Key {
+	return []store.Key{events, aliases, answers, seats, queues, offers, unended, overdraw, holdings}
+}
+
+func timelineTables() []store.Key {
+	return append(ownerTables(), heads, members, messages, messageIDs, deliveries, approvals, happenings, tasks, steps)
+}
+
+func allTables() []store.Key {
+	return append(timelineTables(), consents, bookmarks, pings, accepted, imported, boxes, outbox, outboxIDs, refusals, notices, noticeIDs)
 }
 
 // nothing is the value of a row whose key says it all.
@@ -78,12 +90,20 @@ type record struct {
 	Name   string          `json:"name"`
 	Owner  api.NodeRef     `json:"owner"`
 	Budget approval.Budget `json:"budget"`
+	Shelf  string          `json:"shelf,omitempty"` // if it is not the id: the id, a slash and a transfer's
+	Era    string          `json:"era,omitempty"`   // of the owner's last restore
+
+	Restores []restore `json:"restores,omitempty"`
+	Transfer *transfer `json:"transfer,omitempty"`
+	Draining bool      `json:"draining,omitempty"` // it owns the room, and its outbox or notices are not empty
+	Announce bool      `json:"announce,omitempty"` // some link may not know who owns the room now
 
 	// The rest is a link's.
 	Capability string `json:"capability,omitempty"`
-	Ended      string `json:"ended,omitempty"`   // why this node is no longer in the room
-	Cut        bool   `json:"cut,omitempty"`     // nor is there an owner to settle with
-	Leaving    bool   `json:"leaving,omitempty"` // hidden; it goes once the owner has been told
+	Ended      string `json:"ended,omitempty"`     // why this node is no longer in the room
+	Cut        bool   `json:"cut,omitempty"`       // nor is there an owner to settle with
+	Returning  bool   `json:"returning,omitempty"` // this node was restored, and the owner has yet to hear
+	Leaving    bool   `json:"leaving,omitempty"`   // hidden; it goes once the owner has been told
 }
 
 // Names implements api.Named.
@@ -135,6 +155,8 @@ type room struct {
 	record
 	rs *Rooms
 	tx *store.Tx
+	// staged marks a copy that is still arriving. Its events are long past, and change nothing outside it.
+	staged bool
 }
 
 func (rs *Rooms) open(tx *store.Tx, id string) (room, bool) {
@@ -174,11 +196,32 @@ func errGone(id string) error {
 	return api.Errorf(api.NotFound, "room %s is no longer here; see `dshnode room list`", id)
 }
 
-func (r room) key(table store.Key) store.Key { return table.Str(r.ID) }
-func (r room) self() string                  { return r.rs.cfg.Self.ID }
-func (r room) owned() bool                   { return r.Owner.ID == r.self() }
-func (r room) ref() api.RoomRef              { return api.RoomRef{ID: r.ID, Name: r.Name} }
-func (r room) changed()                      { r.tx.Notify(api.TopicRoom, r.ID) }
+func (r room) key(table store.Key) store.Key {
+	if r.Shelf == "" || strings.HasPrefix(string(table), own) {
+		return table.Str(r.ID)
+	}
+	return table.Str(r.Shelf)
+}
+
+// frozen reports whether the room is being copied to its next owner, so that its timeline must not change.
+func (r record) frozen() bool { return r.Transfer != nil && r.Transfer.State == api.TransferCopying }
+
+// direct reports whether this node's own posts and reports go straight into the timeline. Otherwise
+// they queue, as a link's do.
+func (r room) direct() bool { return r.owned() && !r.frozen() && !r.Draining }
+
+// amend changes the stored record, which may be newer than r's.
+func (r room) amend(change func(*record)) {
+	if now, ok := r.rs.open(r.tx, r.ID); ok {
+		change(&now.record)
+		now.save()
+	}
+}
+
+func (r room) self() string     { return r.rs.cfg.Self.ID }
+func (r room) owned() bool      { return r.Owner.ID == r.self() }
+func (r room) ref() api.RoomRef { return api.RoomRef{ID: r.ID, Name: r.Name} }
+func (r room) changed()         { r.tx.Notify(api.TopicRoom, r.ID) }
 
 func (r room) save() {
 	r.tx.Put(records.Str(r.ID), r.record)

@@ -86,6 +86,11 @@ func (v *verifier) take(raw []byte) (event, body, error) {
 	switch b := b.(type) {
 	case *created:
 		v.result.Room, v.result.Signer = api.RoomRef{ID: b.Room, Name: b.Name}, b.Owner
+	case *move:
+		if b.From.ID != v.result.Signer.ID || !b.endsAt(v.head) || b.verify(v.result.Room.ID, v.check) != nil {
+			return ev, nil, fmt.Errorf("event %d moves the room without its owner's signature", ev.Seq)
+		}
+		v.result.Signer = b.To
 	case *posted:
 		v.result.Messages++
 		if len(ev.Salt) == 0 {

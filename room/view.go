@@ -43,7 +43,8 @@ func (b memberSet) apply(r room, ev event, h *head) {
 	r.tx.Put(r.key(members).Str(m.ID), m)
 	if r.owned() {
 		r.tx.Put(r.key(aliases)+folded(m.Alias), m.ID)
-	} else {
+	}
+	if !r.staged {
 		r.sawJoin(m)
 	}
 }
@@ -71,7 +72,8 @@ func (b removed) apply(r room, ev event, h *head) {
 	r.tx.Delete(r.key(members).Str(b.Member.ID))
 	if r.owned() {
 		r.tx.Delete(r.key(aliases) + folded(b.Member.Alias))
-	} else {
+	}
+	if !r.staged {
 		r.sawGone(b.Member.ID, ev.Seq)
 	}
 }
@@ -122,7 +124,7 @@ func (b posted) apply(r room, ev event, h *head) {
 			Node:     m.Node.ID,
 		})
 	}
-	if b.Author.ID == r.self() {
+	if b.Author.ID == r.self() && !r.staged {
 		r.readOwn(bookmark{Seq: ev.Seq, Nth: h.Messages})
 	}
 	r.markAnswered(b.ReplyTo, b.Author.ID, ev.Seq)

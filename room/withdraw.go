@@ -60,7 +60,8 @@ func (rs *Rooms) Withdraw(ctx context.Context, who api.Caller, ref, messageID st
 		} else if lookup != nil {
 			shown = r.showUnsent(u)
 		}
-		if !r.mayWithdraw(self, by, shown.Author) {
+		// The person may also discard another's message that this node kept when the owner lost it.
+		if !r.mayWithdraw(self, by, shown.Author) && (lookup == nil || !refused || who.IsAgent()) {
 			return api.Errorf(api.Forbidden, "only its author, %s, or the person on %s can withdraw that message", shown.Author.Alias, r.Owner.Name)
 		}
 		r.forgetRefusal(messageID)
@@ -68,7 +69,7 @@ func (rs *Rooms) Withdraw(ctx context.Context, who api.Caller, ref, messageID st
 			r.dequeue(number, u, "")
 		}
 		switch m, committed := r.messageByID(messageID); {
-		case committed && r.owned():
+		case committed && r.direct():
 			r.withdraw(m, rs.cfg.Self.Name)
 		case refused && lookup != nil:
 		case r.Cut:

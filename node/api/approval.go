@@ -10,6 +10,7 @@ const (
 	AskInvite     ApprovalKind = "invite"     // add one of our sessions to a room
 	AskSend       ApprovalKind = "send"       // a peer's direct message to one of our sessions
 	AskWrite      ApprovalKind = "write"      // an agent's write that reaches further than it may alone
+	AskTransfer   ApprovalKind = "transfer"   // become the owner of a peer's room
 	AskBudget     ApprovalKind = "budget"     // let agents go on waking each other
 	AskPermission ApprovalKind = "permission" // an engine's permission prompt
 )

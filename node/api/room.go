@@ -23,10 +23,32 @@ type Room struct {
 	Approvals []Approval `json:"approvals,omitempty"` // the open ones, without their details
 	Cached    int        `json:"cached"`              // messages that a link holds
 	Queued    int        `json:"queued"`              // posts in a link's outbox
+	Transfer  *Transfer  `json:"transfer,omitempty"`  // on the node that is giving the room away
 	// The rest is for the node's person, who has read up to the seq Read.
 	Read     uint64 `json:"read"`
 	Unread   int    `json:"unread"`
 	Mentions int    `json:"mentions"` // unread messages that mention the person, counted up to 100
+}
+
+// TransferState says how far a room's move to another owner has come.
+type TransferState string
+
+// The states of a transfer. Once the new owner serves, the room shows none.
+const (
+	TransferAsking  TransferState = "asking"
+	TransferHeld    TransferState = "held"    // the new owner's person has to approve
+	TransferCopying TransferState = "copying" // the room is frozen, and posts queue
+	TransferMoved   TransferState = "moved"   // there is no going back, and the new owner has yet to confirm
+	TransferFailed  TransferState = "failed"  // the room stays where it was
+)
+
+// Transfer is a room's move to another owner.
+type Transfer struct {
+	To     NodeRef       `json:"to"`
+	State  TransferState `json:"state"`
+	Detail string        `json:"detail,omitempty"`
+	Copied uint64        `json:"copied"` // events
+	Total  uint64        `json:"total"`
 }
 
 // MemberKind tells people from sessions.
@@ -164,14 +186,16 @@ type HappeningKind string
 
 // The kinds of happening.
 const (
-	Created HappeningKind = "created"
-	Joined  HappeningKind = "joined"  // Member was added, or if it is held, invited
-	Changed HappeningKind = "changed" // Member has a new state
-	Removed HappeningKind = "removed"
-	Asked   HappeningKind = "approval"  // Approval opened or ended
-	Erased  HappeningKind = "withdrawn" // the message at Target lost its text
-	Posted  HappeningKind = "message"
-	Moved   HappeningKind = "delivery" // a Delivery of the message at Target has a new state
+	Created     HappeningKind = "created"
+	Joined      HappeningKind = "joined"  // Member was added, or if it is held, invited
+	Changed     HappeningKind = "changed" // Member has a new state
+	Removed     HappeningKind = "removed"
+	Asked       HappeningKind = "approval"  // Approval opened or ended
+	Erased      HappeningKind = "withdrawn" // the message at Target lost its text
+	Transferred HappeningKind = "owner"     // the room moved from By to Owner
+	Restored    HappeningKind = "restored"  // the owner went back to a backup that ended here
+	Posted      HappeningKind = "message"
+	Moved       HappeningKind = "delivery" // a Delivery of the message at Target has a new state
 )
 
 // Happening is an event of a timeline. A Page has messages and deliveries in their own right, and

@@ -1,0 +1,238 @@
+package room
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// maxMoves bounds how often a room can change owners, since a link may need to be shown every move.
+const maxMoves = 1000
+
+// move is an owner's signed word that a room, as it stood at one event, is another node's. It is
+// the only thing that makes a node an owner, or turns a link to one. It is also the first event
+// that the new owner appends.
+type move struct {
+	Epoch     int         `json:"epoch"` // 1 for a room's first move
+	From      api.NodeRef `json:"from"`
+	To        api.NodeRef `json:"to"`
+	Seq       uint64      `json:"seq"`
+	Hash      []byte      `json:"hash"`
+	Signature []byte      `json:"signature"`
+}
+
+func (move) kind() kind                        { return kindOwner }
+func (m move) apply(r room, ev event, _ *head) { r.happened(ev, m.tell(ev)) }
+
+func (m move) tell(event) api.Happening {
+	return api.Happening{Kind: api.Transferred, By: m.From.Name, Owner: &m.To}
+}
+
+func (m move) signed(room string) []byte {
+	return fmt.Appendf(nil, "dshnode room move 1\n%s\n%d\n%q\n%q\n%d\n%x", room, m.Epoch, m.To.ID, m.To.Name, m.Seq, m.Hash)
+}
+
+func (m move) verify(room string, check Checker) error {
+	if !isName(m.To.ID) || !isName(m.To.Name) || !isName(m.From.Name) || check(m.From.ID, m.signed(room), m.Signature) != nil {
+		return api.Errorf(api.Forbidden, "the room's move is not signed by its owner")
+	}
+	return nil
+}
+
+func (m move) endsAt(h head) bool { return m.Seq == h.Seq && bytes.Equal(m.Hash, h.Hash) }
+
+func errMoving() error {
+	return api.Errorf(api.Busy, "the room is changing owners, so nothing was done; try again in a moment")
+}
+
+func (r room) moves() []move {
+	list, _ := store.Get[[]move](r.tx, lineages.Str(r.ID))
+	return list
+}
+
+// movedAway returns a room's moves if this node once owned it and no longer does.
+func (rs *Rooms) movedAway(tx *store.Tx, id string) []move {
+	if !api.RoomID.Valid(id) {
+		return nil
+	}
+	list, _ := store.Get[[]move](tx, lineages.Str(id))
+	for _, m := range list {
+		if m.From.ID == rs.cfg.Self.ID && list[len(list)-1].To.ID != m.From.ID {
+			return list
+		}
+	}
+	return nil
+}
+
+// learn follows the moves that this node does not yet know, whoever tells of them. Each must be
+// signed by the owner before it, so an older epoch has no say. An error has written nothing.
+func (r room) learn(told []move) error {
+	known := r.moves()
+	if len(told) <= len(known) || len(told) > maxMoves {
+		return api.Errorf(api.Conflict, "this node knows of no earlier owner of the room than that one")
+	}
+	owner := r.Owner
+	for _, m := range told[len(known):] {
+		if m.From.ID != owner.ID || m.Epoch != len(known)+1 {
+			return api.Errorf(api.Forbidden, "the room's move is not from its owner")
+		}
+		if err := m.verify(r.ID, r.rs.cfg.Check); err != nil {
+			return err
+		}
+		known, owner = append(known, m), m.To
+	}
+	last := known[len(known)-1]
+	if owner.ID == r.self() {
+		if a := r.arrival(); !a.Ready || !last.endsAt(r.stage(a).head()) {
+			return api.Errorf(api.Conflict, "this node does not have the copy of the room that the move names")
+		}
+	}
+	r.tx.Put(lineages.Str(r.ID), known)
+	switch {
+	case owner.ID == r.self():
+		r.takeOver(last)
+	case r.owned(): // it was restored from a backup that is older than its giving the room away
+		r.stepDown(owner, 0)
+		r.start(chore{Kind: choreDisown, Subject: r.Shelf})
+		r.start(chore{Kind: choreCut, Why: "the room moved to " + owner.Name + " after this node's backup was made; it must invite this node again"})
+	default:
+		r.forgetArrival()
+		r.countLinks(-1)
+		r.Owner = owner
+		r.countLinks(1)
+		r.save()
+		r.tx.OnCommit(func() { r.rs.relink(r.record) })
+	}
+	return nil
+}
+
+// stepDown turns an owner into a link whose cache is, for now, the whole history.
+func (r *room) stepDown(owner api.NodeRef, openDeliveries int) {
+	h := r.head()
+	h.Cached, h.Taken = int(h.Messages), r.queue(r.self()).Carried
+	r.setHead(h)
+	s, _ := r.seat(r.self())
+	r.Budget.Track(r.tx, -openDeliveries)
+	r.Owner, r.Capability, r.Restores, r.Draining, r.Announce = owner, s.Capability, nil, false, false
+	r.countLinks(1)
+	r.save()
+	rec := r.record
+	r.tx.OnCommit(func() { r.rs.relink(rec); r.rs.choresDue.raise() })
+}
+
+type movedRequest struct {
+	Room  string `json:"room"`
+	Moves []move `json:"moves,omitempty"`
+}
+
+// serveMoved hears of a room's moves, and answers with all that this node knows of.
+func (rs *Rooms) serveMoved(_ context.Context, _ api.Peer, req movedRequest) ([]move, error) {
+	if !api.RoomID.Valid(req.Room) {
+		return nil, api.Errorf(api.Invalid, "the room's id is malformed")
+	}
+	return store.Write(rs.cfg.Store, func(tx *store.Tx) ([]move, error) {
+		r, ok := rs.open(tx, req.Room)
+		r.ID = req.Room
+		if ok && len(req.Moves) > len(r.moves()) {
+			if err := r.learn(req.Moves); err != nil {
+				return nil, err
+			}
+		}
+		return r.moves(), nil
+	})
+}
+
+// runMoves keeps one goroutine at work on each room that is being given away, or whose links have
+// to be told of its owner. Each takes its next step from the store, so a restart resumes it.
+func (rs *Rooms) runMoves(ctx context.Context) {
+	var (
+		wg   sync.WaitGroup
+		busy sync.Map
+	)
+	defer wg.Wait()
+	rs.movesDue.raise()
+	for rs.movesDue.wait(ctx) {
+		rs.retry(ctx, "list the rooms that are moving", func() error {
+			return rs.cfg.Store.View(func(tx *store.Tx) error {
+				for _, r := range rs.all(tx) {
+					for _, job := range []struct {
+						name string
+						due  bool
+						run  func(context.Context, string)
+					}{{"give", r.giving(), rs.give}, {"announce", r.Announce, rs.announce}} {
+						if key := job.name + r.ID; job.due {
+							if _, running := busy.LoadOrStore(key, nil); !running {
+								wg.Go(func() { job.run(ctx, r.ID); busy.Delete(key); rs.movesDue.raise() })
+							}
+						}
+					}
+				}
+				return nil
+			})
+		})
+	}
+}
+
+// announce tells each node in a room who owns it, as that node comes within reach. A link that was
+// away during a transfer then needs nothing from the old owner. A restored owner learns this way if
+// it has given the room away since.
+func (rs *Rooms) announce(ctx context.Context, id string) {
+	peers := rs.cfg.Store.Watch(api.Change{Topic: api.TopicPeer})
+	defer peers.Close()
+	for {
+		var (
+			req    = movedRequest{Room: id}
+			untold []string
+		)
+		err := rs.update(id, func(r room) error {
+			for key, s := range store.Scan[seat](r.tx, store.Range{Prefix: r.key(seats)}) {
+				if node, _ := key.CutStr(); !s.Told && node != r.self() && r.Announce {
+					untold = append(untold, node)
+				}
+			}
+			if req.Moves = r.moves(); len(untold) == 0 {
+				r.amend(func(rec *record) { rec.Announce = false })
+			}
+			return nil
+		})
+		if api.CodeOf(err) == api.NotFound || err == nil && len(untold) == 0 {
+			return
+		}
+		var again <-chan time.Time
+		for _, node := range untold {
+			if rs.inReach(node) {
+				err, again = rs.announceTo(ctx, node, req), time.After(retryPause)
+			}
+		}
+		if err != nil {
+			again = time.After(retryPause)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-peers.C:
+		case <-again:
+		}
+	}
+}
+
+func (rs *Rooms) announceTo(ctx context.Context, node string, req movedRequest) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var theirs []move
+	if err := rs.cfg.Peers.Call(ctx, node, methodMoved, req, &theirs); err != nil && !api.Final(err) {
+		return err
+	}
+	return rs.update(req.Room, func(r room) error {
+		if s, ok := r.seat(node); ok && r.learn(theirs) != nil {
+			s.Told = true
+			r.tx.Put(r.key(seats).Str(node), s)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,302 @@
+package room
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// frozenPatience is how long a frozen room waits for a silent new owner before it thaws.
+const frozenPatience = 10 * time.Minute
+
+// transfer is the old owner's record of giving a room away.
+type transfer struct {
+	api.Transfer
+	ID string `json:"id"`
+}
+
+func (r record) giving() bool { return r.Transfer != nil && r.Transfer.State != api.TransferFailed }
+
+// Transfer begins to move a room to a peer, which becomes a member if it is not one. The room's
+// Transfer shows how it goes, until the new owner serves. Asking again for the same peer is safe.
+func (rs *Rooms) Transfer(ctx context.Context, ref string, to api.Peer) (api.Room, error) {
+	person := api.Caller{}
+	rec, err := rs.locate(person, ref)
+	if err != nil {
+		return api.Room{}, err
+	}
+	if rec.Owner.ID == to.ID || rec.giving() && rec.Transfer.To.ID == to.ID {
+		return rs.Show(person, rec.ID)
+	}
+	if rec.Owner.ID != rs.cfg.Self.ID {
+		return api.Room{}, api.Errorf(api.Forbidden, "only its owner, %s, can transfer room %q", rec.Owner.Name, rec.Name)
+	}
+	if _, err := rs.Invite(ctx, person, rec.ID, to, nil, ""); err != nil {
+		return api.Room{}, err
+	}
+	var shown api.Room
+	err = rs.update(rec.ID, func(r room) error {
+		switch {
+		case !r.direct() || r.giving():
+			return api.Errorf(api.Conflict, "room %q is already being transferred; see `dshnode room show`", r.Name)
+		case len(r.moves()) >= maxMoves:
+			return api.Errorf(api.Limit, "room %q has changed owners the limit of %d times", r.Name, maxMoves)
+		}
+		r.Transfer = &transfer{ID: rand.Text(), Transfer: api.Transfer{To: to.Ref(), State: api.TransferAsking, Total: r.head().Seq}}
+		r.save()
+		r.tx.OnCommit(rs.movesDue.raise)
+		shown = r.describe(person)
+		return nil
+	})
+	return shown, err
+}
+
+// AbortTransfer keeps a room where it is, unless the move has been signed.
+func (rs *Rooms) AbortTransfer(ref string) (api.Room, error) {
+	return store.Write(rs.cfg.Store, func(tx *store.Tx) (api.Room, error) {
+		r, err := rs.find(tx, ref)
+		switch {
+		case err != nil:
+			return api.Room{}, err
+		case !r.giving():
+			return api.Room{}, api.Errorf(api.Conflict, "this node is not transferring room %q", r.Name)
+		case r.Transfer.State == api.TransferMoved:
+			return api.Room{}, api.Errorf(api.Conflict, "room %q already belongs to %s, and that can't be undone from here", r.Name, r.Owner.Name)
+		}
+		r.abort("it was called off")
+		return r.describe(api.Caller{}), nil
+	})
+}
+
+func (r *room) abort(why string) {
+	r.Transfer.State, r.Transfer.Detail = api.TransferFailed, why
+	r.save()
+	r.drainSoon()
+	r.tx.OnCommit(r.rs.sweepDue.raise)
+}
+
+// mover gives one room away, in one attempt.
+type mover struct {
+	rs   *Rooms
+	id   string
+	t    transfer
+	sent time.Time // when the new owner last took something
+}
+
+// errSuperseded ends an attempt that the stored record no longer describes.
+var errSuperseded = api.Errorf(api.Conflict, "the transfer has ended")
+
+// give takes a transfer through its remaining steps.
+func (rs *Rooms) give(ctx context.Context, id string) {
+	m := &mover{rs: rs, id: id, sent: time.Now()}
+	for ctx.Err() == nil {
+		over := false
+		err := rs.view(id, func(r room) error {
+			if over = !r.giving(); !over {
+				m.t = *r.Transfer
+			}
+			return nil
+		})
+		if over || api.CodeOf(err) == api.NotFound {
+			m.tellAborted(ctx)
+			return
+		}
+		if err == nil {
+			err = m.step(ctx)
+		}
+		hopeless := api.Final(err) || api.CodeOf(err) == api.Corrupt || api.CodeOf(err) == api.Incompatible ||
+			m.t.State == api.TransferCopying && time.Since(m.sent) > frozenPatience
+		if err == nil || ctx.Err() != nil {
+			continue
+		}
+		_ = m.update(func(r room) error { // if this fails, so will the next step, and we are back here
+			if why := tidy(err.Error()); hopeless && m.t.State != api.TransferMoved {
+				r.abort(why)
+			} else if r.Transfer.Detail != why {
+				r.Transfer.Detail = why
+				r.save()
+			}
+			return nil
+		})
+		if !hopeless || m.t.State == api.TransferMoved {
+			sleep(ctx, retryPause)
+		}
+	}
+}
+
+func (m *mover) step(ctx context.Context) error {
+	switch m.t.State {
+	case api.TransferCopying:
+		return m.copyAndSign(ctx)
+	case api.TransferMoved:
+		return m.deliver(ctx)
+	default:
+		return m.proposeAndFreeze(ctx)
+	}
+}
+
+// current refuses to go on with a step that an abort, or a later attempt, has overtaken.
+func (m *mover) current(fn func(room) error) func(room) error {
+	return func(r room) error {
+		if r.Transfer == nil || r.Transfer.ID != m.t.ID || r.Transfer.State != m.t.State {
+			return errSuperseded
+		}
+		return fn(r)
+	}
+}
+
+func (m *mover) update(fn func(room) error) error { return m.rs.update(m.id, m.current(fn)) }
+func (m *mover) view(fn func(room) error) error   { return m.rs.view(m.id, m.current(fn)) }
+
+func (m *mover) call(ctx context.Context, method string, req, reply any) error {
+	return m.rs.cfg.Peers.Call(ctx, m.t.To.ID, method, req, reply)
+}
+
+// tellAborted lets the other node drop its question and its copy. If it doesn't hear, they go when
+// the question expires or the room is next moved or left.
+func (m *mover) tellAborted(ctx context.Context) {
+	if m.t.ID != "" && m.t.State != api.TransferMoved {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		_ = m.call(ctx, methodPropose, proposal{attempt: attempt{m.id, m.t.ID}, Abort: true}, new(bool))
+	}
+}
+
+func (r room) memberNodes() []api.NodeRef {
+	var nodes []api.NodeRef
+	for _, m := range r.members() {
+		if !slices.ContainsFunc(nodes, func(n api.NodeRef) bool { return n.ID == m.Node.ID }) {
+			nodes = append(nodes, m.Node)
+		}
+	}
+	return nodes
+}
+
+func (m *mover) proposeAndFreeze(ctx context.Context) error {
+	req := proposal{attempt: attempt{m.id, m.t.ID}}
+	if err := m.view(func(r room) error { req.Nodes, req.Messages = r.memberNodes(), r.head().Messages; return nil }); err != nil {
+		return err
+	}
+	var allowed, frozen bool
+	if err := m.call(ctx, methodPropose, req, &allowed); err != nil {
+		return err
+	}
+	err := m.update(func(r room) error {
+		switch {
+		case !allowed && m.t.State != api.TransferHeld:
+			r.Transfer.State = api.TransferHeld
+			r.Transfer.Detail = "waiting for the person on " + m.t.To.Name + " to allow it; there, run `dshnode approval list`"
+			r.save()
+		case allowed && r.atRest() && slices.Equal(r.memberNodes(), req.Nodes):
+			frozen = true
+			r.freeze()
+		}
+		return nil
+	})
+	if m.sent = time.Now(); err == nil && !frozen {
+		sleep(ctx, retryPause/4)
+	}
+	return err
+}
+
+// atRest reports whether the room has no change under way that a copy would cut in two.
+func (r room) atRest() bool {
+	for range store.Keys(r.tx, store.Range{Prefix: invitations.Str(r.ID)}) {
+		return false
+	}
+	for range store.Keys(r.tx, store.Range{Prefix: chores.Str(r.ID)}) {
+		return false
+	}
+	return r.direct()
+}
+
+func (r room) freeze() {
+	r.rs.cfg.Approvals.Cancel(r.tx, r.holding().Approval) // whoever owns the room next asks again
+	s, _ := r.seat(r.self())
+	s.Capability, s.Members, s.Linked = rand.Text(), 0, true
+	for _, m := range r.members() {
+		if m.Node.ID == r.self() {
+			s.Members++
+		}
+	}
+	r.tx.Put(r.key(seats).Str(r.self()), s)
+	r.Transfer.State, r.Transfer.Detail, r.Transfer.Total = api.TransferCopying, "", r.head().Seq
+	r.save()
+}
+
+func (m *mover) copyAndSign(ctx context.Context) error {
+	var (
+		theirs head
+		ledger = ledgerCursor{}
+		open   int
+	)
+	// The first call carries nothing, and learns how far an earlier run came.
+	for req := (copyRequest{attempt: attempt{m.id, m.t.ID}}); ; {
+		before := theirs.Seq
+		if err := m.call(ctx, methodCopy, req, &theirs); err != nil {
+			return err
+		}
+		if len(req.Events) > 0 && theirs.Seq <= before || theirs.Seq > m.t.Total {
+			return api.Errorf(api.Corrupt, "%s did not take the room's events in order", m.t.To.Name)
+		}
+		if m.sent = time.Now(); req.Last {
+			break
+		}
+		req = copyRequest{attempt: req.attempt}
+		err := m.view(func(r room) error {
+			if req.Events = r.eventsAfter(theirs.Seq, m.t.Total); len(req.Events) == 0 {
+				req.Ledger, req.Last = r.ledgerPage(ledger)
+				req.Restores, open = r.Restores, open+len(req.Ledger.Unended)
+			}
+			return nil
+		})
+		if err == nil {
+			err = m.update(func(r room) error { r.Transfer.Copied, r.Transfer.Detail = theirs.Seq, ""; r.save(); return nil })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return m.update(func(r room) (err error) {
+		h, moves := r.head(), r.moves()
+		if h.Seq != theirs.Seq || !bytes.Equal(h.Hash, theirs.Hash) {
+			return api.Errorf(api.Corrupt, "the copy on %s does not match the room", m.t.To.Name)
+		}
+		mv := move{Epoch: len(moves) + 1, From: r.rs.cfg.Self, To: m.t.To, Seq: h.Seq, Hash: h.Hash}
+		if mv.Signature, err = r.rs.cfg.Sign(mv.signed(r.ID)); err != nil {
+			return err
+		}
+		r.tx.Put(lineages.Str(r.ID), append(moves, mv))
+		r.Transfer.State = api.TransferMoved
+		r.stepDown(m.t.To, open)
+		return nil
+	})
+}
+
+// deliver sends the signed move until the new owner has it. Only then does the copy here shrink.
+func (m *mover) deliver(ctx context.Context) error {
+	req := movedRequest{Room: m.id}
+	if err := m.view(func(r room) error { req.Moves = r.moves(); return nil }); err != nil {
+		return err
+	}
+	var theirs []move
+	if err := m.call(ctx, methodMoved, req, &theirs); err != nil {
+		return err
+	}
+	if len(theirs) < len(req.Moves) {
+		return api.Errorf(api.Conflict, "%s no longer has its copy of the room", m.t.To.Name)
+	}
+	return m.update(func(r room) error {
+		r.Transfer = nil
+		r.save()
+		r.start(chore{Kind: choreDisown, Subject: r.Shelf})
+		r.start(chore{Kind: choreTrim})
+		r.tx.OnCommit(func() { r.rs.hurry(r.ID) })
+		return nil
+	})
+}

@@ -1,0 +1,286 @@
+package room
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+func (h *host) transfer(to *host) {
+	p, _ := h.Peer(to.id)
+	must(h.Transfer(context.Background(), "r", p))
+}
+
+func (h *host) obey(other *host) {
+	h.net.mu.Lock()
+	defer h.net.mu.Unlock()
+	h.grants[other.id] = api.Grants()
+}
+
+func settle() { time.Sleep(3 * retryPause) }
+
+// backup copies a host's store, and returns the function that puts it back.
+func (h *host) backup() (restore func()) {
+	h.stop()
+	dir := h.net.t.TempDir()
+	ok(os.CopyFS(dir, os.DirFS(h.dir)))
+	h.start()
+	return func() {
+		h.stop()
+		h.dir, h.restoring = dir, true
+		h.start()
+		settle()
+	}
+}
+
+func TestATransferCarriesEverything(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net, func(c *Config) { c.CacheSize, c.WakeBudget = 2, 1 })
+		cedar, local := net.host("cedar"), alder.add("local")
+		keyed := api.Post{Text: "once", Key: "k"}
+		first := must(birch.try(me, keyed))
+		must(alder.Withdraw(t.Context(), me, "r", alder.say("secret").ID))
+		running := alder.say("go", "local")
+		alder.turn(local, api.Running, "")
+		birch.show()
+		birch.stop()
+		task := must(alder.step("", api.Offer, "", "bot", "do it"))
+		agent := api.Caller{Session: local.ID}
+		must(alder.try(agent, api.Post{Text: "one", Mentions: []string{"bot"}}))
+		held := must(alder.try(agent, api.Post{Text: "two", Mentions: []string{"bot"}}))
+
+		alder.transfer(cedar)
+		equal(t, alder.show().Transfer.State, api.TransferHeld)
+		cedar.decide(true)
+		settle()
+		now := alder.show()
+		equal(t, fmt.Sprint(now.Role, now.Owner.Name, now.State, now.Cached, now.Transfer), "linkcedaronline2 <nil>")
+		equal(t, cedar.show().Role, api.Owner)
+		equal(t, len(must(alder.book.List())), 0)
+
+		alder.turn(local, api.Done, "went")
+		equal(t, cedar.delivery(running).State, api.Done)
+		ok(alder.Leave(t.Context(), me, "r"))
+		alder.stop()
+
+		birch.start() // it was away throughout, and the old owner has gone
+		settle()
+		equal(t, birch.show().Owner.Name, "cedar")
+		equal(t, must(birch.try(me, keyed)).Seq, first.Seq)
+		equal(t, len(birch.inbox(bot)), 2)
+		cedar.decide(true)
+		equal(t, cedar.delivery(held).State, api.Delivered)
+		equal(t, must(birch.step(bot.ID, api.Finish, task.ID, "", "did it")).State, api.TaskDone)
+		v := must(verify(birch.export()))
+		equal(t, fmt.Sprint(v.Signer.Name, v.Withdrawn), "cedar1")
+	})
+}
+
+// Each call of a transfer loses its answer in turn, and then either side restarts, under posts from
+// every node.
+func TestATransferSurvivesAStopAtEveryStep(t *testing.T) {
+	for nth := 1; nth <= 5; nth++ {
+		for _, victim := range []string{"alder", "birch"} {
+			t.Run(fmt.Sprint(victim, nth), func(t *testing.T) {
+				rig(t, func(t *testing.T, net *network) {
+					alder, birch, bot := linked(net)
+					cedar, local := net.host("cedar"), alder.add("local")
+					alder.invite(cedar, nil)
+					birch.obey(alder)
+					hosts, round := []*host{alder, birch, cedar}, 0
+					talk := func() {
+						round++
+						owners := 0
+						for _, h := range hosts {
+							h.say(fmt.Sprint(h.id, " ", round), "bot", "local")
+							if h.show().Role == api.Owner {
+								owners++
+							}
+						}
+						equal(t, owners <= 1, true)
+					}
+					talk()
+					calls, reached, lost := 0, make(chan struct{}), make(chan struct{})
+					net.setMeddle(func(method string, _ any) error {
+						if method != methodPropose && method != methodCopy && method != methodMoved {
+							return nil
+						}
+						net.mu.Lock()
+						calls++
+						mine := calls == nth
+						net.mu.Unlock()
+						if !mine {
+							return nil
+						}
+						close(reached)
+						<-lost
+						return api.Errorf(api.Unanswered, "lost")
+					})
+					alder.transfer(birch)
+					<-reached
+					talk()
+					close(lost)
+					net.hosts[victim].stop()
+					net.hosts[victim].start()
+					talk()
+					settle()
+					talk()
+
+					equal(t, birch.show().Role, api.Owner)
+					seen := map[string]int{}
+					for _, m := range alder.read(api.Read{}).Messages {
+						seen[m.Author.ID]++
+						equal(t, fmt.Sprint(m.Text, m.State), fmt.Sprint(m.Author.ID, " ", seen[m.Author.ID], api.Committed))
+						equal(t, m.Deliveries[0].State+m.Deliveries[1].State, api.Delivered+api.Delivered)
+					}
+					equal(t, fmt.Sprint(seen), "map[alder:4 birch:4 cedar:4]")
+					equal(t, len(birch.inbox(bot))+len(alder.inbox(local)), 24)
+					equal(t, must(verify(cedar.export())).Signer.Name, "birch")
+				})
+			})
+		}
+	}
+}
+
+func TestARoomCanGoThereAndBack(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		alder.obey(birch)
+		birch.obey(alder)
+		for range 3 {
+			alder.say(strings.Repeat("x", api.MaxText), "bot")
+		}
+		alder.transfer(birch)
+		settle()
+		birch.transfer(alder)
+		settle()
+		equal(t, alder.delivery(birch.say("back", "bot")).State, api.Delivered)
+		equal(t, len(birch.inbox(bot)), 4)
+		id := alder.show().ID
+		ok(alder.Delete(me, "r"))
+		equal(t, birch.show().State, api.RoomRevoked)
+		ok(birch.Leave(t.Context(), me, "r"))
+		settle()
+		for _, h := range []*host{alder, birch} {
+			ok(h.store.View(func(tx *store.Tx) error {
+				for key := range store.Keys(tx, store.Range{Prefix: "r/"}) {
+					if strings.Contains(string(key), id) && "r/"+key != lineages.Str(id) {
+						t.Fatalf("%s still has the row %q", h.id, key)
+					}
+				}
+				return nil
+			}))
+		}
+	})
+}
+
+func TestARefusedOrAbortedTransferLeavesTheRoomWorking(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		alder.transfer(birch)
+		birch.decide(false)
+		settle()
+		equal(t, strings.Contains(alder.show().Transfer.Detail, "denied"), true)
+
+		birch.obey(alder)
+		net.setMeddle(func(method string, _ any) error {
+			if method == methodCopy {
+				return api.Errorf(api.Unanswered, "lost")
+			}
+			return nil
+		})
+		alder.transfer(birch)
+		equal(t, alder.show().Transfer.State, api.TransferCopying)
+		equal(t, alder.say("mine", "bot").State, api.Queued)
+		equal(t, birch.say("theirs").State, api.Queued)
+		equal(t, codeOf(alder.Remove(t.Context(), me, "r", "bot")), api.Busy)
+		must(alder.AbortTransfer("r"))
+		settle()
+		equal(t, strings.Count(texts(birch.read(api.Read{}).Messages), "committed"), 2)
+		equal(t, len(birch.inbox(bot)), 1)
+		equal(t, alder.say("on").State, api.Committed)
+	})
+}
+
+func TestOnlyTheOwnersSignatureMovesARoom(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		cedar, id := net.host("cedar"), alder.show().ID
+		for _, from := range []string{"alder", "cedar"} {
+			m := move{Epoch: 1, From: api.NodeRef{ID: from, Name: from}, To: cedar.cfg.Self}
+			m.Signature = must(cedar.cfg.Sign(m.signed(id)))
+			for _, h := range []*host{alder, birch} {
+				equal(t, api.CodeOf(cedar.Call(t.Context(), h.id, methodMoved, movedRequest{id, []move{m}}, new([]move))), api.Forbidden)
+				equal(t, h.show().Owner.ID, "alder")
+			}
+		}
+		equal(t, api.CodeOf(cedar.Call(t.Context(), "birch", methodPropose, proposal{attempt: attempt{id, "x"}}, new(bool))), api.Forbidden)
+	})
+}
+
+func TestALinkShowsWhatARestoredOwnerLost(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		birch.stop()
+		unsure := alder.say("unsure", "bot")
+		restore := alder.backup()
+		birch.start()
+		birch.turn(bot, api.Done, "")
+		lost := api.Post{Text: "lost", Mentions: []string{"bot"}, Key: "k"}
+		must(birch.try(me, lost))
+		time.Sleep(time.Millisecond)
+		birch.turn(bot, api.Done, "lost too")
+		restore()
+
+		equal(t, strings.Contains(alder.delivery(unsure).Detail, "may have run"), true)
+		page := birch.read(api.Read{})
+		equal(t, texts(page.Messages), "[unsure:committed lost:refused lost too:refused]")
+		equal(t, strings.Contains(page.Messages[2].Detail, "it lost 2"), true)
+		equal(t, alder.delivery(alder.say("new", "bot")).State, api.Delivered)
+		equal(t, alder.delivery(must(birch.try(me, lost))).State, api.Interrupted)
+		for _, e := range birch.inbox(bot) {
+			equal(t, e.State.Open(), e.Wake.Text == "new")
+		}
+		equal(t, birch.show().State, api.Online)
+		must(verify(birch.export()))
+	})
+}
+
+func TestARestoredLinkRunsNothingAgain(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		restore := birch.backup()
+		birch.add("later")
+		taken := alder.say("taken after the backup", "bot")
+		birch.turn(bot, api.Running, "")
+		birch.stop()
+		fresh := alder.say("never sent", "bot")
+		restore()
+		equal(t, alder.delivery(taken).State, api.Interrupted)
+		equal(t, alder.delivery(fresh).State, api.Delivered)
+		equal(t, len(birch.inbox(bot)), 1)
+		birch.add("after")
+		equal(t, len(alder.show().Members), 5)
+	})
+}
+
+func TestAnOwnerRestoredFromBeforeATransferStepsDown(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		birch.obey(alder)
+		restore := alder.backup()
+		alder.transfer(birch)
+		settle()
+		restore()
+		room := alder.show()
+		equal(t, fmt.Sprint(room.Role, room.Owner.Name, room.State), "linkbirchrevoked")
+		birch.invite(alder, nil)
+		equal(t, alder.say("back").State, api.Committed)
+	})
+}
