@@ -38,11 +38,11 @@ func TestContract(t *testing.T) {
 			s.step("cut stream", func(s scene) { passingFault(s, model.Cut(), "stream|cut|broke") })
 			s.step("cancel", cancelDuringACommand)
 			s.step("bad key", badKey)
-			s.step("doctor", doctorsTrial)
 			if e.program != "" {
 				s.step("crash", programCrash)
 			}
 			s.step("restart", nodeRestart)
+			s.step("doctor", doctorsTrial) // last, since its own run of the program replaces the recorded pid
 		})
 	}
 }

@@ -146,7 +146,7 @@ type Delivery struct {
 	Detail string        `json:"detail"`
 }
 
-// ReplyToWake, as a Post's ReplyTo, stands for the message that woke the sender, if one in that
+// ReplyToWake stands, as a Post's ReplyTo, for the message that woke the sender, if one in that
 // room did.
 const ReplyToWake = "wake"
 
