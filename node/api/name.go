@@ -12,11 +12,30 @@ import (
 // Fold returns the form in which names are compared: compatibility-normalised, case-folded and
 // without surrounding spaces.
 func Fold(name string) string {
-	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
-		return trim(strings.ToLower(name))
+	// Searches fold whole histories, and the Unicode tables are slow. Nothing combines with an ASCII
+	// character from the left, so only the other runs need them, each with the character before it.
+	out := make([]byte, 0, len(name))
+	for i := 0; i < len(name); {
+		end := i + 1
+		for end < len(name) && name[end] >= utf8.RuneSelf {
+			end++
+		}
+		switch c := name[i]; {
+		case end > i+1 || c >= utf8.RuneSelf:
+			out = append(out, foldRun(name[i:end])...)
+		case 'A' <= c && c <= 'Z':
+			out = append(out, c-'A'+'a')
+		default:
+			out = append(out, c)
+		}
+		i = end
 	}
-	// cases.Fold swaps the two cases of Cherokee letters, so they are given to it in one.
-	return trim(norm.NFKC.String(cases.Fold().String(strings.Map(lowerCherokee, norm.NFKC.String(name)))))
+	return trim(string(out))
+}
+
+// foldRun gives cases.Fold its Cherokee letters in one case, because it swaps their two.
+func foldRun(s string) string {
+	return norm.NFKC.String(cases.Fold().String(strings.Map(lowerCherokee, norm.NFKC.String(s))))
 }
 
 func lowerCherokee(r rune) rune {

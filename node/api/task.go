@@ -23,14 +23,14 @@ type TaskAction string
 
 // The steps. The offerer or the owner's person may cancel, and only the assignee takes the others.
 const (
-	Offer    TaskAction = "offer"
-	Accept   TaskAction = "accept"
-	Report   TaskAction = "progress"
-	Hand     TaskAction = "hand"
-	Finish   TaskAction = "done"
-	Fail     TaskAction = "fail"
-	Decline  TaskAction = "decline"
-	Cancel   TaskAction = "cancel"
+	Offer   TaskAction = "offer"
+	Accept  TaskAction = "accept"
+	Report  TaskAction = "progress"
+	Hand    TaskAction = "hand"
+	Finish  TaskAction = "done"
+	Fail    TaskAction = "fail"
+	Decline TaskAction = "decline"
+	Cancel  TaskAction = "cancel"
 )
 
 // TaskRequest asks to take a step. Each step is a message in the room, and is posted like one.
