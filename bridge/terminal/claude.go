@@ -41,12 +41,18 @@ type claudeHookGroup struct {
 	Hooks []claudeHook `json:"hooks"`
 }
 
+func claudeStatePath() string { return filepath.Join(folder(claudeFolderVariable, ""), ".claude.json") }
+
+func claudeSettingsPath() string {
+	return filepath.Join(folder(claudeFolderVariable, ".claude"), "settings.json")
+}
+
 func (c *connection) claude(ctx context.Context) error {
-	state, err := readDocument(filepath.Join(folder(claudeFolderVariable, ""), ".claude.json"))
+	state, err := readDocument(claudeStatePath())
 	if err != nil {
 		return err
 	}
-	settings, err := readDocument(filepath.Join(folder(claudeFolderVariable, ".claude"), "settings.json"))
+	settings, err := readDocument(claudeSettingsPath())
 	if err != nil {
 		return err
 	}

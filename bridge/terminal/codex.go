@@ -19,6 +19,8 @@ const (
 	codexResultTokens = "100_000"
 )
 
+func codexPath() string { return filepath.Join(folder(codexFolderVariable, ".codex"), "config.toml") }
+
 // codexEntry returns our server as a config.toml has it, or nil, and which keys the file sets.
 func codexEntry(text []byte) (*server, toml.MetaData, error) {
 	var config struct {
@@ -32,7 +34,7 @@ func codexEntry(text []byte) (*server, toml.MetaData, error) {
 }
 
 func (c *connection) codex(ctx context.Context) error {
-	f, err := readFile(filepath.Join(folder(codexFolderVariable, ".codex"), "config.toml"))
+	f, err := readFile(codexPath())
 	if err != nil {
 		return err
 	}

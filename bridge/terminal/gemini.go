@@ -2,10 +2,14 @@ package terminal
 
 import "path/filepath"
 
+func geminiPath() string {
+	return filepath.Join(folder("GEMINI_CLI_HOME", ""), ".gemini", "settings.json")
+}
+
 // gemini edits the file itself: `gemini mcp add` and `remove` write out the value of every $VARIABLE
 // in the user's other servers, secrets included.
 func (c *connection) gemini() error {
-	d, err := readDocument(filepath.Join(folder("GEMINI_CLI_HOME", ""), ".gemini", "settings.json"))
+	d, err := readDocument(geminiPath())
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 
 	"dshnode/node/api"
@@ -110,22 +109,4 @@ func (c *connection) inspectHooks() (detail, fix string) {
 		return "the hooks that wake it are missing from " + settings.path + ", or out of date", ""
 	}
 	return "", ""
-}
-
-func claudeStatePath() string { return filepath.Join(folder(claudeFolderVariable, ""), ".claude.json") }
-
-func claudeSettingsPath() string {
-	return filepath.Join(folder(claudeFolderVariable, ".claude"), "settings.json")
-}
-
-func codexPath() string { return filepath.Join(folder(codexFolderVariable, ".codex"), "config.toml") }
-
-func geminiPath() string {
-	return filepath.Join(folder("GEMINI_CLI_HOME", ""), ".gemini", "settings.json")
-}
-
-// opencodePaths returns both files that opencode reads. The last wins.
-func opencodePaths() []string {
-	dir := filepath.Join(folder("XDG_CONFIG_HOME", ".config"), "opencode")
-	return []string{filepath.Join(dir, "opencode.json"), filepath.Join(dir, "opencode.jsonc")}
 }

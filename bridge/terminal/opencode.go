@@ -19,12 +19,18 @@ import (
 	"github.com/tailscale/hujson"
 )
 
+// opencodePaths returns both files that opencode reads. The last wins.
+func opencodePaths() []string {
+	dir := filepath.Join(folder("XDG_CONFIG_HOME", ".config"), "opencode")
+	return []string{filepath.Join(dir, "opencode.json"), filepath.Join(dir, "opencode.jsonc")}
+}
+
 // opencode edits the file itself, since opencode has no command that removes a server or allows a tool.
 func (c *connection) opencode() error {
 	path, rule := []string{"mcp", serverName}, []string{"permission", serverName + "_*"}
 	var files []*document
-	for _, name := range []string{"opencode.json", "opencode.jsonc"} { // it reads both, and the last wins
-		d, err := readDocument(filepath.Join(folder("XDG_CONFIG_HOME", ".config"), "opencode", name))
+	for _, settings := range opencodePaths() {
+		d, err := readDocument(settings)
 		if err != nil {
 			return err
 		}
