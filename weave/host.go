@@ -2,6 +2,7 @@ package weave
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -46,6 +47,7 @@ func newHost(key crypto.PrivKey, gate connmgr.ConnectionGater) (host.Host, error
 		libp2p.Security(tls.ID, tls.New),
 		libp2p.SwarmOpts(swarm.WithDialRanker(quicFirst)),
 		libp2p.ConnectionGater(gate),
+		libp2p.MultiaddrResolver(noNames{}),
 		libp2p.ResourceManager(resources),
 		// The default manager trims idle connections, and every one of ours is wanted.
 		libp2p.ConnectionManager(connmgr.NullConnMgr{}),
@@ -65,6 +67,18 @@ func newHost(key crypto.PrivKey, gate connmgr.ConnectionGater) (host.Host, error
 	h.RemoveStreamHandler(identify.ID)
 	h.RemoveStreamHandler(identify.IDPush)
 	return h, identifier(h).Close()
+}
+
+// noNames looks nothing up. The swarm resolves an address before it asks the gater, so a host name
+// from a peer's hole punch or identify would otherwise have this node contact a third party.
+type noNames struct{}
+
+func (noNames) ResolveDNSAddr(context.Context, peer.ID, ma.Multiaddr, int, int) ([]ma.Multiaddr, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (noNames) ResolveDNSComponent(context.Context, ma.Multiaddr, int) ([]ma.Multiaddr, error) {
+	return nil, errors.ErrUnsupported
 }
 
 func identifier(h host.Host) identify.IDService {
