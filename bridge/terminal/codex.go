@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -66,9 +67,6 @@ func (c *connection) codex(ctx context.Context) error {
 	return err
 }
 
-// codexTable matches the start of our server's entry, in the two ways in which Codex writes it.
-var codexTable = regexp.MustCompile(`(?m)^[ \t]*\[mcp_servers\.` + serverName + `\].*\n|\b` + serverName + ` = \{`)
-
 // tuneCodex adds the settings for which `codex mcp add` has no flag, unless the user has chosen them.
 func (c *connection) tuneCodex(f *file) error {
 	text := f.text
@@ -92,26 +90,43 @@ func (c *connection) tuneCodex(f *file) error {
 	return err
 }
 
-// withCodexSetting puts a setting first in our server's entry. What looks like the entry may lie in
-// a string or a comment, so the parser has the last word.
+// withCodexSetting puts a setting of our server first in the innermost table that the file declares
+// for it. TOML forbids a dotted key to reach into such a table from outside, and Codex would refuse
+// the file, though our parser doesn't. What looks like the table may lie in a string or a comment,
+// so the parser has the last word on that.
 func withCodexSetting(text []byte, key, value, newline string) (_ []byte, ok bool) {
-	has := func(text []byte) bool {
-		_, keys, err := codexEntry(text)
-		return err == nil && keys.IsDefined(strings.Split("mcp_servers."+serverName+"."+key, ".")...)
+	path := strings.Split("mcp_servers."+serverName+"."+key, ".")
+	_, keys, err := codexEntry(text)
+	if err != nil || keys.IsDefined(path...) {
+		return text, err == nil
 	}
-	if has(text) {
-		return text, true
-	}
-	for _, at := range codexTable.FindAllIndex(text, -1) {
-		setting := key + " = " + value + newline
-		if text[at[1]-1] == '{' {
-			setting = " " + key + " = " + value + ","
+	table := path[:2]
+	for _, declared := range keys.Keys() {
+		if n := len(declared); n > len(table) && n < len(path) && slices.Equal(declared, path[:n]) {
+			table = declared
 		}
-		if edited := slices.Concat(text[:at[1]], []byte(setting), text[at[1]:]); has(edited) {
+	}
+	setting := strings.Join(path[len(table):], ".") + " = " + value
+	for _, at := range codexTable(table).FindAllIndex(text, -1) {
+		before, after := text[:at[1]], text[at[1]:]
+		added := setting + newline
+		if bytes.HasSuffix(before, []byte("{")) {
+			if added = " " + setting; !bytes.HasPrefix(bytes.TrimLeft(after, spaces), []byte("}")) {
+				added += ","
+			}
+		}
+		edited := slices.Concat(before, []byte(added), after)
+		if _, keys, err := codexEntry(edited); err == nil && keys.IsDefined(path...) {
 			return edited, true
 		}
 	}
 	return text, false
+}
+
+// codexTable matches the start of a table, in the two ways in which Codex writes one.
+func codexTable(path []string) *regexp.Regexp {
+	header, name := regexp.QuoteMeta("["+strings.Join(path, ".")+"]"), regexp.QuoteMeta(path[len(path)-1])
+	return regexp.MustCompile(`(?m)^[ \t]*` + header + `.*\n|\b` + name + ` = \{`)
 }
 
 // pointCodex queues the pointer as a thread's next prompt, which Codex starts once it is idle.

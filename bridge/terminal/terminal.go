@@ -105,6 +105,9 @@ func (c *connection) save(d *document, what string) error {
 // folder returns the folder that a program's variable names, or else its usual one in the user's home.
 func folder(variable, usual string) string {
 	if dir := os.Getenv(variable); dir != "" {
+		if whole, err := filepath.Abs(dir); err == nil { // fails only if the working folder is gone
+			return whole
+		}
 		return dir
 	}
 	return filepath.Join(os.Getenv("HOME"), usual)
@@ -120,6 +123,12 @@ func run(ctx context.Context, program string, args ...string) error {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = "/"               // so that no project's settings count
 	cmd.WaitDelay = time.Second // a daemon that it starts may keep its output open
+	cmd.Env = cmd.Environ()
+	for _, variable := range []string{claudeFolderVariable, codexFolderVariable} {
+		if os.Getenv(variable) != "" { // a relative one would name another folder from there
+			cmd.Env = append(cmd.Env, variable+"="+folder(variable, ""))
+		}
+	}
 	out, err := cmd.CombinedOutput()
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
