@@ -35,6 +35,7 @@ const patience = time.Minute
 //	capture VAR REGEXP       set VAR to the first group that matches in stdout
 //	signal KILL|TERM|INT     send it to the current home's node, and wait until that has ended
 //	gone FILE                wait until the process whose id is in FILE has ended
+//	model COMMAND...         script a model that does a task by running COMMAND
 //	repeat FILE N TEXT       write N copies of TEXT, which may have Go's escapes
 //
 // The program `terminal` runs its arguments on a terminal of 60 columns.
@@ -50,7 +51,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"a$": shell("a"), "b$": shell("b"), "c$": shell("c"),
+			"a$": shell("a"), "b$": shell("b"), "c$": shell("c"), "model": workerModel(t),
 			"exit": checkExit, "until": until, "capture": capture, "signal": signalNode, "gone": gone, "repeat": repeat,
 		},
 	})
