@@ -70,7 +70,7 @@ func newHost(key crypto.PrivKey, gate connmgr.ConnectionGater) (host.Host, error
 }
 
 // noNames looks nothing up. The swarm resolves an address before it asks the gater, so a host name
-// from a peer's hole punch or identify would otherwise have this node contact a third party.
+// from a peer's hole punch would otherwise have this node contact a third party.
 type noNames struct{}
 
 func (noNames) ResolveDNSAddr(context.Context, peer.ID, ma.Multiaddr, int, int) ([]ma.Multiaddr, error) {
@@ -121,6 +121,8 @@ func newResourceManager() (network.ResourceManager, error) {
 		System:      rcmgr.ResourceLimits{Conns: 4096, ConnsInbound: 2048, Streams: 16384, Memory: 1 << 30},
 		Transient:   rcmgr.ResourceLimits{ConnsInbound: 256, StreamsInbound: 1024},
 		PeerDefault: rcmgr.ResourceLimits{Conns: 32, Streams: 128, Memory: 64 << 20},
+		// Even closed, identify questions whoever connects and stores the answer. It has no off switch.
+		Protocol: map[protocol.ID]rcmgr.ResourceLimits{identify.ID: {Streams: rcmgr.BlockAllLimit}},
 		// The DHT reads messages of up to 4 MiB without counting them as memory.
 		ProtocolPeer: map[protocol.ID]rcmgr.ResourceLimits{dhtProtocol: {StreamsInbound: 4}},
 	}

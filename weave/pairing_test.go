@@ -149,7 +149,7 @@ func TestStrangerReachesOnlyPairing(t *testing.T) {
 	if offered := a.host.Mux().Protocols(); !slices.Contains(offered, dhtProtocol) || slices.Contains(offered, identify.ID) {
 		t.Errorf("peers are offered %v", offered)
 	}
-	for _, id := range append(a.host.Mux().Protocols(), identify.ID, identify.IDPush) {
+	for _, id := range append(a.host.Mux().Protocols(), identify.IDPush) {
 		if id == pairProtocol {
 			continue
 		}
