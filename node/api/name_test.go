@@ -63,7 +63,7 @@ func TestCleanName(t *testing.T) {
 		}
 	}
 	for in, want := range map[string]Code{
-		"": Invalid, " \u200B ": Invalid, "caf\xe9": Invalid, "a\nb": Invalid, "a\x00b": Invalid,
+		"": Invalid, "  \u200B  ": Invalid, "caf\xe9": Invalid, "a\nb": Invalid, "a\x00b": Invalid,
 		"a\x1b[2J": Invalid, "a\u009Bb": Invalid, "a\u202Eb": Invalid, "a\u2028b": Invalid, longest + "x": Limit,
 	} {
 		_, err := CleanName("title", in)
