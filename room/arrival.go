@@ -33,6 +33,7 @@ type proposal struct {
 	attempt
 	Nodes    []api.NodeRef `json:"nodes,omitempty"`
 	Messages uint64        `json:"messages,omitempty"`
+	Era      string        `json:"era,omitempty"`
 	Abort    bool          `json:"abort,omitempty"`
 }
 
@@ -63,6 +64,14 @@ func (r room) forgetArrival() {
 	}
 }
 
+// copying returns the transfer, if any, for which the owner has been seen to freeze the room.
+func (r room) copying() string {
+	if a := r.arrival(); a.ID != "" && r.stage(a).head().Seq > 0 {
+		return a.ID
+	}
+	return ""
+}
+
 // linkOf finds the room that a transfer is about, which only its owner may hand over.
 func (rs *Rooms) linkOf(tx *store.Tx, from api.Peer, at attempt) (room, error) {
 	if api.RoomID.Valid(at.Room) && isName(at.Transfer) {
@@ -89,6 +98,10 @@ func (rs *Rooms) servePropose(_ context.Context, from api.Peer, req proposal) (b
 		}
 		if err := rs.knowsAll(req.Nodes); err != nil {
 			return false, err
+		}
+		// Until then its place in the queue of offers is not one in the owner's timeline.
+		if r.Returning || req.Era != "" && req.Era != r.Era {
+			return false, api.Errorf(api.Busy, "%s is still catching up with a restore", rs.cfg.Self.Name)
 		}
 		if a.ID != req.Transfer {
 			r.forgetArrival()
@@ -178,7 +191,7 @@ func (rs *Rooms) serveCopy(_ context.Context, from api.Peer, req copyRequest) (h
 
 // takeOver makes the staged copy the room, and this node its owner.
 func (r room) takeOver(m move) {
-	a, taken, cache := r.arrival(), r.head().Taken, r.Shelf
+	a, taken, cache, restored := r.arrival(), r.head().Taken, r.Shelf, r.Returning
 	r.tx.Delete(arrivals.Str(r.ID))
 	r.countLinks(-1)
 	r.record = record{
@@ -196,6 +209,10 @@ func (r room) takeOver(m move) {
 	r.tx.Put(r.key(queues).Str(r.self()), q)
 	r.Budget.Track(r.tx, a.Open)
 	r.reconcile(m.Seq)
+	if restored { // the copy is from a backup, so this node may have served the room before
+		r.newEpoch()
+		r.start(chore{Kind: choreDoubt, Why: "the room's owner"})
+	}
 	r.drainSoon()
 	r.start(chore{Kind: choreClear, Subject: cache})
 	r.tx.OnCommit(func() { r.rs.relink(r.record); r.rs.movesDue.raise(); r.rs.sweepDue.raise() })
@@ -209,6 +226,9 @@ func (r room) drainSoon() {
 }
 
 func (r room) drain() bool {
+	if r.unfinished(choreDoubt) {
+		return false // nothing may be dispatched that is about to be interrupted
+	}
 	for number, u := range r.queued() {
 		if r.tx.Full() {
 			return false

@@ -18,7 +18,8 @@ type chore struct {
 	State   api.DeliveryState `json:"state,omitempty"`
 	Why     string            `json:"why,omitempty"`
 	Budget  approval.Budget   `json:"budget,omitempty"`
-	From    store.Key         `json:"-"` // where to go on; stored as Resume, since it is not text
+	Lost    *restore          `json:"lost,omitempty"` // with a cut: what follows this mark is in no owner's timeline
+	From    store.Key         `json:"-"`              // where to go on; stored as Resume, since it is not text
 	Resume  []byte            `json:"resume,omitempty"`
 }
 
@@ -65,7 +66,7 @@ func (r room) step(c *chore) bool {
 	case choreTrim:
 		return r.trim()
 	case choreCut:
-		return r.cut(c.Why)
+		return (c.Lost == nil || r.keepLost(*c.Lost, c.Why)) && r.cut(c.Why)
 	case choreDoubt:
 		return r.interrupt(c)
 	case choreDrain:

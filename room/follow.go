@@ -2,6 +2,7 @@ package room
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"dshnode/node/api"
@@ -44,10 +45,13 @@ func (l *link) pause(ctx context.Context, peerChanged, other <-chan struct{}) {
 
 // poll asks the owner for news and stores it. It reports whether there can be no more.
 func (l *link) poll(ctx context.Context, wait bool) (over bool, err error) {
-	var req pollRequest
+	var (
+		req     pollRequest
+		copying string
+	)
 	err = l.rs.view(l.id, func(r room) error {
 		h := r.head()
-		over = r.Cut
+		over, copying = r.Cut, r.copying()
 		req = pollRequest{
 			pass: r.pass(), Seq: h.Seq, Hash: h.Hash, Messages: h.Messages, Taken: h.Taken,
 			CacheSize: l.rs.cfg.CacheSize, Wait: wait, Era: r.Era, Returning: r.Returning,
@@ -59,6 +63,15 @@ func (l *link) poll(ctx context.Context, wait bool) (over bool, err error) {
 	}
 	var reply pollReply
 	err = l.rs.cfg.Peers.Call(ctx, l.owner, methodPoll, req, &reply)
+	if err == nil && copying != "" && len(reply.Moves) == 0 {
+		// A frozen owner answers no poll, so it has called that transfer off.
+		err = l.rs.update(l.id, func(r room) error {
+			if r.arrival().ID == copying {
+				r.forgetArrival()
+			}
+			return nil
+		})
+	}
 	switch {
 	case api.CodeOf(err) == api.Revoked:
 		return true, l.cutOff(req.pass, err.Error())
@@ -82,6 +95,9 @@ func (l *link) poll(ctx context.Context, wait bool) (over bool, err error) {
 		}
 		return forged
 	})
+	if errors.Is(err, errNoCopy) {
+		return true, l.cutOff(req.pass, err.Error())
+	}
 	if forged != nil {
 		return true, l.cutOff(req.pass, "the owner sent a history that does not verify: "+forged.Error())
 	}

@@ -46,6 +46,8 @@ func (m move) verify(room string, check Checker) error {
 
 func (m move) endsAt(h head) bool { return m.Seq == h.Seq && bytes.Equal(m.Hash, h.Hash) }
 
+var errNoCopy = api.Errorf(api.Conflict, "the room moved to this node, which no longer has it; restore a backup made since the move")
+
 func errMoving() error {
 	return api.Errorf(api.Busy, "the room is changing owners, so nothing was done; try again in a moment")
 }
@@ -89,7 +91,7 @@ func (r room) learn(told []move) error {
 	last := known[len(known)-1]
 	if owner.ID == r.self() {
 		if a := r.arrival(); !a.Ready || !last.endsAt(r.stage(a).head()) {
-			return api.Errorf(api.Conflict, "this node does not have the copy of the room that the move names")
+			return errNoCopy
 		}
 	}
 	r.tx.Put(lineages.Str(r.ID), known)
@@ -97,9 +99,17 @@ func (r room) learn(told []move) error {
 	case owner.ID == r.self():
 		r.takeOver(last)
 	case r.owned(): // it was restored from a backup that is older than its giving the room away
-		r.stepDown(owner, 0)
+		cut := chore{Kind: choreCut, Why: "the room moved to " + owner.Name + " after this node's backup was made; it must invite this node again"}
+		if n := len(r.Restores); n > 0 {
+			cut.Lost = &r.Restores[n-1]
+		}
+		open := 0
+		for range store.Keys(r.tx, store.Range{Prefix: r.key(unended)}) {
+			open++
+		}
+		r.stepDown(owner, open)
+		r.start(cut)
 		r.start(chore{Kind: choreDisown, Subject: r.Shelf})
-		r.start(chore{Kind: choreCut, Why: "the room moved to " + owner.Name + " after this node's backup was made; it must invite this node again"})
 	default:
 		r.forgetArrival()
 		r.countLinks(-1)

@@ -56,6 +56,12 @@ func (r room) restored() error {
 	if r.giving() {
 		r.abort("this node was restored from a backup")
 	}
+	r.newEpoch()
+	return nil
+}
+
+// newEpoch marks the place where an owner's timeline may part from the one that its links followed.
+func (r room) newEpoch() {
 	h := r.head()
 	mark := restore{Era: rand.Text(), Seq: h.Seq, Messages: h.Messages}
 	r.amend(func(rec *record) { rec.Era, rec.Restores, rec.Announce = mark.Era, append(rec.Restores, mark), true })
@@ -65,7 +71,6 @@ func (r room) restored() error {
 		s.Told, s.Rewind = false, r.queue(node).Tail
 		r.tx.Put(r.key(seats)+key, s)
 	}
-	return nil
 }
 
 // interrupt ends the deliveries whose outcome a restore has made unknowable: all of them or, if
@@ -116,7 +121,9 @@ func (r room) rewind(w rewind, diverged bool) {
 	}
 	h, back := r.head(), unseen[0]
 	if diverged {
-		if !r.keepLost(h, back) {
+		why := fmt.Sprintf("the room's owner was restored from a backup, and lost this message (it lost %d that this node knew of)",
+			max(h.Messages, back.Messages)-back.Messages)
+		if !r.keepLost(back, why) {
 			return
 		}
 		h.Seq, h.Hash, h.Floor = 0, nil, min(h.Floor, back.Seq)
@@ -126,9 +133,8 @@ func (r room) rewind(w rewind, diverged bool) {
 	r.amend(func(rec *record) { rec.Era = tidy(unseen[len(unseen)-1].Era) })
 }
 
-func (r room) keepLost(h head, back restore) bool {
-	why := fmt.Sprintf("the room's owner was restored from a backup, and lost this message (it lost %d that this node knew of)",
-		max(h.Messages, back.Messages)-back.Messages)
+// keepLost turns the messages after a restore's mark into refused posts, until the transaction is full.
+func (r room) keepLost(back restore, why string) bool {
 	later := store.Key("").Num(back.Seq + 1)
 	for _, m := range store.Scan[message](r.tx, store.Range{Prefix: r.key(messages), From: later}) {
 		if r.tx.Full() {

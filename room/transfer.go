@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"time"
 
@@ -85,7 +86,7 @@ type mover struct {
 	rs   *Rooms
 	id   string
 	t    transfer
-	sent time.Time // when the new owner last took something
+	sent time.Time // when the new owner last took events that it lacked
 }
 
 // errSuperseded ends an attempt that the stored record no longer describes.
@@ -97,7 +98,8 @@ func (rs *Rooms) give(ctx context.Context, id string) {
 	for ctx.Err() == nil {
 		over := false
 		err := rs.view(id, func(r room) error {
-			if over = !r.giving(); !over {
+			// A later attempt gets a mover of its own, once this one's peer has been told.
+			if over = !r.giving() || m.t.ID != "" && m.t.ID != r.Transfer.ID; !over {
 				m.t = *r.Transfer
 			}
 			return nil
@@ -114,7 +116,7 @@ func (rs *Rooms) give(ctx context.Context, id string) {
 		if err == nil || ctx.Err() != nil {
 			continue
 		}
-		_ = m.update(func(r room) error { // if this fails, so will the next step, and we are back here
+		unrecorded := m.update(func(r room) error {
 			if why := tidy(err.Error()); hopeless && m.t.State != api.TransferMoved {
 				r.abort(why)
 			} else if r.Transfer.Detail != why {
@@ -123,7 +125,7 @@ func (rs *Rooms) give(ctx context.Context, id string) {
 			}
 			return nil
 		})
-		if !hopeless || m.t.State == api.TransferMoved {
+		if !hopeless || m.t.State == api.TransferMoved || unrecorded != nil && !errors.Is(err, errSuperseded) {
 			sleep(ctx, retryPause)
 		}
 	}
@@ -157,8 +159,8 @@ func (m *mover) call(ctx context.Context, method string, req, reply any) error {
 	return m.rs.cfg.Peers.Call(ctx, m.t.To.ID, method, req, reply)
 }
 
-// tellAborted lets the other node drop its question and its copy. If it doesn't hear, they go when
-// the question expires or the room is next moved or left.
+// tellAborted lets the other node drop its question and its copy. If it doesn't hear, the question
+// expires, and the copy goes when it next follows the room.
 func (m *mover) tellAborted(ctx context.Context) {
 	if m.t.ID != "" && m.t.State != api.TransferMoved {
 		ctx, cancel := context.WithTimeout(ctx, patience)
@@ -179,7 +181,10 @@ func (r room) memberNodes() []api.NodeRef {
 
 func (m *mover) proposeAndFreeze(ctx context.Context) error {
 	req := proposal{attempt: attempt{m.id, m.t.ID}}
-	if err := m.view(func(r room) error { req.Nodes, req.Messages = r.memberNodes(), r.head().Messages; return nil }); err != nil {
+	if err := m.view(func(r room) error {
+		req.Nodes, req.Messages, req.Era = r.memberNodes(), r.head().Messages, r.Era
+		return nil
+	}); err != nil {
 		return err
 	}
 	var allowed, frozen bool
@@ -244,7 +249,10 @@ func (m *mover) copyAndSign(ctx context.Context) error {
 		if len(req.Events) > 0 && theirs.Seq <= before || theirs.Seq > m.t.Total {
 			return api.Errorf(api.Corrupt, "%s did not take the room's events in order", m.t.To.Name)
 		}
-		if m.sent = time.Now(); req.Last {
+		if theirs.Seq > m.t.Copied {
+			m.sent, m.t.Copied = time.Now(), theirs.Seq
+		}
+		if req.Last {
 			break
 		}
 		req = copyRequest{attempt: req.attempt}
