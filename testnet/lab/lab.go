@@ -22,18 +22,14 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
-	"time"
 
+	"dshnode/testnet/procs"
 	"dshnode/testnet/rig"
 )
-
-// patience bounds every wait. Only a test that fails reaches it.
-const patience = 2 * time.Minute
 
 // Lab is a small internet.
 type Lab struct {
 	t        testing.TB
-	program  string
 	dir      string
 	backbone *namespace
 	networks int
@@ -49,7 +45,8 @@ func New(t testing.TB) *Lab {
 			t.Skipf("needs root on Linux, with iproute2 and nftables: %v", err)
 		}
 	}
-	l := &Lab{t: t, program: rig.Dshnode(t)}
+	rig.Dshnode(t) // it skips the test if there are no namespaces
+	l := &Lab{t: t}
 	l.makeDir()
 	l.backbone = l.newRouter()
 	// Like the real one, it says nothing about an address that nobody has.
@@ -77,17 +74,7 @@ func (l *Lab) makeDir() {
 // Await waits until check returns nil.
 func (l *Lab) Await(check func() error) {
 	l.t.Helper()
-	deadline := time.Now().Add(patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			l.t.Fatalf("still after %v: %v", patience, err)
-		}
-		time.Sleep(pause)
-	}
+	procs.Await(l.t, check)
 }
 
 func (l *Lab) must(err error) {
