@@ -29,11 +29,13 @@ const (
 // call is one request whose caller has the right to make it.
 type call struct {
 	*http.Request
-	who    api.Caller
-	within api.Confinement
-	params params
-	body   []byte
-	status int // of a successful answer; an operation may change it
+	who     api.Caller
+	within  api.Confinement
+	manager *api.Peer // whose errand it is, if it came from a peer
+	on      api.Peer  // the peer that is to run it, if one was named
+	params  params
+	body    []byte
+	status  int // of a successful answer; an operation may change it
 }
 
 // params is every query parameter of the API. A route names the ones that it takes.

@@ -63,6 +63,7 @@ type Node struct {
 	health  health
 	heldTTL time.Duration
 	metrics *metrics
+	reads   recentReads
 	// The node started with these, and the doctor holds the file against them.
 	options Options
 	config  config
@@ -119,6 +120,9 @@ func (n *Node) assemble(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	n.onClose(n.home.unlock)
+	if err := n.home.checkWhole(); err != nil {
+		return err
+	}
 	cfg, err := loadConfig(n.home.file(configFile))
 	if err != nil {
 		return err
@@ -149,6 +153,9 @@ func (n *Node) assemble(ctx context.Context, o Options) (err error) {
 	n.onClose(n.socket.remove)
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if err := n.beginEpoch(); err != nil {
+		return fmt.Errorf("finish the restore: %w", err)
 	}
 	if err := n.bridge.Recover(); err != nil {
 		return fmt.Errorf("recover the sessions: %w", err)
@@ -189,6 +196,7 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 		return err
 	}
 	n.bridge.Connect(n.rooms)
+	n.weave.Handle(methodManage, api.Serve(n.serveErrand))
 	n.approvals.Observe(n.auditApproval)
 	n.weave.OnTrust(n.auditTrust)
 	n.weave.OnUnpair(func(tx *store.Tx, peer api.Peer) error {
@@ -198,6 +206,7 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 	n.health = health{
 		{name: "disk", check: diskWarnings(n.store.Health)},
 		{name: "peers", check: peerWarnings(n.weave.Peers)},
+		{name: "restore", check: unconfirmedWarnings(n.weave.Peers), fix: "confirm the peer, or remove it with `dshnode peer remove`"},
 		{name: "version", check: programWarnings(o.Executable), fix: fixRestart},
 		{name: "network", check: n.weave.Warnings, fix: "see `dshnode peer list` and `dshnode relay`"},
 		{name: "rooms", check: n.rooms.Warnings, private: true, fix: "see `dshnode room list`; queued posts go by themselves when the owner is back"},

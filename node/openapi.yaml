@@ -9,6 +9,10 @@ info:
     that agent's. `x-callers` says who may use an operation: the `person` alone, also an agent for
     its `own session`, or `anyone`.
 
+    The person may send an operation that is marked `x-on-peer` with the header `Dshnode-On`, whose
+    value is a peer's id or name, percent-encoded. That peer then runs it, if it has given this node
+    the grant manage.
+
     An agent that was woken from a shared room, or directly by a peer without the grant wake, is
     confined to that room or sender. Its other reads are `forbidden`, and its other writes are
     answered with 202 and the error `held`.
@@ -75,6 +79,16 @@ paths:
         "200":
           description: Every check, passed or not.
           content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Check"}}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/backup:
+    get:
+      operationId: backup
+      summary: Stream a backup of the node, with its key
+      x-callers: person
+      responses:
+        "200":
+          description: The file that `dshnode restore` reads. A failure part of the way breaks the connection.
+          content: {application/octet-stream: {}}
         default: {$ref: "#/components/responses/Error"}
   /metrics:
     get:
@@ -170,6 +184,18 @@ paths:
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/GrantList"}}}
+      responses:
+        "200":
+          description: The peer.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Peer"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/peers/{peer}/confirm:
+    parameters:
+      - $ref: "#/components/parameters/peer"
+    post:
+      operationId: confirmPeer
+      summary: Let a peer connect again after a restore
+      x-callers: person
       responses:
         "200":
           description: The peer.
@@ -302,6 +328,7 @@ paths:
       operationId: listPresets
       summary: List the presets
       x-callers: person
+      x-on-peer: true
       responses:
         "200":
           description: Each with its engine, or with why it is unusable.
@@ -312,6 +339,7 @@ paths:
       operationId: listEngines
       summary: List the engines
       x-callers: person
+      x-on-peer: true
       responses:
         "200":
           description: Each with what it lacks, if anything.
@@ -322,6 +350,7 @@ paths:
       operationId: listSessions
       summary: List this node's sessions, or a peer's
       x-callers: anyone
+      x-on-peer: true
       parameters:
         - $ref: "#/components/parameters/onPeer"
         - $ref: "#/components/parameters/archived"
@@ -334,6 +363,7 @@ paths:
       operationId: newSession
       summary: Create a managed session
       x-callers: person
+      x-on-peer: true
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/NewSession"}}}
@@ -349,6 +379,7 @@ paths:
       operationId: showSession
       summary: Get a session
       x-callers: own session
+      x-on-peer: true
       responses:
         "200":
           description: The session.
@@ -361,6 +392,7 @@ paths:
       operationId: transcript
       summary: Read a session's private transcript
       x-callers: own session
+      x-on-peer: true
       parameters:
         - $ref: "#/components/parameters/after"
         - $ref: "#/components/parameters/wait"
@@ -376,6 +408,7 @@ paths:
       operationId: cancelSession
       summary: Interrupt the running turn
       x-callers: person
+      x-on-peer: true
       parameters:
         - $ref: "#/components/parameters/onlyMessage"
       responses:
@@ -390,6 +423,7 @@ paths:
       operationId: retrySession
       summary: Run the last failed or interrupted turn again
       x-callers: person
+      x-on-peer: true
       parameters:
         - $ref: "#/components/parameters/onlyMessage"
       responses:
@@ -404,6 +438,7 @@ paths:
       operationId: archiveSession
       summary: Archive a session, so that it rejects messages
       x-callers: person
+      x-on-peer: true
       responses:
         "200":
           description: The session.
@@ -416,6 +451,7 @@ paths:
       operationId: unarchiveSession
       summary: Bring an archived session back
       x-callers: person
+      x-on-peer: true
       responses:
         "200":
           description: The session.
@@ -428,6 +464,7 @@ paths:
       operationId: renameSession
       summary: Change a session's title
       x-callers: person
+      x-on-peer: true
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Naming"}}}
@@ -443,6 +480,7 @@ paths:
       operationId: setPreset
       summary: Change the preset of a session that has had no message
       x-callers: person
+      x-on-peer: true
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/PresetChoice"}}}
@@ -456,6 +494,7 @@ paths:
       operationId: listDeliveries
       summary: List the node's recent deliveries
       x-callers: anyone
+      x-on-peer: true
       parameters:
         - $ref: "#/components/parameters/limit"
       responses:
@@ -604,6 +643,7 @@ paths:
       operationId: createRoom
       summary: Create a room that this node owns
       x-callers: anyone
+      x-on-peer: true
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Naming"}}}
@@ -620,6 +660,7 @@ paths:
       operationId: showRoom
       summary: Get a room with its members
       x-callers: anyone
+      x-on-peer: true
       responses:
         "200":
           description: The room.
@@ -629,9 +670,36 @@ paths:
       operationId: deleteRoom
       summary: Delete a room that this node owns, with its history
       x-callers: person
+      x-on-peer: true
       responses:
         "204":
           description: It is deleted.
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rooms/{room}/transfer:
+    parameters:
+      - $ref: "#/components/parameters/room"
+    post:
+      operationId: transferRoom
+      summary: Begin to move a room to another owner
+      x-callers: person
+      x-on-peer: true
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewOwner"}}}
+      responses:
+        "200":
+          description: The room as its present owner sees it. There, `transfer` shows the move until the new owner serves.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Room"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: abortTransfer
+      summary: Call off a transfer that has not been signed
+      x-callers: person
+      x-on-peer: true
+      responses:
+        "200":
+          description: The room as its owner sees it.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Room"}}}
         default: {$ref: "#/components/responses/Error"}
   /v1/rooms/{room}/leave:
     parameters:
@@ -651,6 +719,7 @@ paths:
       operationId: invite
       summary: Add a session, or a peer's person
       x-callers: anyone
+      x-on-peer: true
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Invitation"}}}
@@ -670,6 +739,7 @@ paths:
       operationId: removeMember
       summary: Remove a member
       x-callers: anyone
+      x-on-peer: true
       responses:
         "200":
           description: The former member.
@@ -809,6 +879,7 @@ paths:
       operationId: withdraw
       summary: Erase a message's text
       x-callers: anyone
+      x-on-peer: true
       responses:
         "200":
           description: The message, without its text.
@@ -901,6 +972,7 @@ paths:
       operationId: exportSession
       summary: Export a session's transcript
       x-callers: own session
+      x-on-peer: true
       parameters:
         - $ref: "#/components/parameters/format"
       responses:
@@ -1184,13 +1256,14 @@ components:
         via: {type: string, description: "quic, tcp or relay. Empty unless connected."}
         lastSeen: {type: string, format: date-time, nullable: true}
         lastError: {type: string}
+        unconfirmed: {type: boolean, description: "Set from a restore until the person confirms the peer, which gets no connection meanwhile."}
     Approval:
       type: object
       additionalProperties: false
       required: [id, kind, node, requester, capability, detail, state, expiresAt]
       properties:
         id: {type: string}
-        kind: {type: string, enum: [invite, send, write, budget, permission]}
+        kind: {type: string, enum: [invite, send, write, budget, permission, transfer]}
         node: {$ref: "#/components/schemas/NodeRef"}
         requester: {type: string}
         capability: {type: string, description: "What is asked for, in words that a room may see."}
@@ -1438,9 +1511,27 @@ components:
         approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
         cached: {type: integer, description: "Messages that a link holds."}
         queued: {type: integer, description: "Posts in a link's outbox."}
+        transfer: {$ref: "#/components/schemas/Transfer"}
         read: {type: integer, description: "The seq up to which the person has read."}
         unread: {type: integer, description: "Messages after that."}
         mentions: {type: integer, description: "Unread messages that mention the person, counted up to 100."}
+    NewOwner:
+      type: object
+      additionalProperties: false
+      required: [peer]
+      properties:
+        peer: {type: string, description: "A node's id or name."}
+    Transfer:
+      type: object
+      description: A room's move, shown by the node that gives it away.
+      additionalProperties: false
+      required: [to, state, copied, total]
+      properties:
+        to: {$ref: "#/components/schemas/NodeRef"}
+        state: {type: string, enum: [asking, held, copying, moved, failed]}
+        detail: {type: string}
+        copied: {type: integer, description: "Events that the new owner has."}
+        total: {type: integer}
     Bookmark:
       type: object
       additionalProperties: false
@@ -1521,7 +1612,7 @@ components:
       properties:
         seq: {type: integer}
         at: {type: string, format: date-time}
-        kind: {type: string, enum: [created, joined, changed, removed, approval, withdrawn, message, delivery]}
+        kind: {type: string, enum: [created, joined, changed, removed, approval, withdrawn, owner, restored, message, delivery]}
         room: {$ref: "#/components/schemas/RoomRef"}
         owner: {$ref: "#/components/schemas/NodeRef"}
         message: {$ref: "#/components/schemas/Message"}
@@ -1539,7 +1630,7 @@ components:
       enum: [offer, accept, progress, hand, done, fail, decline, cancel]
     AuditKind:
       type: string
-      enum: [wake, join, remove, withdraw, task, approval, pair, grant, send]
+      enum: [wake, join, remove, withdraw, task, approval, pair, grant, send, manage]
     RoomRef:
       type: object
       additionalProperties: false

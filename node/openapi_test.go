@@ -57,6 +57,9 @@ func TestOpenAPIListsExactlyTheRoutes(t *testing.T) {
 		if !slices.Equal(params, rt.params) {
 			t.Errorf("%s takes %v, and is described with %v", name, rt.params, params)
 		}
+		if got := op.Operation.Extensions["x-on-peer"] == true; got != (rt.remote != nil) {
+			t.Errorf("%s is described with x-on-peer: %v", name, got)
+		}
 		if got := op.Operation.Extensions["x-callers"]; got != callers[rt.right] {
 			t.Errorf("%s is for %s, and is described as for %v", name, callers[rt.right], got)
 		}
@@ -78,7 +81,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		api.Attachment{}, api.Seat{}, api.Notice{}, api.Claim{}, api.Mail{}, api.Letter{}, api.Progress{}, api.Shell{},
 		api.Identity{}, api.Tool{}, api.ToolResult{}, api.Relay{}, api.RelayChoice{}, api.Check{},
 		api.TaskRequest{}, api.TaskStep{}, api.Task{}, api.TaskEvent{}, api.TaskPage{}, api.Events{}, api.Moment{},
-		api.Party{}, api.AuditEntry{}, api.AuditPage{},
+		api.Transfer{}, api.NewOwner{}, api.Party{}, api.AuditEntry{}, api.AuditPage{},
 	} {
 		var fields []string
 		shape := reflect.TypeOf(shape)
@@ -275,6 +278,8 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must(a.ImportDSH(ctx, must(filepath.Abs("../bridge/dsh/testdata/rooms.json"))(t)))(t)
 	must(a.CreateRoom(ctx, "brief"))(t)
 	must(a.Invite(ctx, "brief", api.Invitation{Peer: "birch"}))(t)
+	must(a.Transfer(ctx, "brief", "birch"))(t)
+	must(a.AbortTransfer(ctx, "brief"))(t)
 	check(t, b.LeaveRoom(ctx, "brief"))
 	check(t, a.DeleteRoom(ctx, "brief"))
 	wantError(t, errOf(a.Room(ctx, "brief")), api.NotFound)
@@ -290,6 +295,8 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	}
 	must(b.Step(ctx, "release", api.TaskRequest{Action: api.Accept, Task: task.ID}))(t)
 	must(b.Withdraw(ctx, "release", must(b.Post(ctx, "release", api.Post{Text: "oops"}))(t).ID))(t)
+	must(b.ConfirmPeer(ctx, "alder"))(t)
+	check(t, must(b.Backup(ctx))(t).Close())
 	must(b.RenamePeer(ctx, "alder", "old"))(t)
 	must(b.RemovePeer(ctx, "old"))(t)
 

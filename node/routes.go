@@ -19,6 +19,10 @@ type route struct {
 	// route is public: it says the same to everyone, and nothing about this node.
 	confined operation
 	public   bool
+	// remote takes op's place when the request names a peer to run it, and managers lets a peer's such
+	// request in. A route has neither until it says so.
+	remote   operation
+	managers bool
 }
 
 func (r route) ifConfined(op operation) route { r.confined = op; return r }
@@ -45,6 +49,7 @@ func routes() []route {
 		stream(post, "/v1/down", personOnly, "stop the node", (*Node).down),
 		op(post, "/v1/web", personOnly, "open the page", (*Node).newPageAddress),
 		op(post, "/v1/checks", personOnly, "run the doctor", (*Node).examine),
+		stream(get, "/v1/backup", personOnly, "back up the node", (*Node).serveBackup),
 		stream(get, "/metrics", personOnly, "read the metrics", (*Node).serveMetrics),
 
 		op(post, "/v1/tickets", personOnly, "pair", withBody((*Node).newTicket)),
@@ -54,6 +59,7 @@ func routes() []route {
 		op(post, "/v1/peers/{peer}/allow", personOnly, "change a peer's grants", setGrants(true)),
 		op(post, "/v1/peers/{peer}/deny", personOnly, "change a peer's grants", setGrants(false)),
 		op(post, "/v1/peers/{peer}/rename", personOnly, "rename a peer", withBody((*Node).renamePeer)),
+		op(post, "/v1/peers/{peer}/confirm", personOnly, "confirm a peer", (*Node).confirmPeer),
 		op(remove, "/v1/peers/{peer}", personOnly, "unpair", (*Node).removePeer),
 		op(get, "/v1/relay", personOnly, "see the relay", (*Node).showRelay),
 		op(post, "/v1/relay/serve", personOnly, "serve as a relay", (*Node).serveRelay),
@@ -66,20 +72,20 @@ func routes() []route {
 		op(post, "/v1/approvals/{approval}/allow", personOnly, "decide an approval", decide(true)).taking("always"),
 		op(post, "/v1/approvals/{approval}/deny", personOnly, "decide an approval", decide(false)),
 
-		op(get, "/v1/presets", personOnly, "list presets", (*Node).listPresets),
-		op(get, "/v1/engines", personOnly, "list engines", (*Node).listEngines),
-		op(post, "/v1/sessions", personOnly, "create a session", withBody((*Node).newSession)),
-		op(get, "/v1/sessions", anyCaller, "list sessions", (*Node).listSessions).taking("peer", "archived"),
-		op(get, "/v1/sessions/{session}", ownSession, "see the details", (*Node).showSession),
-		op(get, "/v1/sessions/{session}/transcript", ownSession, "read the transcript", (*Node).transcript).taking("after", "wait"),
-		op(post, "/v1/sessions/{session}/cancel", personOnly, "cancel a turn", (*Node).cancelSession).taking("message"),
-		op(post, "/v1/sessions/{session}/retry", personOnly, "retry a turn", (*Node).retrySession).taking("message"),
-		op(post, "/v1/sessions/{session}/archive", personOnly, "archive a session", setArchived(true)),
-		op(post, "/v1/sessions/{session}/unarchive", personOnly, "unarchive a session", setArchived(false)),
-		op(post, "/v1/sessions/{session}/rename", personOnly, "rename a session", withBody((*Node).renameSession)),
-		op(post, "/v1/sessions/{session}/preset", personOnly, "change a preset", withBody((*Node).setPreset)),
+		op(get, "/v1/presets", personOnly, "list presets", (*Node).listPresets).managed(),
+		op(get, "/v1/engines", personOnly, "list engines", (*Node).listEngines).managed(),
+		op(post, "/v1/sessions", personOnly, "create a session", withBody((*Node).newSession)).managed(),
+		op(get, "/v1/sessions", anyCaller, "list sessions", (*Node).listSessions).taking("peer", "archived").managed(),
+		op(get, "/v1/sessions/{session}", ownSession, "see the details", (*Node).showSession).managed(),
+		op(get, "/v1/sessions/{session}/transcript", ownSession, "read the transcript", (*Node).transcript).taking("after", "wait").managed(),
+		op(post, "/v1/sessions/{session}/cancel", personOnly, "cancel a turn", (*Node).cancelSession).taking("message").managed(),
+		op(post, "/v1/sessions/{session}/retry", personOnly, "retry a turn", (*Node).retrySession).taking("message").managed(),
+		op(post, "/v1/sessions/{session}/archive", personOnly, "archive a session", setArchived(true)).managed(),
+		op(post, "/v1/sessions/{session}/unarchive", personOnly, "unarchive a session", setArchived(false)).managed(),
+		op(post, "/v1/sessions/{session}/rename", personOnly, "rename a session", withBody((*Node).renameSession)).managed(),
+		op(post, "/v1/sessions/{session}/preset", personOnly, "change a preset", withBody((*Node).setPreset)).managed(),
 		op(post, "/v1/deliveries", anyCaller, "send to a session", withBody((*Node).send)).ifConfined(withBody((*Node).confinedSend)),
-		op(get, "/v1/deliveries", anyCaller, "list deliveries", (*Node).listDeliveries).taking("limit"),
+		op(get, "/v1/deliveries", anyCaller, "list deliveries", (*Node).listDeliveries).taking("limit").managed(),
 
 		stream(post, "/v1/presences", personOnly, "attach a session", (*Node).attend),
 		op(post, "/v1/attachments", personOnly, "attach a session", withBody((*Node).attach)),
@@ -90,14 +96,17 @@ func routes() []route {
 		op(get, "/v1/tools", anyCaller, "list the tools", (*Node).listTools).forAll(),
 		op(post, "/v1/tools/{tool}", anyCaller, "call a tool", (*Node).callTool).ifConfined((*Node).callTool),
 
-		op(post, "/v1/rooms", anyCaller, "create a room", withBody((*Node).createRoom)).ifConfined(withBody((*Node).confinedCreate)),
+		op(post, "/v1/rooms", anyCaller, "create a room", withBody((*Node).createRoom)).ifConfined(withBody((*Node).confinedCreate)).
+			managed().onPeer((*Node).createRoomOn),
 		op(post, "/v1/imports/dsh", personOnly, "import rooms", withBody((*Node).importDSH)),
 		op(get, "/v1/rooms", anyCaller, "list rooms", (*Node).listRooms).ifConfined((*Node).confinedRooms),
-		op(get, "/v1/rooms/{room}", anyCaller, "see a room", (*Node).showRoom).inOwnRoom(),
-		op(remove, "/v1/rooms/{room}", personOnly, "delete a room", (*Node).deleteRoom),
+		op(get, "/v1/rooms/{room}", anyCaller, "see a room", (*Node).showRoom).inOwnRoom().managed(),
+		op(remove, "/v1/rooms/{room}", personOnly, "delete a room", (*Node).deleteRoom).managed(),
+		op(post, "/v1/rooms/{room}/transfer", personOnly, "transfer a room", withBody((*Node).transferRoom)).managed(),
+		op(remove, "/v1/rooms/{room}/transfer", personOnly, "call off a transfer", (*Node).abortTransfer).managed(),
 		op(post, "/v1/rooms/{room}/leave", personOnly, "take the node out of a room", (*Node).leaveRoom),
-		op(post, "/v1/rooms/{room}/members", anyCaller, "add a member", withBody((*Node).invite)).ifConfined(withBody((*Node).confinedInvite)),
-		op(remove, "/v1/rooms/{room}/members/{member}", anyCaller, "remove a member", (*Node).removeMember).ifConfined((*Node).confinedRemove),
+		op(post, "/v1/rooms/{room}/members", anyCaller, "add a member", withBody((*Node).invite)).ifConfined(withBody((*Node).confinedInvite)).managed(),
+		op(remove, "/v1/rooms/{room}/members/{member}", anyCaller, "remove a member", (*Node).removeMember).ifConfined((*Node).confinedRemove).managed(),
 		op(post, "/v1/rooms/{room}/messages", anyCaller, "post", withBody((*Node).post)).ifConfined(withBody((*Node).confinedPost)),
 		op(get, "/v1/rooms/{room}/messages", anyCaller, "read a room", (*Node).read).taking("after", "before", "limit", "wait", "happenings").inOwnRoom(),
 		op(post, "/v1/rooms/{room}/read", personOnly, "mark a room as read", withBody((*Node).markRead)),
@@ -108,12 +117,12 @@ func routes() []route {
 		op(get, "/v1/rooms/{room}/tasks", anyCaller, "list tasks", (*Node).listTasks).taking("before").inOwnRoom(),
 		op(get, "/v1/rooms/{room}/tasks/{task}", anyCaller, "see a task", (*Node).showTask).taking("since", "wait").inOwnRoom(),
 
-		op(post, "/v1/rooms/{room}/messages/{message}/withdraw", anyCaller, "withdraw a message", (*Node).withdraw).inOwnRoom(),
+		op(post, "/v1/rooms/{room}/messages/{message}/withdraw", anyCaller, "withdraw a message", (*Node).withdraw).inOwnRoom().managed(),
 		op(get, "/v1/rooms/{room}/search", anyCaller, "search a room", (*Node).search).taking("words", "before", "limit").inOwnRoom(),
 		op(get, "/v1/rooms/{room}/events", anyCaller, "read a room's events", (*Node).roomEvents).taking("after").inOwnRoom(),
 		op(get, "/v1/rooms/{room}/moment", anyCaller, "replay a room", (*Node).roomAt).taking("seq").inOwnRoom(),
 		op(get, "/v1/rooms/{room}/export", anyCaller, "export a room", (*Node).exportRoom).taking("format").inOwnRoom(),
 		op(get, "/v1/rooms/{room}/audit", anyCaller, "audit a room", (*Node).auditRoom).taking(auditFilters...).inOwnRoom(),
-		op(get, "/v1/sessions/{session}/export", ownSession, "export the transcript", (*Node).exportSession).taking("format"),
+		op(get, "/v1/sessions/{session}/export", ownSession, "export the transcript", (*Node).exportSession).taking("format").onPeer((*Node).exportSessionOn),
 	}
 }

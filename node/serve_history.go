@@ -1,8 +1,11 @@
 package node
 
 import (
+	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"dshnode/node/api"
 	"dshnode/node/history"
@@ -14,6 +17,10 @@ func (n *Node) search(c *call) (any, error) {
 
 func (n *Node) withdraw(c *call) (any, error) {
 	m, err := n.rooms.Withdraw(c.Context(), c.who, c.PathValue("room"), c.PathValue("message"))
+	m, err = orAsOwner(n, c, m, err, func(gone api.Message, r api.Room) bool {
+		shown, err := n.rooms.Message(c.Context(), c.who, r.ID, gone.ID)
+		return err != nil || shown.State == api.Withdrawn
+	})
 	if m.State == api.Queued {
 		c.status = http.StatusAccepted
 	}
@@ -67,6 +74,20 @@ func (n *Node) exportSession(c *call) (any, error) {
 	return download{format, func(w io.Writer) error {
 		return history.WriteTranscript(w, format, session.Title, func(after uint64) (api.Transcript, error) {
 			return n.bridge.Transcript(c.Context(), session.ID, after, 0)
+		})
+	}}, err
+}
+
+// exportSessionOn reads a peer's transcript page by page, since one errand's answer is bounded.
+func (n *Node) exportSessionOn(c *call) (any, error) {
+	format, err := history.ParseFormat(c.params.format)
+	if err != nil {
+		return nil, err
+	}
+	session, err := runOn[api.Session](n, c, c.on.Ref(), strings.TrimSuffix(c.URL.EscapedPath(), "/export"), nil)
+	return download{format, func(w io.Writer) error {
+		return history.WriteTranscript(w, format, session.Title, func(after uint64) (api.Transcript, error) {
+			return runOn[api.Transcript](n, c, c.on.Ref(), fmt.Sprintf("/v1/sessions/%s/transcript?after=%d", url.PathEscape(session.ID), after), nil)
 		})
 	}}, err
 }

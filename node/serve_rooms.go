@@ -9,7 +9,11 @@ import (
 
 func (n *Node) createRoom(c *call, room api.Naming) (any, error) {
 	c.status = http.StatusCreated
-	return n.rooms.Create(c.who, room.Name)
+	created, err := n.rooms.Create(c.who, room.Name)
+	if err == nil && c.manager != nil {
+		return n.seatManager(c, created)
+	}
+	return created, err
 }
 
 func (n *Node) listRooms(c *call) (any, error) { return n.rooms.List(c.who) }
@@ -17,7 +21,12 @@ func (n *Node) listRooms(c *call) (any, error) { return n.rooms.List(c.who) }
 func (n *Node) showRoom(c *call) (any, error) { return n.rooms.Show(c.who, c.PathValue("room")) }
 
 func (n *Node) deleteRoom(c *call) (any, error) {
-	return nil, n.rooms.Delete(c.who, c.PathValue("room"))
+	room, linked := n.linkedRoom(c)
+	ended := func(_ struct{}, r api.Room) bool { return r.State == api.RoomRevoked }
+	if _, err := orAsOwner(n, c, struct{}{}, n.rooms.Delete(c.who, c.PathValue("room")), ended); err != nil || !linked {
+		return nil, err
+	}
+	return nil, n.rooms.Leave(c.Context(), c.who, room.ID) // whoever deletes a room keeps no copy
 }
 
 func (n *Node) leaveRoom(c *call) (any, error) {
@@ -27,6 +36,9 @@ func (n *Node) leaveRoom(c *call) (any, error) {
 func (n *Node) invite(c *call, i api.Invitation) (any, error) {
 	if c.who.IsAgent() && i.Peer != "" {
 		return nil, n.hold(c, write{Room: c.PathValue("room"), Invite: &i})
+	}
+	if room, ok := n.linkedRoom(c); ok && i.Peer != "" {
+		return n.inviteAsOwner(c, room, i)
 	}
 	member, err := n.addMember(c.Context(), c.who, c.PathValue("room"), i)
 	c.status = http.StatusCreated
@@ -87,7 +99,10 @@ func (n *Node) inviteRemote(ctx context.Context, who api.Caller, room string, i 
 }
 
 func (n *Node) removeMember(c *call) (any, error) {
-	return n.rooms.Remove(c.Context(), c.who, c.PathValue("room"), c.PathValue("member"))
+	member, err := n.rooms.Remove(c.Context(), c.who, c.PathValue("room"), c.PathValue("member"))
+	return orAsOwner(n, c, member, err, func(gone api.Member, r api.Room) bool {
+		return !hasMember(r, func(m api.Member) bool { return m.ID == gone.ID })
+	})
 }
 
 func (n *Node) post(c *call, p api.Post) (any, error) {

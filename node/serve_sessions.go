@@ -4,13 +4,22 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"os"
 	"slices"
+	"strings"
 
 	"dshnode/node/api"
 )
 
 func (n *Node) newSession(c *call, s api.NewSession) (any, error) {
 	c.status = http.StatusCreated
+	if c.manager != nil && (s.Workspace == "~" || strings.HasPrefix(s.Workspace, "~/")) { // no shell of this machine has seen it
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return nil, api.Errorf(api.Invalid, "%v; give the workspace's absolute path", err)
+		}
+		s.Workspace = home + s.Workspace[1:]
+	}
 	return n.bridge.Create(s)
 }
 
@@ -19,7 +28,7 @@ func (n *Node) listSessions(c *call) (any, error) {
 	case c.params.peer == "":
 		return n.bridge.List(c.params.archived)
 	case c.params.archived:
-		return nil, api.Errorf(api.Invalid, "a peer doesn't show its archived sessions; list them on that node")
+		return nil, api.Errorf(api.Invalid, "a peer doesn't show its archived sessions; list them on that node, or with the header %s", api.OnHeader)
 	}
 	return n.bridge.ListOn(c.Context(), c.params.peer)
 }

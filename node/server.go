@@ -123,6 +123,9 @@ func (s *server) serve(rt route, w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	if rt, err = s.node.direct(c, rt); err != nil {
+		return err
+	}
 	if rt, err = s.node.confine(c, rt); err != nil {
 		return err
 	}

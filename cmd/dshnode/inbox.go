@@ -83,7 +83,7 @@ func (a *app) sessionLog() command {
 	return command{
 		use:     "log SESSION",
 		short:   "Print a session's private transcript.",
-		long:    "It holds what woke the session, what it thought, called and said, how each turn ended, and the\ntokens that it has used. It never leaves this node.",
+		long:    "It holds what woke the session, what it thought, called and said, how each turn ended, and the\ntokens that it has used. Only this node, and peers with the grant manage, can read it.",
 		example: "dshnode session log shout\ndshnode session log shout --follow",
 		flags: func(f *pflag.FlagSet) {
 			f.BoolVarP(&follow, "follow", "f", false, "go on printing until Ctrl-C; with --json, one entry a line")

@@ -25,6 +25,7 @@ import (
 type app struct {
 	homeFlag string
 	json     bool
+	on       string // the --peer of a command that is run there
 
 	// Set by locate, before any command runs.
 	home string
@@ -95,10 +96,10 @@ dshnode send release "ship it" --to shout --wait`,
 			root.AddCommand(cmd)
 		}
 	}
-	section("Talk:", a.web(), a.send(), a.room(), a.task(), a.session(), a.imports())
-	section("Agents:", a.connect(), a.preset(), a.engine(), a.mcp())
+	section("Talk:", a.web(), a.send(), a.room(), a.task(), a.eachOrOnPeer(a.session()), a.imports())
+	section("Agents:", a.connect(), a.eachOrOnPeer(a.preset()), a.eachOrOnPeer(a.engine()), a.mcp())
 	section("Trust:", a.pair(), a.peer(), a.approval(), a.audit())
-	section("Run a node:", a.up(), a.down(), a.status(), a.doctor(), a.relay(), a.demo())
+	section("Run a node:", a.up(), a.down(), a.status(), a.doctor(), a.backup(), a.restore(), a.relay(), a.demo())
 	root.AddCommand(a.build(a.version()), a.build(a.completion(root)), a.build(a.demoAgent()), a.build(a.hook()), a.build(a.trialTools()))
 	root.SetHelpCommand(a.build(a.help(root)))
 	root.InitDefaultHelpCmd()

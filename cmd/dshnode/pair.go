@@ -29,13 +29,15 @@ dshnode pair TICKET           # on the other
 dshnode pair --allow wake     # whoever redeems it may wake this node's sessions`,
 		flags: func(f *pflag.FlagSet) {
 			f.StringArrayVar(&allow, "allow", nil, "give the other node each `GRANT` of a comma-separated list")
-			f.BoolVar(&mine, "mine", false, "the other node is your own: give it every grant")
+			f.BoolVar(&mine, "mine", false, "the other node is your own: give it wake, approve and manage, which amounts to a shell here")
 			f.DurationVar(&ttl, "ttl", 15*time.Minute, "how long a new ticket lasts")
 		},
 		run: func(ctx context.Context, args []string) error {
 			grants := parseGrants(allow)
 			if mine {
 				grants = append(grants, api.Grants()...)
+				a.note("--mine gives the other node wake, approve and manage: its person can run any command on this machine.")
+				a.note("It grants on this side only. For the same rights there, use --mine there too.")
 			}
 			if len(args) == 0 {
 				return a.offerTicket(ctx, grants, ttl)

@@ -10,7 +10,7 @@ import (
 const grantsHelp = `A grant is a right that this node gives to a peer:
   wake      invite and message this node's sessions without asking
   approve   its person may decide this node's approvals
-  manage    its person may control this node's sessions and rooms`
+  manage    its person may control this node's sessions and rooms, which amounts to a shell here`
 
 func (a *app) peer() command {
 	return command{
@@ -49,7 +49,7 @@ func (a *app) peer() command {
 			long:    grantsHelp,
 			example: "dshnode peer deny birch wake approve",
 			run:     a.setGrants(false),
-		}, {
+		}, a.peerConfirm(), {
 			use:     "rename PEER NAME",
 			short:   "Change what this node calls a peer.",
 			example: "dshnode peer rename birch workstation",
@@ -99,6 +99,8 @@ func grantList(p api.Peer) string {
 
 func reach(p api.Peer) text {
 	switch {
+	case p.Unconfirmed:
+		return yellow("unconfirmed")
 	case p.State == api.Online:
 		return textf("%s via %s", state(p.State), p.Via)
 	case p.LastSeen != nil:

@@ -183,7 +183,7 @@ func (a *app) tail(ctx context.Context, ref string, next api.Read) error {
 			a.result(m, func() { a.printMessage(m) })
 		}
 		for _, what := range page.Happenings {
-			if what.Kind == api.Erased {
+			if what.Kind == api.Erased || what.Kind == api.Transferred || what.Kind == api.Restored {
 				a.printHappening(what)
 			}
 		}

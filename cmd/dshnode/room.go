@@ -17,15 +17,7 @@ node keeps a link to it. To write in a room, use ` + "`dshnode send`.",
 		example: `dshnode room create release
 dshnode room invite release shout --peer birch
 dshnode room read release`,
-		sub: []command{{
-			use:     "create NAME",
-			short:   "Create a room, with you as its first member.",
-			example: "dshnode room create release",
-			run: func(ctx context.Context, args []string) error {
-				r, err := a.node.CreateRoom(ctx, args[0])
-				return a.confirm(r, err, "Created room %s %s.", bold(r.Name), dim("("+r.ID+")"))
-			},
-		}, {
+		sub: []command{a.roomCreate(), {
 			use:     "list",
 			short:   "List the rooms that this node owns or is linked to.",
 			example: "dshnode room list",
@@ -53,7 +45,7 @@ dshnode room read release`,
 		}, a.roomInvite(), {
 			use:     "remove ROOM MEMBER",
 			short:   "Remove a member from a room.",
-			long:    "Its deliveries that have not started are dropped. Only the owner removes other nodes' members.",
+			long:    "Its deliveries that have not started are dropped. Removing another node's member\nis for the owner, or a node with the grant manage there.",
 			example: "dshnode room remove release shout",
 			run: func(ctx context.Context, args []string) error {
 				m, err := a.node.RemoveMember(ctx, args[0], args[1])
@@ -66,7 +58,7 @@ dshnode room read release`,
 			run: func(ctx context.Context, args []string) error {
 				return a.confirm(struct{}{}, a.node.LeaveRoom(ctx, args[0]), "Left %s.", bold(args[0]))
 			},
-		}, a.roomDelete(), a.roomRead(), a.roomTail(), a.roomSearch(), a.roomWithdraw(), a.roomExport(), a.roomVerify(), a.roomReplay()},
+		}, a.roomDelete(), a.roomTransfer(), a.roomRead(), a.roomTail(), a.roomSearch(), a.roomWithdraw(), a.roomExport(), a.roomVerify(), a.roomReplay()},
 	}
 }
 
@@ -78,6 +70,9 @@ func (a *app) printRoom(r api.Room) {
 	}
 	if r.Role == api.Link {
 		facts = append(facts, row{dim("link"), textf("%d cached, %d queued", r.Cached, r.Queued)})
+	}
+	if t := r.Transfer; t != nil {
+		facts = append(facts, row{dim("transfer"), textf("%s %s", transferState(*t), dim(textf("(%d of %d events)", t.Copied, t.Total)))})
 	}
 	for _, q := range r.Approvals {
 		facts = append(facts, row{dim("waits"), textf("for approval on %s: %s", q.Node.Name, q.Capability)})
@@ -131,7 +126,7 @@ func (a *app) roomDelete() command {
 	var yes bool
 	return command{
 		use:     "delete ROOM",
-		short:   "Delete a room of this node, and its history, for everyone.",
+		short:   "Delete a room that you own or manage, and its history, for everyone.",
 		example: "dshnode room delete release --yes",
 		flags:   func(f *pflag.FlagSet) { f.BoolVar(&yes, "yes", false, "confirm, since it can't be undone") },
 		run: func(ctx context.Context, args []string) error {

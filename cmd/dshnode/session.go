@@ -91,7 +91,7 @@ dshnode session new scout --parent reviewer --model deepseek-chat
 dshnode session new shout --reply -- tr a-z A-Z
 dshnode session new tests --dir ~/src/app --reply -- sh -c 'make test | tail -5'`,
 		flags: func(f *pflag.FlagSet) {
-			f.StringVar(&dir, "dir", "", "work in `DIR` (default: the current folder)")
+			f.StringVar(&dir, "dir", "", "work in `DIR` (default: the current folder); with --peer, a path there, absolute or from '~'")
 			f.StringVar(&want.Preset, "preset", "", "use `PRESET`, one of those in: dshnode preset list")
 			f.StringVar(&want.Model, "model", "", "run on `MODEL` (default: the engine's)")
 			f.StringVar(&want.Parent, "parent", "", "make it a subagent of `SESSION`, which always runs on deepseek")
@@ -99,7 +99,15 @@ dshnode session new tests --dir ~/src/app --reply -- sh -c 'make test | tail -5'
 		},
 		run: func(ctx context.Context, args []string) (err error) {
 			want.Title, want.Command = args[0], args[1:]
-			if want.Workspace, err = workspace(dir); err != nil {
+			switch {
+			case a.on == "":
+				want.Workspace, err = workspace(dir)
+			case dir == "":
+				err = api.Errorf(api.Usage, "name the folder on %s in which it works, such as --dir '~/src/app'", a.on)
+			default:
+				want.Workspace = dir
+			}
+			if err != nil {
 				return err
 			}
 			s, err := a.node.NewSession(ctx, want)
@@ -143,9 +151,12 @@ func (a *app) sessionList() command {
 		example: "dshnode session list --archived\ndshnode session list --peer birch",
 		flags: func(f *pflag.FlagSet) {
 			f.StringVar(&peer, "peer", "", "list the sessions of `PEER`")
-			f.BoolVar(&archived, "archived", false, "include archived sessions")
+			f.BoolVar(&archived, "archived", false, "include archived sessions; on a peer this needs the grant manage")
 		},
 		run: func(ctx context.Context, _ []string) error {
+			if archived { // which a peer shows only to a node that manages it
+				a.node, peer = a.node.On(peer), ""
+			}
 			sessions, err := a.node.Sessions(ctx, peer, archived)
 			if err != nil {
 				return err

@@ -9,7 +9,7 @@ import (
 // AuditKind says what an audit entry is about.
 type AuditKind string
 
-// The kinds of audit entry. A room has the first six, and the node-wide log the last four.
+// The kinds of audit entry. A room has the first six, and the node-wide log the last five.
 const (
 	AuditWake     AuditKind = "wake"
 	AuditJoin     AuditKind = "join"
@@ -20,11 +20,12 @@ const (
 	AuditPair     AuditKind = "pair" // and unpairing
 	AuditGrant    AuditKind = "grant"
 	AuditSend     AuditKind = "send"
+	AuditManage   AuditKind = "manage" // a peer's use of that grant
 )
 
 // AuditKinds lists every kind.
 func AuditKinds() []AuditKind {
-	return []AuditKind{AuditWake, AuditJoin, AuditRemove, AuditWithdraw, AuditTask, AuditApproval, AuditPair, AuditGrant, AuditSend}
+	return []AuditKind{AuditWake, AuditJoin, AuditRemove, AuditWithdraw, AuditTask, AuditApproval, AuditPair, AuditGrant, AuditSend, AuditManage}
 }
 
 // Party is a person or a session in an audit entry, under its names of the time.

@@ -41,6 +41,9 @@ const (
 	GrantManage  Grant = "manage"  // its person may control our sessions and rooms
 )
 
+// OnHeader names, percent-encoded, the peer that is to run a request. It needs GrantManage there.
+const OnHeader = "Dshnode-On"
+
 // Grants lists every grant.
 func Grants() []Grant { return []Grant{GrantWake, GrantApprove, GrantManage} }
 
@@ -48,6 +51,7 @@ func Grants() []Grant { return []Grant{GrantWake, GrantApprove, GrantManage} }
 type TrustChange struct {
 	Peer         NodeRef
 	Paired       bool // a ticket was redeemed
+	Confirmed    bool // the person confirmed the peer after a restore
 	Given, Taken []Grant
 }
 
@@ -73,6 +77,8 @@ type Peer struct {
 	Via       string     `json:"via"` // quic, tcp or relay; empty unless connected
 	LastSeen  *time.Time `json:"lastSeen"`
 	LastError string     `json:"lastError"`
+	// Unconfirmed is set from a restore until the person confirms the peer. It gets no connection.
+	Unconfirmed bool `json:"unconfirmed,omitzero"`
 }
 
 // Names implements Named.

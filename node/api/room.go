@@ -51,6 +51,14 @@ type Transfer struct {
 	Total  uint64        `json:"total"`
 }
 
+// Moving reports whether the node that shows the room is giving it away.
+func (r Room) Moving() bool { return r.Transfer != nil && r.Transfer.State != TransferFailed }
+
+// NewOwner asks to move a room to a node.
+type NewOwner struct {
+	Peer string `json:"peer"`
+}
+
 // MemberKind tells people from sessions.
 type MemberKind string
 

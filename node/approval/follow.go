@@ -99,7 +99,7 @@ func (d *Desk) mirror(ctx context.Context, peer api.Peer, pace *rate.Limiter) er
 func (p proven) vet(peer api.Peer) (api.Approval, bool) {
 	a := p.Approval
 	line := func(s string) string { return api.Excerpt(api.Inert(api.Excerpt(s, api.MaxDetail)), api.MaxDetail) }
-	kinds := []api.ApprovalKind{api.AskInvite, api.AskSend, api.AskWrite, api.AskBudget, api.AskPermission}
+	kinds := []api.ApprovalKind{api.AskInvite, api.AskSend, api.AskWrite, api.AskBudget, api.AskPermission, api.AskTransfer}
 	expires := a.ExpiresAt.UTC()
 	sound := a.ID == idOf(peer.ID, p.Seed) && slices.Contains(kinds, a.Kind) && len(a.Detail) <= maxDetail &&
 		expires.Year() > 0 && expires.Year() <= 9999 // JSON can hold no other

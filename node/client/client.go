@@ -33,6 +33,7 @@ const (
 type Client struct {
 	transport *http.Transport
 	header    http.Header // shared by all requests, and never written
+	on        string      // the peer that is to run the calls, if any
 
 	shell      bool                        // the node is to say who is calling
 	identified atomic.Pointer[http.Header] // what it said
@@ -147,6 +148,10 @@ func (c *Client) open(ctx context.Context, r request) (*http.Response, error) {
 	}
 	if req.Header, err = c.headerOf(ctx, r); err != nil {
 		return nil, err
+	}
+	if c.on != "" && !r.ofProgram {
+		req.Header = req.Header.Clone()
+		req.Header.Set(api.OnHeader, url.PathEscape(c.on))
 	}
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {

@@ -55,6 +55,10 @@ func Tell(what api.Happening) string {
 		return because(who(*what.Member)+" is out of the room", what.Why)
 	case api.Erased:
 		return fmt.Sprintf("%s withdrew #%d", what.By, what.Target)
+	case api.Transferred:
+		return fmt.Sprintf("%s transferred the room to %s", what.By, what.Owner.Name)
+	case api.Restored:
+		return "the owner was restored from a backup that ends here; what came later is lost"
 	case api.Moved:
 		return fmt.Sprintf("#%d %s", what.Target, delivery(*what.Delivery))
 	case api.Asked:
