@@ -51,16 +51,19 @@ func (b *Bridge) do(tx *store.Tx, c chore) (done bool) {
 	return done
 }
 
+// doChores is do for every stored chore.
+func (b *Bridge) doChores(tx *store.Tx) (done bool) {
+	for _, c := range store.All[chore](tx, chores) {
+		if !b.do(tx, c) {
+			return false
+		}
+	}
+	return true
+}
+
 func (b *Bridge) runChores(ctx context.Context) {
 	for ctx.Err() == nil {
-		b.persist(ctx, func(tx *store.Tx) error {
-			for _, c := range store.All[chore](tx, chores) {
-				if !b.do(tx, c) {
-					break
-				}
-			}
-			return nil
-		})
+		b.persist(ctx, func(tx *store.Tx) error { b.doChores(tx); return nil })
 		select {
 		case <-ctx.Done():
 		case <-b.chores:

@@ -217,6 +217,8 @@ func (b *Bridge) sendDecided(tx *store.Tx, r approval.Record) error {
 // turnAway ends a held delivery whose approval ended in anything but yes.
 func (b *Bridge) turnAway(tx *store.Tx, d *delivery, verdict api.ApprovalState) {
 	switch to, _ := loadSession(tx, d.To); {
+	case tx.Has(restoring):
+		b.set(tx, d, api.Interrupted, whyRestored)
 	case verdict == api.ApprovalDenied:
 		b.set(tx, d, api.Rejected, "approval was denied")
 	case verdict == api.ApprovalExpired:

@@ -39,6 +39,9 @@ func (n *Node) auditTrust(tx *store.Tx, c api.TrustChange) {
 	if c.Paired {
 		n.auditPeer(tx, api.AuditPair, "paired", c.Peer, nil)
 	}
+	if c.Confirmed {
+		n.auditPeer(tx, api.AuditPair, "confirmed", c.Peer, nil)
+	}
 	if len(c.Given) > 0 {
 		n.auditPeer(tx, api.AuditGrant, "allowed", c.Peer, c.Given)
 	}

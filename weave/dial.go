@@ -108,6 +108,9 @@ func (w *Weave) attempt(round context.Context, p *remote) (err error) {
 
 // dial returns a connection, which may be one that is already there, or an error in plain words.
 func (w *Weave) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
+	if w.unconfirmed(id.String()) {
+		return nil, errUnconfirmed
+	}
 	if w.blocked(id.String()) {
 		return nil, errBlocked
 	}

@@ -32,7 +32,7 @@ const (
 type gater struct{ w *Weave }
 
 func (g gater) InterceptSecured(dir network.Direction, id peer.ID, _ network.ConnMultiaddrs) bool {
-	return !g.w.blocked(id.String()) && (dir == network.DirOutbound || g.w.paired(id) || g.w.ticketOpen())
+	return g.InterceptPeerDial(id) && (dir == network.DirOutbound || g.w.paired(id) || g.w.ticketOpen())
 }
 
 // InterceptAddrDial goes through no relay but a peer, and only over a direct link to it.
@@ -50,7 +50,10 @@ func (g gater) InterceptAccept(conn network.ConnMultiaddrs) bool {
 	return relay == "" || g.w.usesRelay(relay)
 }
 
-func (g gater) InterceptPeerDial(id peer.ID) bool                             { return !g.w.blocked(id.String()) }
+func (g gater) InterceptPeerDial(id peer.ID) bool {
+	return !g.w.blocked(id.String()) && !g.w.unconfirmed(id.String())
+}
+
 func (gater) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }
 
 func (w *Weave) blocked(id string) bool { return w.cfg.Blocked != nil && w.cfg.Blocked(id) }

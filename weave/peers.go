@@ -29,6 +29,8 @@ type record struct {
 	Relay    bool     // this node uses it as its relay
 	LastSeen time.Time
 	Ticket   string // the id of the last ticket of its making that this node redeemed
+
+	Unconfirmed bool // the record comes from a backup, and the person has not said that it still holds
 }
 
 // remote is a peer in memory, from pairing to unpairing.
@@ -68,6 +70,9 @@ func (w *Weave) newRemote(id peer.ID, r record) *remote {
 		callsIn:   semaphore.NewWeighted(maxCalls),
 		bytesIn:   semaphore.NewWeighted(maxBacklog),
 	}
+	if r.Unconfirmed {
+		p.state, p.lastError = api.Offline, errUnconfirmed.Error()
+	}
 	p.ctx, p.cancel = context.WithCancel(w.ctx)
 	return p
 }
@@ -81,6 +86,9 @@ func (p *remote) view() api.Peer {
 		State:     p.state,
 		Grants:    append([]api.Grant{}, p.record.Grants...),
 		LastError: p.lastError,
+	}
+	if v.Unconfirmed = p.record.Unconfirmed; v.Unconfirmed {
+		v.LastError = errUnconfirmed.Error()
 	}
 	if l := p.best(); l != nil {
 		v.Via = l.via

@@ -44,7 +44,7 @@ func (w *Weave) missing() (peers []*remote) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	for _, p := range w.peers {
-		if p.state == api.Connecting || p.state == api.Offline {
+		if (p.state == api.Connecting || p.state == api.Offline) && !p.record.Unconfirmed {
 			peers = append(peers, p)
 		}
 	}

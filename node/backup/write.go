@@ -1,0 +1,108 @@
+package backup
+
+import (
+	"bufio"
+	"compress/gzip"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+type writer struct {
+	out   *bufio.Writer
+	home  string
+	chunk []byte
+}
+
+// Write writes a backup of the rows that dump gives, and of the entries of home.
+func Write(w io.Writer, m Manifest, home string, dump func(row func(key, value []byte) error) error) error {
+	manifest, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(filepath.Join(home, keyFile)); err != nil {
+		return fmt.Errorf("a backup is no use without the node's key: %w", err)
+	}
+	packed := bufio.NewWriterSize(w, chunkSize)
+	fmt.Fprintf(packed, "%s%d\n", magic, version)
+	zip, _ := gzip.NewWriterLevel(packed, gzip.BestSpeed) // the level is valid
+	b := writer{out: bufio.NewWriter(zip), home: home, chunk: make([]byte, chunkSize)}
+	if err := b.record(kindManifest, nil, manifest); err != nil {
+		return err
+	}
+	if err := dump(func(key, value []byte) error { return b.record(kindRow, key, value) }); err != nil {
+		return err
+	}
+	for _, entry := range Entries() {
+		if err := b.tree(entry, nil); err != nil {
+			return err
+		}
+	}
+	return errors.Join(b.record(kindEnd, nil, nil), b.out.Flush(), zip.Close(), packed.Flush())
+}
+
+func (b writer) record(kind byte, name, data []byte) error {
+	head := binary.AppendUvarint(append(b.out.AvailableBuffer(), kind), uint64(len(name)))
+	_, _ = b.out.Write(binary.AppendUvarint(append(head, name...), uint64(len(data)))) // an error sticks
+	_, err := b.out.Write(data)
+	return err
+}
+
+// tree follows links, since settings are often kept elsewhere, and must not be lost with the disk
+// that they were kept on. What an engine deletes meanwhile is left out.
+func (b writer) tree(path string, above []fs.FileInfo) error {
+	info, err := os.Stat(filepath.Join(b.home, path))
+	switch {
+	case err != nil:
+		return unlessGone(err)
+	case info.Mode().IsRegular():
+		return b.file(path, info)
+	case !info.IsDir() || slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) }):
+		return nil
+	}
+	entries, err := os.ReadDir(filepath.Join(b.home, path))
+	if err != nil {
+		return unlessGone(err)
+	}
+	for _, entry := range entries {
+		if err := b.tree(path+"/"+entry.Name(), append(above, info)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b writer) file(path string, info fs.FileInfo) error {
+	f, err := os.Open(filepath.Join(b.home, path))
+	if err != nil {
+		return unlessGone(err)
+	}
+	defer f.Close()
+	kind := byte(kindFile)
+	if info.Mode()&0o100 != 0 {
+		kind = kindProgram
+	}
+	for err = b.record(kind, []byte(path), nil); err == nil; {
+		var n int
+		if n, err = f.Read(b.chunk); n > 0 {
+			err = b.record(kindChunk, nil, b.chunk[:n])
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func unlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,23 @@
+package client
+
+import (
+	"context"
+	"io"
+
+	"dshnode/node/api"
+)
+
+// Backup streams a backup of the node, which holds its key. If it stops part of the way, a read
+// fails. The caller closes it.
+func (c *Client) Backup(ctx context.Context) (io.ReadCloser, error) {
+	resp, err := c.open(ctx, get("/v1/backup")) //nolint:bodyclose // the caller does
+	if err != nil {
+		return nil, err
+	}
+	return resp.Body, nil
+}
+
+// ConfirmPeer lets a peer connect again after this node was restored from a backup.
+func (c *Client) ConfirmPeer(ctx context.Context, ref string) (api.Peer, error) {
+	return call[api.Peer](ctx, c, post("/v1/peers/{peer}/confirm", ref))
+}

@@ -1,0 +1,67 @@
+package store
+
+import (
+	"github.com/dgraph-io/badger/v4"
+)
+
+// Format is the format of the stores that this program writes.
+func Format() int { return len(migrations()) + 1 }
+
+// CheckFormat refuses a format that is newer than this program's.
+func CheckFormat(found int) error {
+	if found > Format() {
+		return errNewerFormat(found, Format())
+	}
+	return nil
+}
+
+// Dump gives every row of one snapshot, as it is stored. The slices last only for the call. Close
+// waits for it, so row must not block once the node is stopping.
+func (s *Store) Dump(row func(key, value []byte) error) error {
+	return s.View(func(tx *Tx) error {
+		rows := tx.txn.NewIterator(badger.IteratorOptions{})
+		defer rows.Close()
+		for rows.Rewind(); rows.Valid(); rows.Next() {
+			item := rows.Item()
+			if err := item.Value(func(value []byte) error { return row(item.Key(), value) }); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Loader puts the rows of a Dump into a store, in few updates. They may be of an older format, so
+// open the store again before using it.
+type Loader struct {
+	Store *Store
+	rows  [][2][]byte
+	size  int
+}
+
+// Row adds a row, and keeps the slices until it is written.
+func (l *Loader) Row(key, value []byte) error {
+	l.rows = append(l.rows, [2][]byte{key, value})
+	if l.size += len(key) + len(value); l.size < maxBatch {
+		return nil
+	}
+	return l.Flush()
+}
+
+// Flush writes the rows that are still in memory.
+func (l *Loader) Flush() error {
+	for len(l.rows) > 0 {
+		var done int
+		if err := l.Store.Update(func(tx *Tx) error {
+			for done = 0; done < len(l.rows) && !tx.Full(); done++ {
+				tx.write(Key(l.rows[done][0]), l.rows[done][1])
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+		l.rows = l.rows[done:]
+	}
+	l.rows, l.size = nil, 0
+	return nil
+}

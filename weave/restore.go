@@ -1,0 +1,58 @@
+package weave
+
+import (
+	"errors"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+var errUnconfirmed = errors.New("this node was restored from a backup, and makes no connection until `dshnode peer confirm`")
+
+// Restored voids the tickets in a store that was put back from a backup, and returns its peers, now
+// unconfirmed. Since the backup a ticket may have been used, and a peer removed or denied a grant.
+// Call it before New.
+func Restored(s *store.Store) ([]api.Peer, error) {
+	for done := false; !done; {
+		if err := s.Update(func(tx *store.Tx) error { done = tx.DeleteAll(ticketRows); return nil }); err != nil {
+			return nil, err
+		}
+	}
+	records, err := store.Read(s, func(tx *store.Tx) ([]record, error) { return store.All[record](tx, peerRows), nil })
+	peers := []api.Peer{}
+	for _, r := range records {
+		r.Unconfirmed = true
+		if err := s.Update(func(tx *store.Tx) error { tx.Put(peerRows.Str(r.ID), r); return nil }); err != nil {
+			return nil, err
+		}
+		peers = append(peers, (&remote{key: r.ID, record: r, state: api.Offline}).view())
+	}
+	return peers, err
+}
+
+// Confirm lets a peer connect again after a restore, with the grants that it has now.
+func (w *Weave) Confirm(ref string) (api.Peer, error) {
+	p, err := w.findRemote(ref)
+	if err != nil {
+		return api.Peer{}, err
+	}
+	if _, err := w.edit(p, func(tx *store.Tx, r *record) error {
+		w.trust(tx, r, api.TrustChange{Confirmed: r.Unconfirmed}, nil, true)
+		r.Unconfirmed = false
+		return nil
+	}); err != nil {
+		return api.Peer{}, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p.state != api.Online {
+		w.setState(p, api.Connecting, "")
+		w.hurry(func(other *remote) bool { return other == p })
+	}
+	return p.view(), nil
+}
+
+func (w *Weave) unconfirmed(id string) bool {
+	p, _ := w.Peer(id)
+	return p.Unconfirmed
+}
