@@ -122,7 +122,7 @@ func (n *Node) serveErrand(ctx context.Context, from api.Peer, e errand) (report
 		return report{}, err
 	}
 	r, err := http.NewRequestWithContext(context.WithValue(ctx, managerKey{}, from), e.Method, e.Target, bytes.NewReader(e.Body))
-	if err != nil || !strings.HasPrefix(e.Target, "/v1/") {
+	if err != nil || !strings.HasPrefix(e.Target, "/") {
 		return report{}, api.Errorf(api.Invalid, "the forwarded request is malformed")
 	}
 	var answer report

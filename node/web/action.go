@@ -41,6 +41,7 @@ func (s *site) actions() map[string]action {
 	return map[string]action{
 		"create-room": s.createRoom, "leave-room": s.leaveRoom, "delete-room": s.deleteRoom,
 		"post": s.post, "read": s.markRead, "invite": s.invite, "remove-member": s.removeMember,
+		"transfer": s.transfer, "abort-transfer": s.abortTransfer,
 		"step": s.step, "withdraw": s.withdraw,
 		"retry-delivery": s.retryDelivery, "cancel-delivery": s.cancelDelivery, "decide": s.decide,
 		"create-session": s.createSession, "send": s.send, "preset": s.setPreset, "rename-session": s.renameSession,

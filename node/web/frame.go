@@ -27,6 +27,10 @@ type frame struct {
 	Self      api.Status
 	Rooms     []api.Room
 	Approvals []api.Approval
+	Peers     []api.Peer
+	On        string // the id of the peer whose sessions are in view
+	Giver     string // the id of the node whose transfer of the room this view follows
+	Polls     bool   // the view shows another node, whose changes make no event here
 	Main      any
 
 	zone     *time.Location
@@ -40,6 +44,9 @@ func (s *site) frame(r *http.Request, view string) (f *frame, err error) {
 		return f, err
 	}
 	if f.Rooms, err = s.node.Rooms(r.Context()); err != nil {
+		return f, err
+	}
+	if f.Peers, err = s.node.Peers(r.Context()); err != nil {
 		return f, err
 	}
 	f.Approvals, err = s.node.Approvals(r.Context())

@@ -94,7 +94,7 @@ func (s *site) withdraw(ctx context.Context, f form) (outcome, error) {
 
 func (s *site) openExport(r *http.Request, format string) (name string, body io.ReadCloser, err error) {
 	if session := r.URL.Query().Get("session"); session != "" {
-		body, err = s.node.ExportSession(r.Context(), session, format)
+		body, err = s.node.On(r.URL.Query().Get("on")).ExportSession(r.Context(), session, format)
 		return session, body, err
 	}
 	room, err := s.node.Room(r.Context(), r.URL.Query().Get("id"))

@@ -7,7 +7,7 @@ import (
 	"dshnode/node/api"
 )
 
-func (s *site) peers(r *http.Request, _ *frame) (any, error) { return s.node.Peers(r.Context()) }
+func (*site) peers(_ *http.Request, f *frame) (any, error) { return f.Peers, nil }
 
 func (f form) grants() []api.Grant {
 	var grants []api.Grant

@@ -14,7 +14,6 @@ type roomView struct {
 	api.Room
 	timeline
 	Roster []member
-	Hosts  []api.Peer // those that may be invited, which on a link is none
 }
 
 type member struct {
@@ -40,16 +39,12 @@ func (s *site) room(r *http.Request, f *frame) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.followTransfer(r.Context(), f, &room, r.URL.Query().Get("giver"))
 	v := roomView{Room: room}
 	for _, m := range room.Members {
 		self := m.ID == f.Self.ID
-		removable := !self && room.State != api.RoomRevoked && (room.Role == api.Owner || m.Node.ID == f.Self.ID)
+		removable := !self && room.State != api.RoomRevoked && m.ID != room.Owner.ID
 		v.Roster = append(v.Roster, member{Member: m, Self: self, Removable: removable})
-	}
-	if room.Role == api.Owner {
-		if v.Hosts, err = s.node.Peers(r.Context()); err != nil {
-			return nil, err
-		}
 	}
 	v.timeline, err = s.timeline(r.Context(), f, room, r.URL.Query())
 	return v, err
@@ -88,7 +83,7 @@ func (s *site) choices(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *site) createRoom(ctx context.Context, f form) (outcome, error) {
-	room, err := s.node.CreateRoom(ctx, f.Get("name"))
+	room, err := s.node.On(f.Get("on")).CreateRoom(ctx, f.Get("name"))
 	return outcome{Go: "room?id=" + url.QueryEscape(room.ID)}, err
 }
 
@@ -157,7 +152,7 @@ func (s *site) removeMember(ctx context.Context, f form) (outcome, error) {
 }
 
 func (s *site) retryDelivery(ctx context.Context, f form) (outcome, error) {
-	return done(s.node.RetryDelivery(ctx, f.Get("session"), f.Get("message")))
+	return done(s.node.On(f.Get("on")).RetryDelivery(ctx, f.Get("session"), f.Get("message")))
 }
 
 func (s *site) cancelDelivery(ctx context.Context, f form) (outcome, error) {

@@ -10,17 +10,29 @@ import (
 
 	"dshnode/engine"
 	"dshnode/node/api"
+	"dshnode/node/client"
 )
 
 type sessionsView struct {
 	Active, Archived []api.Session
 	Presets          []api.Preset
 	Workspaces       []string
+	Refusal          error // why a peer shows none
 }
 
-func (s *site) sessions(r *http.Request, _ *frame) (any, error) {
-	all, err := s.node.Sessions(r.Context(), "", true)
-	if err != nil {
+// host returns a client of the node whose sessions a view is of, and puts that node in the frame.
+func (s *site) host(r *http.Request, f *frame) *client.Client {
+	f.On = r.URL.Query().Get("on")
+	f.Polls = f.On != ""
+	return s.node.On(f.On)
+}
+
+func (s *site) sessions(r *http.Request, f *frame) (any, error) {
+	host := s.host(r, f)
+	all, err := host.Sessions(r.Context(), "", true)
+	if err != nil && f.On != "" {
+		return sessionsView{Refusal: err}, nil
+	} else if err != nil {
 		return nil, err
 	}
 	var v sessionsView
@@ -34,7 +46,7 @@ func (s *site) sessions(r *http.Request, _ *frame) (any, error) {
 	}
 	slices.Sort(v.Workspaces)
 	v.Workspaces = slices.Compact(v.Workspaces)
-	v.Presets, err = s.node.Presets(r.Context())
+	v.Presets, err = host.Presets(r.Context())
 	return v, err
 }
 
@@ -52,17 +64,17 @@ type line struct {
 }
 
 func (s *site) session(r *http.Request, f *frame) (any, error) {
-	ctx, query := r.Context(), r.URL.Query()
-	session, err := s.node.Session(ctx, query.Get("id"))
+	ctx, query, host := r.Context(), r.URL.Query(), s.host(r, f)
+	session, err := host.Session(ctx, query.Get("id"))
 	if err != nil {
 		return nil, err
 	}
 	f.ID, f.Title = session.ID, session.Title
-	length, err := s.transcriptLength(ctx, session.ID)
+	length, err := s.transcriptLength(ctx, host, session.ID)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := s.readEntries(ctx, session.ID, seq(query, "at"), length)
+	entries, err := readEntries(ctx, host, session.ID, seq(query, "at"), length)
 	if err != nil {
 		return nil, err
 	}
@@ -76,14 +88,14 @@ func (s *site) session(r *http.Request, f *frame) (any, error) {
 	if len(entries) > 0 {
 		v.window = window{Older: entries[0].Seq > 1, Newer: entries[len(entries)-1].Seq < length}
 	} else if session.Inbox == 0 && session.Kind == api.Managed && session.Engine != engine.Exec {
-		v.Presets, err = s.node.Presets(ctx)
+		v.Presets, err = host.Presets(ctx)
 	}
 	return v, err
 }
 
 // readEntries returns the window around the entry at or, if that is 0, at the transcript's end.
 // Like a room's, each side of it also ends at a size in bytes.
-func (s *site) readEntries(ctx context.Context, id string, at, length uint64) ([]api.Entry, error) {
+func readEntries(ctx context.Context, host *client.Client, id string, at, length uint64) ([]api.Entry, error) {
 	const sideBytes = 1 << 20
 	if at == 0 || at > length {
 		at = length + 1
@@ -94,7 +106,7 @@ func (s *site) readEntries(ctx context.Context, id string, at, length uint64) ([
 	)
 	for page := (api.Transcript{Cursor: max(at-1, rowsBefore) - rowsBefore, More: true}); page.More; {
 		var err error
-		if page, err = s.node.Transcript(ctx, id, page.Cursor, 0); err != nil {
+		if page, err = host.Transcript(ctx, id, page.Cursor, 0); err != nil {
 			return nil, err
 		}
 		for _, e := range page.Entries {
@@ -115,12 +127,12 @@ func (s *site) readEntries(ctx context.Context, id string, at, length uint64) ([
 
 // transcriptLength finds the end of a transcript, which the API reads only forwards, by doubling
 // and then halving from where the end last was.
-func (s *site) transcriptLength(ctx context.Context, id string) (uint64, error) {
+func (s *site) transcriptLength(ctx context.Context, host *client.Client, id string) (uint64, error) {
 	stored, _ := s.lengths.Load(id)
 	known, _ := stored.(uint64) // it has at least this many entries
 	beyond := uint64(0)         // and, if this is greater, at most this many
 	for probe := known; ; {
-		page, err := s.node.Transcript(ctx, id, probe, 0)
+		page, err := host.Transcript(ctx, id, probe, 0)
 		switch {
 		case err != nil:
 			return 0, err
@@ -139,36 +151,43 @@ func (s *site) transcriptLength(ctx context.Context, id string) (uint64, error) 
 }
 
 func (s *site) createSession(ctx context.Context, f form) (outcome, error) {
-	workspace, err := folder(f.Get("workspace"))
-	if err != nil {
+	workspace, view := strings.TrimSpace(f.Get("workspace")), url.Values{}
+	var err error
+	if on := f.Get("on"); on != "" {
+		view.Set("on", on)
+	} else if workspace, err = folder(workspace); err != nil {
 		return outcome{}, err
 	}
-	session, err := s.node.NewSession(ctx, api.NewSession{
+	session, err := s.node.On(f.Get("on")).NewSession(ctx, api.NewSession{
 		Title: f.Get("title"), Workspace: workspace, Preset: f.Get("preset"), Model: strings.TrimSpace(f.Get("model")),
 	})
-	return outcome{Go: "session?id=" + url.QueryEscape(session.ID)}, err
+	view.Set("id", session.ID)
+	return outcome{Go: "session?" + view.Encode()}, err
 }
 
 func (s *site) send(ctx context.Context, f form) (outcome, error) {
-	sent, err := s.node.Send(ctx, api.Send{To: f.Get("to"), Mode: api.LookupID, Text: f.Get("text"), Key: f.Get("key")})
+	sent, err := s.node.Send(ctx, api.Send{Peer: f.Get("on"), To: f.Get("to"), Mode: api.LookupID, Text: f.Get("text"), Key: f.Get("key")})
 	if sent.State == api.Rejected {
 		return outcome{Error: f.word("state", sent.State) + ": " + sent.Detail}, err
+	}
+	if sent.State == api.Held {
+		return outcome{Notice: f.word("means", sent.State)}, err
 	}
 	return outcome{}, err
 }
 
 func (s *site) setPreset(ctx context.Context, f form) (outcome, error) {
-	return done(s.node.SetPreset(ctx, f.Get("session"), f.Get("preset")))
+	return done(s.node.On(f.Get("on")).SetPreset(ctx, f.Get("session"), f.Get("preset")))
 }
 
 func (s *site) renameSession(ctx context.Context, f form) (outcome, error) {
-	return done(s.node.RenameSession(ctx, f.Get("session"), f.Get("name")))
+	return done(s.node.On(f.Get("on")).RenameSession(ctx, f.Get("session"), f.Get("name")))
 }
 
 func (s *site) cancelSession(ctx context.Context, f form) (outcome, error) {
-	return done(s.node.CancelSession(ctx, f.Get("session")))
+	return done(s.node.On(f.Get("on")).CancelSession(ctx, f.Get("session")))
 }
 
 func (s *site) archive(ctx context.Context, f form) (outcome, error) {
-	return done(s.node.ArchiveSession(ctx, f.Get("session"), f.Get("archived") == "true"))
+	return done(s.node.On(f.Get("on")).ArchiveSession(ctx, f.Get("session"), f.Get("archived") == "true"))
 }

@@ -192,9 +192,9 @@ func (t *timeline) addHappenings(f *frame, room api.Room, happenings []api.Happe
 	for _, h := range slices.Backward(happenings) {
 		r := row{Seq: h.Seq, At: f.Local(h.At)}
 		switch {
-		case h.Kind == api.Joined && h.Member != nil && h.Member.ID == room.Owner.ID:
+		case h.Kind == api.Joined && h.Member != nil && h.Member.ID == h.Member.Node.ID && h.Member.Node.Name == h.By:
 			continue // creating the room says as much
-		case h.Kind == api.Created || h.Member != nil:
+		case h.Kind == api.Created || h.Kind == api.Transferred || h.Kind == api.Restored || h.Member != nil:
 			r.Happening = &h
 		case h.Approval != nil && h.Approval.State != api.ApprovalOpen && !shown[h.Approval.ID]:
 			shown[h.Approval.ID], r.Card = true, new(f.card(*h.Approval))

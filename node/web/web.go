@@ -72,7 +72,7 @@ func (s *site) view(name string, load func(*http.Request, *frame) (any, error)) 
 			f.Main, err = load(r, f)
 		}
 		status := http.StatusOK
-		if api.Final(err) {
+		if api.Final(err) || err != nil && f.On != "" { // a peer that is away is no loss of this node
 			f.View, f.Main = "missing", err.Error()
 			if r.Header.Get(liveHeader) == "" { // an open page asked rightly: its subject has since gone
 				status = http.StatusNotFound

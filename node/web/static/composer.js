@@ -89,6 +89,7 @@ export function startComposer(form) {
     if (sending || !draft.text.trim()) return;
     const sent = draft;
     const body = new URLSearchParams({ to: place, text: sent.text, key: sent.key, replyTo: sent.reply?.id ?? "" });
+    if (form.dataset.on) body.set("on", form.dataset.on);
     for (const id of new Set(sent.mentions.map((m) => m.id))) body.append("mention", id);
     for (const id of sent.replaces ?? []) body.append("replaces", id);
     if (sent.task) {

@@ -5,6 +5,7 @@ import { patch } from "./patch.js";
 
 const retryMs = 1000;
 const silenceMs = 15_000; // three of the node's heartbeats
+const pollMs = 2000; // for a view of another node
 const restMs = 80; // between updates, at least
 
 /** Sent with every request, so that times are shown in the browser's zone. */
@@ -103,5 +104,8 @@ export function follow() {
     });
     return new Promise(() => {});
   });
+  setInterval(() => {
+    if (document.body.hasAttribute("data-polls") && !document.hidden) void refresh();
+  }, pollMs);
   return refresh();
 }

@@ -6,9 +6,11 @@ import { startForms } from "./forms.js";
 import { startInvite } from "./invite.js";
 import { follow } from "./live.js";
 import { startLog } from "./log.js";
+import { startNotifications } from "./notify.js";
 import { startReplay } from "./replay.js";
 
 startForms();
+startNotifications();
 const composer = document.getElementById("composer");
 if (composer instanceof HTMLFormElement) {
   startComposer(composer);

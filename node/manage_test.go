@@ -1,0 +1,123 @@
+package node
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"dshnode/node/api"
+	"dshnode/node/web"
+)
+
+// trust pairs two nodes, and gives guest these grants on host.
+func trust(t *testing.T, host, guest fixture, grants ...api.Grant) {
+	t.Helper()
+	must(guest.person.Redeem(t.Context(), must(host.person.NewTicket(t.Context(), grants, 0))(t).Ticket, nil))(t)
+}
+
+func TestAManagerReachesOnlyTheRoutesThatSaySo(t *testing.T) {
+	open := []string{
+		"GET /v1/presets", "GET /v1/engines", "GET /v1/deliveries", "POST /v1/sessions", "GET /v1/sessions", "GET /v1/sessions/{session}",
+		"GET /v1/sessions/{session}/transcript", "POST /v1/sessions/{session}/cancel", "POST /v1/sessions/{session}/retry",
+		"POST /v1/sessions/{session}/archive", "POST /v1/sessions/{session}/unarchive", "POST /v1/sessions/{session}/rename",
+		"POST /v1/sessions/{session}/preset", "POST /v1/rooms", "GET /v1/rooms/{room}", "DELETE /v1/rooms/{room}",
+		"POST /v1/rooms/{room}/members", "DELETE /v1/rooms/{room}/members/{member}", "POST /v1/rooms/{room}/transfer",
+		"DELETE /v1/rooms/{room}/transfer", "POST /v1/rooms/{room}/messages/{message}/withdraw",
+	}
+	ctx, vps, laptop := t.Context(), start(t, "vps"), start(t, "laptop")
+	trust(t, vps, laptop, api.GrantWake, api.GrantApprove)
+	ask := func(method, target string) (r report, err error) {
+		return r, laptop.weave.Call(ctx, vps.Status().ID, methodManage, errand{method, target, []byte("{}")}, &r)
+	}
+	wantError(t, errOf(ask(http.MethodGet, "/v1/sessions")), api.Forbidden, "run on vps: dshnode peer allow laptop manage")
+
+	must(vps.person.SetGrants(ctx, "laptop", []api.Grant{api.GrantManage}, true))(t)
+	for _, rt := range routes() {
+		r := must(ask(rt.method, regexp.MustCompile(`{\w+}`).ReplaceAllString(rt.path, "none")))(t)
+		if name := rt.method + " " + rt.path; (r.Status == http.StatusForbidden) == slices.Contains(open, name) {
+			t.Errorf("%s answered %d %s", name, r.Status, r.Body)
+		}
+	}
+	wantError(t, errOf(laptop.person.On("vps").Sessions(ctx, "laptop", false)), api.Forbidden)
+	wantError(t, errOf(laptop.person.On("vps").NewTicket(ctx, nil, 0)), api.Forbidden, "on that machine")
+	_, token := laptop.agent(t, "agent")
+	wantError(t, errOf(laptop.Client(token).On("vps").Sessions(ctx, "", false)), api.Forbidden, "an agent may not manage")
+
+	must(laptop.person.On("vps").CreateRoom(ctx, "work"))(t)
+	must(laptop.person.Invite(ctx, "work", api.Invitation{Session: "agent"}))(t)
+	theirs := must(vps.person.Post(ctx, "work", api.Post{Text: "hello"}))(t)
+	wantError(t, errOf(laptop.Client(token).Withdraw(ctx, "work", theirs.ID)), api.Forbidden)
+	if m := must(laptop.person.Withdraw(ctx, "work", theirs.ID))(t); m.State != api.Withdrawn {
+		t.Errorf("the message is %s", m.State)
+	}
+
+	must(vps.person.SetGrants(ctx, "laptop", []api.Grant{api.GrantManage}, false))(t)
+	wantError(t, errOf(laptop.person.On("vps").Presets(ctx)), api.Forbidden, "dshnode peer allow laptop manage")
+}
+
+func TestEachUseOfManageIsAudited(t *testing.T) {
+	ctx, vps, laptop := t.Context(), start(t, "vps"), start(t, "laptop")
+	trust(t, vps, laptop, api.GrantManage)
+	vps.session(t, "shout", "cat")
+	for _, archived := range []bool{true, false, true} {
+		must(laptop.person.On("vps").ArchiveSession(ctx, "shout", archived))(t)
+	}
+	must(laptop.person.On("vps").Transcript(ctx, "shout", 0, 0))(t)
+	var got []string
+	for _, e := range must(vps.person.Audit(ctx, "", api.AuditQuery{Kind: api.AuditManage, Node: "laptop", Member: "shout"}))(t).Entries {
+		got = append(got, e.Detail)
+	}
+	if want := []string{"archive a session", "unarchive a session", "archive a session", "read the transcript"}; !slices.Equal(got, want) {
+		t.Errorf("the log has %q", got)
+	}
+}
+
+func TestThePageManagesAPeer(t *testing.T) {
+	ctx, vps, laptop := t.Context(), start(t, "vps"), start(t, "laptop")
+	trust(t, vps, laptop)
+	page, on := web.New(laptop.person), vps.Status().ID
+	fetch := func(method, target string, form url.Values) string {
+		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, method, target, strings.NewReader(form.Encode()))
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		page.ServeHTTP(w, r)
+		return string(must(io.ReadAll(w.Body))(t))
+	}
+	shows := func(target, want string) {
+		t.Helper()
+		eventually(t, target+" to show "+want, func() bool {
+			body := fetch(http.MethodGet, target, nil)
+			if !strings.Contains(body, "</html>") {
+				t.Fatalf("%s: %s", target, body)
+			}
+			return strings.Contains(body, want)
+		})
+	}
+	do := func(action string, form url.Values) {
+		t.Helper()
+		if out := fetch(http.MethodPost, "/do/"+action, form); strings.Contains(out, `"error"`) {
+			t.Fatalf("%s: %s", action, out)
+		}
+	}
+	shows("/sessions?on="+on, "dshnode peer allow laptop manage")
+	must(vps.person.SetGrants(ctx, "laptop", []api.Grant{api.GrantManage}, true))(t)
+	do("create-session", url.Values{"on": {on}, "title": {"scout"}, "workspace": {t.TempDir()}})
+	scout := must(vps.person.Session(ctx, "scout"))(t)
+	shows("/sessions?on="+on, "session?id="+scout.ID+"&amp;on="+on)
+	do("archive", url.Values{"on": {on}, "session": {scout.ID}, "archived": {"true"}})
+	shows("/session?id="+scout.ID+"&on="+on, `data-banner="archived"`)
+
+	do("create-room", url.Values{"on": {on}, "name": {"work"}})
+	do("transfer", url.Values{"room": {"work"}, "peer": {laptop.Status().ID}})
+	do("abort-transfer", url.Values{"room": {"work"}})
+	shows("/room?id=work&giver="+on, "The room was not transferred to laptop.")
+	do("transfer", url.Values{"room": {"work"}, "peer": {laptop.Status().ID}})
+	shows("/room?id=work&giver="+on, "The transfer waits for approval on laptop.")
+	shows("/approvals", "Room transfer")
+	must(laptop.person.Decide(ctx, must(laptop.person.Approvals(ctx))(t)[0].ID, true))(t)
+	shows("/room?id=work&giver="+on, "vps transferred the room to laptop")
+}
