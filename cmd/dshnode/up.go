@@ -17,6 +17,7 @@ import (
 	"dshnode/engine/exec"
 	"dshnode/node"
 	"dshnode/node/api"
+	"dshnode/node/service"
 )
 
 // engines are those that this program's nodes have.
@@ -26,8 +27,8 @@ func engines() []engine.Engine {
 
 func (a *app) up() command {
 	var (
-		opts          node.Options
-		detach, child bool
+		opts                   node.Options
+		detach, child, managed bool
 	)
 	return command{
 		use:   "up",
@@ -43,6 +44,8 @@ dshnode up --name alder --listen 0.0.0.0:4100     # in the foreground, until Ctr
 			f.BoolVar(&detach, "detach", false, "run in the background, and return once the node answers")
 			f.BoolVar(&child, childFlag, false, "")
 			f.Lookup(childFlag).Hidden = true
+			f.BoolVar(&managed, service.Flag, false, "")
+			f.Lookup(service.Flag).Hidden = true
 		},
 		run: func(ctx context.Context, _ []string) error {
 			switch {
@@ -53,10 +56,13 @@ dshnode up --name alder --listen 0.0.0.0:4100     # in the foreground, until Ctr
 					a.note("Open its page: dshnode web. Pair it: dshnode pair. Stop it: dshnode down.")
 				}
 				return err
-			case child:
+			case child, managed:
 				log := &lumberjack.Logger{Filename: filepath.Join(a.home, logFile), MaxSize: logMegabytes, MaxBackups: 1}
 				defer log.Close()
 				opts.Log = zerolog.New(log)
+				if managed {
+					return a.serveAsService(ctx, opts)
+				}
 				return a.serve(ctx, opts, a.reportToParent)
 			}
 			opts.Log = a.consoleLog()

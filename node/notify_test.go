@@ -1,0 +1,57 @@
+package node
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"dshnode/engine/proc"
+	"dshnode/node/api"
+)
+
+func TestNotifyGetsApprovalsAndMentions(t *testing.T) {
+	notified := func(name string) (fixture, func(string)) {
+		dir := t.TempDir()
+		check(t, os.WriteFile(filepath.Join(dir, configFile), []byte(`notify: [sh, -c, "cat >>told"]`), 0o600))
+		return startWith(t, Options{Home: dir, Name: name, Listen: loopback}), func(part string) {
+			eventually(t, name+" to be told "+part, func() bool {
+				told, _ := os.ReadFile(filepath.Join(dir, "told"))
+				return strings.Count(string(told), part) == 1
+			})
+		}
+	}
+	ctx := t.Context()
+	alder, alderTold := notified("alder")
+	birch, birchTold := notified("birch")
+	must(birch.person.Redeem(ctx, must(alder.person.NewTicket(ctx, []api.Grant{api.GrantApprove}, 0))(t).Ticket, nil))(t)
+	s := alder.session(t, "echo", "cat")
+	must(birch.person.Send(ctx, api.Send{To: s.ID, Peer: "alder", Text: "held"}))(t)
+	alderTold(`"kind":"approval"`)
+	birchTold(`"kind":"approval"`)
+
+	alder.raw(t, "POST", "/v1/rooms", `{"name":"release"}`)
+	alder.raw(t, "POST", "/v1/rooms/release/members", `{"session":"echo"}`)
+	if got := alder.raw(t, "POST", "/v1/rooms/release/messages", `{"text":"look","as":"echo","mentions":["alder"]}`); got.status >= 300 {
+		t.Fatalf("got %s", got.body)
+	}
+	alderTold(`"summary":"echo mentioned you in release"`)
+}
+
+func TestASlowOrFailingNotifyCommandShowsInHealth(t *testing.T) {
+	for command, want := range map[string]string{"exit 3": "exit status 3", "exec sleep 600": "stopped after"} {
+		n := newNotifier(proc.Program{Command: []string{"sh", "-c", command}, Dir: t.TempDir(), Env: os.Environ()})
+		if want == "stopped after" {
+			n.timeout = time.Millisecond
+		}
+		for range maxNotifications + 2 {
+			n.asked(api.Approval{Detail: strings.Repeat("more than a pipe holds ", 4000)})
+		}
+		go n.run(t.Context())
+		eventually(t, want, func() bool {
+			all := strings.Join(n.warnings(), "\n")
+			return strings.Contains(all, want) && strings.Contains(all, "missed 2 ")
+		})
+	}
+}
