@@ -43,6 +43,8 @@ type Options struct {
 	Listen string // empty for every interface
 	Env    []string
 	Launch func(*exec.Cmd) error // starts the node, and each of its commands
+	// Patience bounds one command, if the usual two minutes are too few.
+	Patience time.Duration
 }
 
 // Node is one home and the program that runs it. Its fields last through restarts.
@@ -204,7 +206,7 @@ func (n *Node) Signal(signal os.Signal) {
 
 // Try runs a dshnode command on the node's home, and returns its stdout. Its stderr joins the log, and an error.
 func (n *Node) Try(args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(n.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(n.t.Context(), max(patience, n.options.Patience))
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := n.command(ctx, args...)
