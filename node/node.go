@@ -20,6 +20,7 @@ import (
 
 	"dshnode/bridge"
 	"dshnode/engine"
+	"dshnode/engine/proc"
 	"dshnode/node/api"
 	"dshnode/node/approval"
 	"dshnode/node/client"
@@ -79,6 +80,7 @@ type Node struct {
 	engines   *engine.Switch
 	bridge    *bridge.Bridge
 	rooms     *room.Rooms
+	notifier  *notifier
 
 	life context.Context // ends when the node begins to stop
 	stop context.CancelFunc
@@ -169,6 +171,8 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 	n.approvals = approval.New(n.store, self, n.logOf("approval"))
 	n.approvals.Handle(heldHandler, heldAnswered)
 	n.desk = approval.NewDesk(n.approvals, n.weave, n.decideHere)
+	n.notifier = newNotifier(proc.Program{Command: cfg.notify, Dir: n.home.dir, Env: append(slices.Clone(o.Env), "DSHNODE_HOME="+n.home.dir)})
+	n.approvals.Observe(n.notifier.observe)
 	n.heldTTL = cfg.deliveryTTL
 	n.bridge, err = bridge.New(bridge.Config{
 		Store: n.store, Approvals: n.approvals, Peers: n.weave, Self: self, Log: n.logOf("bridge"),
@@ -190,7 +194,7 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 	n.rooms, err = room.New(room.Config{
 		Store: n.store, Approvals: n.approvals, Peers: n.weave, Sessions: n.bridge, Self: self, Log: n.logOf("room"),
 		CacheSize: cfg.cacheSize, WakeBudget: cfg.wakeBudget, DeliveryTTL: cfg.deliveryTTL,
-		Sign: n.weave.Sign, Check: weave.CheckSignature,
+		Sign: n.weave.Sign, Check: weave.CheckSignature, Mentioned: n.notifier.mentioned,
 	})
 	if err != nil {
 		return err
@@ -207,6 +211,7 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 		{name: "disk", check: diskWarnings(n.store.Health)},
 		{name: "peers", check: peerWarnings(n.weave.Peers)},
 		{name: "restore", check: unconfirmedWarnings(n.weave.Peers), fix: "confirm the peer, or remove it with `dshnode peer remove`"},
+		{name: "notify", check: n.notifier.warnings, private: true, fix: "try the notify command of config.yaml by hand, with JSON on its stdin"},
 		{name: "version", check: programWarnings(o.Executable), fix: fixRestart},
 		{name: "network", check: n.weave.Warnings, fix: "see `dshnode peer list` and `dshnode relay`"},
 		{name: "rooms", check: n.rooms.Warnings, private: true, fix: "see `dshnode room list`; queued posts go by themselves when the owner is back"},
@@ -219,7 +224,7 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 func (n *Node) run() {
 	n.server = newServer(n)
 	var parts sync.WaitGroup
-	for _, run := range []func(context.Context){n.weave.Run, n.approvals.Run, n.desk.Run, n.bridge.Run, n.rooms.Run, n.performAllowed, n.servePage} {
+	for _, run := range []func(context.Context){n.weave.Run, n.approvals.Run, n.desk.Run, n.bridge.Run, n.rooms.Run, n.performAllowed, n.notifier.run, n.notifyOfPeers, n.servePage} {
 		parts.Go(func() { run(n.life) })
 	}
 	n.onClose(func() error { n.server.drain(); parts.Wait(); return nil })

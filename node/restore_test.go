@@ -3,6 +3,7 @@ package node
 import (
 	"bytes"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -103,4 +104,18 @@ func TestARestoreThatFailsLeavesNoHomeThatStarts(t *testing.T) {
 	}
 	wantError(t, errOf(Start(t.Context(), Options{Home: dir, Listen: loopback})), api.Conflict, "did not finish")
 	must(Restore(dir, reading(file)))(t)
+}
+
+func TestABackupThatNobodyReadsDoesNotHoldUpAStop(t *testing.T) {
+	alder := start(t, "alder")
+	noise := rand.NewChaCha8([32]byte{})
+	for i := range uint64(8) {
+		value := make([]byte, 512<<10)
+		must(noise.Read(value))(t)
+		check(t, alder.store.Update(func(tx *store.Tx) error { tx.Put(store.Key("n/noise/").Num(i), value); return nil }))
+	}
+	body := must(alder.person.Backup(t.Context()))(t)
+	defer body.Close()
+	check(t, alder.Close())
+	wantError(t, errOf(backup.Check(body)), api.Corrupt)
 }

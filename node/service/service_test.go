@@ -82,7 +82,7 @@ func TestSystemdAcceptsTheUnit(t *testing.T) {
 	}
 	s, r, unit := installed(t, "linux")
 	verify := exec.CommandContext(t.Context(), "systemd-analyze", "--user", "--man=no", "--generators=no", "verify", r.Unit)
-	verify.Env = append(s.Env, "XDG_RUNTIME_DIR="+t.TempDir())
+	verify.Env = append(slices.Clone(s.Env), "XDG_RUNTIME_DIR="+t.TempDir())
 	if said, err := verify.CombinedOutput(); err != nil || strings.Contains(string(said), filepath.Base(r.Unit)) {
 		t.Errorf("%v: %s\n%s", err, said, unit)
 	}
