@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -94,6 +95,8 @@ home again.`,
 				return api.Errorf(api.Invalid, "the backup can't be read: %v", err)
 			}
 			defer file.Close()
+			// Loading a store makes garbage in large pieces, which would otherwise double the heap.
+			defer debug.SetGCPercent(debug.SetGCPercent(25))
 			step, done := "Checking", func() {}
 			r, err := node.Restore(a.home, func() (counted io.Reader) {
 				done()

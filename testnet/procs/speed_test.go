@@ -58,6 +58,7 @@ func BenchmarkLargeRoom(b *testing.B) {
 			peak := peakHeap(alder.Log()[a:] + birch.Log()[c:])
 			b.ReportMetric(time.Since(began).Seconds(), name+"-s")
 			b.ReportMetric(peak, name+"-heap-MB")
+			b.Logf("%s: %.0f MB", name, peak) // a failed benchmark reports no figures
 			if peak > heapLimit || peak == 0 && !testing.Short() {
 				b.Errorf("the peak heap of the %s is %.0f MB; want a figure under %d", name, peak, heapLimit)
 			}
