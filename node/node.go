@@ -138,6 +138,9 @@ func (n *Node) assemble(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	n.onClose(n.store.Close)
+	if err := n.noticeCopy(); err != nil {
+		return err
+	}
 	presence, err := n.openWeave(cfg, o)
 	if err != nil {
 		return err

@@ -142,3 +142,21 @@ func TestARoomMovesOnlyToANodeThatKnowsOfItsRestore(t *testing.T) {
 		equal(t, birch.delivery(fresh).State, api.Delivered)
 	})
 }
+
+func TestAnOwnerRestoredFromBeforeARoundTripCanMoveTheRoomAgain(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		alder.obey(birch)
+		birch.obey(alder)
+		restore := alder.backup()
+		alder.transfer(birch)
+		settle()
+		birch.transfer(alder)
+		settle()
+		restore()
+		alder.transfer(birch)
+		settle()
+		equal(t, birch.show().Role, api.Owner)
+		equal(t, alder.say("on").State, api.Committed)
+	})
+}

@@ -89,13 +89,14 @@ func (r room) learn(told []move) error {
 		known, owner = append(known, m), m.To
 	}
 	last := known[len(known)-1]
-	if owner.ID == r.self() {
+	if owner.ID == r.self() && !r.owned() {
 		if a := r.arrival(); !a.Ready || !last.endsAt(r.stage(a).head()) {
 			return errNoCopy
 		}
 	}
 	r.tx.Put(lineages.Str(r.ID), known)
 	switch {
+	case owner.ID == r.self() && r.owned(): // it was restored from before the room went away and came back
 	case owner.ID == r.self():
 		r.takeOver(last)
 	case r.owned(): // it was restored from a backup that is older than its giving the room away

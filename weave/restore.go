@@ -7,7 +7,7 @@ import (
 	"dshnode/node/store"
 )
 
-var errUnconfirmed = errors.New("this node was restored from a backup, and makes no connection until `dshnode peer confirm`")
+var errUnconfirmed = errors.New("this node was restored from a backup or copied, and makes no connection until `dshnode peer confirm`")
 
 // Restored voids the tickets in a store that was put back from a backup, and returns its peers, now
 // unconfirmed. Since the backup a ticket may have been used, and a peer removed or denied a grant.

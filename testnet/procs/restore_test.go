@@ -105,19 +105,12 @@ func TestACopiedHomeIsRefusedWhileTheOriginalRuns(t *testing.T) {
 	t.Parallel()
 	alder, birch, bot := linkedPair(t)
 	birch.Stop()
-	twin := procs.New(t, procs.OnLoopback(t, "birch"))
-	must(t, os.CopyFS(twin.Home, os.DirFS(birch.Home)))
-	must(t, filepath.WalkDir(twin.Home, func(path string, _ os.DirEntry, err error) error {
-		info, missing := os.Stat(birch.Home + strings.TrimPrefix(path, twin.Home))
-		if err != nil || missing != nil {
-			return want(err, false, "the original of "+path, missing)
-		}
-		return os.Chmod(path, info.Mode())
-	}))
+	twin := copyOf(t, birch)
 	birch.Start()
 	first := awaitDelivery(t, birch, post(t, alder, "first", bot.name), api.Done)
 
 	twin.Start()
+	twin.Run("peer", "confirm", "--all")
 	for n, warning := range map[*procs.Node]string{alder: "two copies", twin: "refuses this node"} {
 		procs.Await(t, func() error {
 			status, err := n.Client.Status(t.Context())
@@ -129,4 +122,40 @@ func TestACopiedHomeIsRefusedWhileTheOriginalRuns(t *testing.T) {
 	birch.Stop()
 	third := awaitDelivery(t, alder, post(t, alder, "third", bot.name), api.Done)
 	bot.ranExactly(first, second, third)
+}
+
+func copyOf(t *testing.T, birch *procs.Node) *procs.Node {
+	t.Helper()
+	twin := procs.New(t, procs.OnLoopback(t, "birch"))
+	must(t, os.CopyFS(twin.Home, os.DirFS(birch.Home)))
+	must(t, filepath.WalkDir(twin.Home, func(path string, _ os.DirEntry, err error) error {
+		info, missing := os.Stat(birch.Home + strings.TrimPrefix(path, twin.Home))
+		if err != nil || missing != nil {
+			return want(err, false, "the original of "+path, missing)
+		}
+		return os.Chmod(path, info.Mode())
+	}))
+	return twin
+}
+
+func TestACopiedHomeRunsNothingThatTheOriginalHasRun(t *testing.T) {
+	t.Parallel()
+	alder, birch, bot := linkedPair(t)
+	birch.Stop()
+	twin := copyOf(t, birch)
+	birch.Start()
+	first := awaitDelivery(t, alder, post(t, alder, "first", bot.name), api.Done)
+	birch.Stop()
+
+	twin.Start()
+	peers, err := twin.Client.Peers(t.Context())
+	must(t, want(err, peers[0].Unconfirmed, "a new epoch", peers))
+	twin.Run("peer", "confirm", "--all")
+	second := awaitDelivery(t, alder, post(t, alder, "second", bot.name), api.Done)
+	bot.ranExactly(first, second)
+
+	twin.Stop()
+	twin.Start()
+	peers, err = twin.Client.Peers(t.Context())
+	must(t, want(err, !peers[0].Unconfirmed, "no further epoch", peers))
 }
