@@ -3,6 +3,7 @@ package room
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"dshnode/node/api"
 )
@@ -53,5 +54,17 @@ func TestPagesShareOutTheHappenings(t *testing.T) {
 			equal(t, kinds(api.Read{After: new(uint64)}), "[created joined joined joined changed]")
 			alder.stop()
 		}
+	})
+}
+
+func TestAFollowerHearsOfAHappeningAtOnceAndOnce(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		m := alder.say("oops")
+		time.AfterFunc(time.Second, func() { must(alder.Withdraw(t.Context(), me, "r", m.ID)) })
+		start := time.Now()
+		page := birch.read(api.Read{After: &m.Seq, Wait: 10 * time.Second, Happenings: true})
+		equal(t, fmt.Sprint(page.Happenings[0].Kind, " ", time.Since(start)), "withdrawn 1s")
+		equal(t, len(birch.read(api.Read{After: &page.Cursor, Happenings: true}).Happenings), 0)
 	})
 }

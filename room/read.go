@@ -35,7 +35,10 @@ func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Rea
 	}
 	waiting := q.After != nil && q.Wait > 0
 	if waiting {
-		rs.awaitRoom(ctx, rec.ID, q.Wait, func(r room) bool { return r.head().Last > *q.After || r.Ended != "" })
+		rs.awaitRoom(ctx, rec.ID, q.Wait, func(r room) bool {
+			h := r.head()
+			return h.Last > *q.After || r.Ended != "" || q.Happenings && len(r.happeningsBetween(*q.After, h.Seq)) > 0
+		})
 	}
 
 	req := readRequest{After: q.After, Before: q.Before, Limit: q.Limit, Happenings: q.Happenings}
@@ -120,6 +123,9 @@ func (r room) page(req readRequest) api.Page {
 		after = page.Messages[0].Seq
 	}
 	page.Happenings = r.happeningsBetween(after, upTo)
+	if n := len(page.Happenings); n > 0 && req.After != nil {
+		page.Cursor = max(page.Cursor, page.Happenings[n-1].Seq) // so that a follower gets each once
+	}
 	return page
 }
 

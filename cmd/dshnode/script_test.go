@@ -86,7 +86,8 @@ func nodePID(home string) (int, error) {
 }
 
 func eventually(holds func() bool) bool {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	// The pauses grow, because a script's log has every attempt.
+	for start := time.Now(); time.Since(start) < patience; time.Sleep(20*time.Millisecond + time.Since(start)/10) {
 		if holds() {
 			return true
 		}
