@@ -134,8 +134,8 @@ func (s *Store) sync(b batch, updates int) error {
 	if err := s.disk.check(); err != nil {
 		return err
 	}
+	s.reserve.hold()
 	began := time.Now()
-	s.wal.prepare()
 	txn := s.db.NewTransaction(true)
 	defer txn.Discard()
 	for k, v := range b.rows {
@@ -151,6 +151,9 @@ func (s *Store) sync(b batch, updates int) error {
 	}
 	if err := txn.Commit(); err != nil {
 		return fmt.Errorf("commit to the store: %w", err)
+	}
+	if err := s.wal.adopt(); err != nil {
+		return fmt.Errorf("sync the store's folder: %w", err)
 	}
 	if s.meter != nil {
 		s.meter.Synced(updates, time.Since(began))

@@ -28,7 +28,7 @@ func (g diskGuard) check() error { return g.require(g.minFree) }
 
 // checkOpen asks only for what recovery writes, so that a node on a nearly full disk still starts
 // and serves reads.
-func (g diskGuard) checkOpen() error { return g.require(min(g.minFree, 2*memTableSize)) }
+func (g diskGuard) checkOpen() error { return g.require(min(g.minFree, flushRoom)) }
 
 // Free returns how many bytes a store in dir could still use.
 func Free(dir string) (uint64, error) {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/options"
 	"github.com/gofrs/flock"
 
 	"dshnode/node/api"
@@ -33,7 +32,7 @@ func (s *Store) Probe() error {
 	})
 }
 
-// Inspect checks every table of a store that no node has open, and changes no file of it. If the
+// Inspect checks every table and log of a store that no node has open, and changes no file of it. If the
 // store was closed cleanly, it then lets read see the rows. Otherwise the newest rows are in a log
 // that only Open can replay, and read is not called.
 //
@@ -55,6 +54,9 @@ func Inspect(dir string, read func(*Tx) error) (clean bool, err error) {
 		return false, errOpenElsewhere(dir)
 	}
 	defer lock.Close()
+	if err := findDamage(dir); err != nil {
+		return false, err
+	}
 
 	// Even a read-only Badger deletes the tables that its manifest lacks, so it gets only links.
 	links, err := os.MkdirTemp("", "dshnode-inspect-")
@@ -74,7 +76,7 @@ func Inspect(dir string, read func(*Tx) error) (clean bool, err error) {
 			}
 		}
 	}
-	db, err := badger.Open(badgerOptions(Options{Dir: links}, options.OnTableRead).WithReadOnly(true))
+	db, err := badger.Open(badgerOptions(Options{Dir: links}).WithReadOnly(true))
 	if err != nil {
 		return false, api.Errorf(api.Corrupt, "the store is damaged: %s", api.Excerpt(strings.ReplaceAll(err.Error(), links, dir), api.MaxDetail))
 	}

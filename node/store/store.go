@@ -17,7 +17,6 @@ import (
 	"sync"
 
 	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/options"
 	"github.com/gofrs/flock"
 	"github.com/rs/zerolog"
 
@@ -25,9 +24,6 @@ import (
 )
 
 const (
-	memTableSize = 16 << 20
-	// maxValue keeps every value out of the value log, where a failed sync is only logged.
-	maxValue = 1<<20 - 1
 	// maxKey is Badger's limit. A key past it must fail its own update, and not the whole group.
 	maxKey = 65_000
 	// openAttempts covers the empty files that a kill can leave: each fails one open.
@@ -58,6 +54,8 @@ type Store struct {
 	queue chan *update
 	meter Meter
 
+	reserve reserve // the writer's, while it runs
+
 	closeOnce sync.Once
 	closing   chan struct{}
 	closed    chan struct{}
@@ -72,6 +70,7 @@ func Open(o Options) (*Store, error) {
 	s := &Store{
 		lock:    flock.New(filepath.Join(o.Dir, lockFile)),
 		disk:    newDiskGuard(o.Dir, o.MinFree),
+		reserve: reserve{dir: o.Dir},
 		queue:   make(chan *update, maxGroup),
 		meter:   o.Meter,
 		closing: make(chan struct{}),
@@ -94,52 +93,31 @@ func Open(o Options) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) load(o Options) (err error) {
-	if err := s.disk.checkOpen(); err != nil {
+func (s *Store) load(o Options) error {
+	if err := findDamage(o.Dir); err != nil {
 		return err
 	}
-	if err := verify(o); err != nil {
-		return err
-	}
-	if s.db, err = openBadger(o, options.OnBlockRead); err != nil {
-		return fmt.Errorf("open the store in %s: %w", o.Dir, err)
-	}
-	return nil
+	return s.reserve.lend(func() error {
+		if err := s.disk.checkOpen(); err != nil {
+			return err
+		}
+		// Closing turns the logs that a crash left into tables now, while there is room for them.
+		db, err := openBadger(o)
+		if err == nil {
+			err = db.Close()
+		}
+		if err == nil {
+			s.db, err = openBadger(o)
+		}
+		if err != nil {
+			return fmt.Errorf("open the store in %s: %w", o.Dir, err)
+		}
+		return nil
+	})
 }
 
-// verify checks every table. Badger answers a read of a damaged block as if its rows had never been
-// written, so only here can damage be reported. Closing again unmaps all that the check has read.
-func verify(o Options) error {
-	db, err := openBadger(o, options.OnTableRead)
-	switch {
-	case err == nil:
-		return db.Close()
-	case strings.Contains(err.Error(), "checksum"):
-		return api.Errorf(api.Corrupt, "the store is damaged; restore %s from a backup: %v", o.Dir, err)
-	}
-	return fmt.Errorf("open the store in %s: %w", o.Dir, err)
-}
-
-func badgerOptions(o Options, checks options.ChecksumVerificationMode) badger.Options {
-	return badger.DefaultOptions(o.Dir).
-		WithSyncWrites(true).
-		WithBypassLockGuard(true).
-		WithChecksumVerificationMode(checks).
-		WithVerifyValueChecksum(true).
-		WithDetectConflicts(false). // there is one writer
-		WithMemTableSize(memTableSize).
-		WithNumMemtables(2).
-		WithValueThreshold(maxValue + 1).
-		WithValueLogFileSize(16 << 20).
-		WithCompression(options.None). // so that tables are read in place, with no cache
-		WithBlockCacheSize(0).
-		WithNumCompactors(2).
-		WithMetricsEnabled(false).
-		WithLogger(badgerLog{o.Log})
-}
-
-func openBadger(o Options, checks options.ChecksumVerificationMode) (db *badger.DB, err error) {
-	opts := badgerOptions(o, checks)
+func openBadger(o Options) (db *badger.DB, err error) {
+	opts := badgerOptions(o)
 	for range openAttempts {
 		if db, err = badger.Open(opts); err == nil || !strings.Contains(err.Error(), "Create a new file") {
 			break
@@ -155,7 +133,7 @@ func (s *Store) Close() (err error) {
 		<-s.closed
 		s.readers.Lock()
 		defer s.readers.Unlock()
-		err = errors.Join(s.db.Close(), s.lock.Unlock())
+		err = errors.Join(s.reserve.lend(s.db.Close), s.lock.Unlock())
 	})
 	return err
 }
@@ -195,10 +173,3 @@ func errStopping() error { return api.Errorf(api.Stopping, "the node is shutting
 func errOpenElsewhere(dir string) error {
 	return api.Errorf(api.Conflict, "the store in %s is open in another node; stop that one first", dir)
 }
-
-type badgerLog struct{ log zerolog.Logger }
-
-func (l badgerLog) Errorf(f string, a ...any)   { l.log.Error().Msgf(strings.TrimSpace(f), a...) }
-func (l badgerLog) Warningf(f string, a ...any) { l.log.Warn().Msgf(strings.TrimSpace(f), a...) }
-func (l badgerLog) Infof(f string, a ...any)    { l.log.Debug().Msgf(strings.TrimSpace(f), a...) }
-func (l badgerLog) Debugf(f string, a ...any)   { l.log.Trace().Msgf(strings.TrimSpace(f), a...) }

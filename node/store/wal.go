@@ -1,18 +1,22 @@
 package store
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/dgraph-io/ristretto/v2/z"
 )
 
 // walPager keeps the cost of a sync in step with what was written.
 //
 // Badger appends to its write-ahead log through a memory map. Linux reads ahead of such writes in
 // ever larger folios, and syncs a folio whole, so a commit of one row would write half a megabyte.
-// Pages that are asked for in advance stay small. That is only advice, so nothing here can fail.
+// Pages that are asked for in advance stay small.
 type walPager struct {
 	dir  string
 	next int // Badger numbers its logs in order
@@ -29,11 +33,20 @@ func newWALPager(dir string) *walPager {
 	return p
 }
 
-// prepare pages in the newest log, if Badger has started one since the last call.
-func (p *walPager) prepare() {
-	if f, err := os.Open(filepath.Join(p.dir, fmt.Sprintf("%05d.mem", p.next))); err == nil {
+// adopt takes on the newest log, if Badger has started one since the last call. Badger syncs what
+// is in a log but not its name, so a commit is durable only after this.
+func (p *walPager) adopt() error {
+	path := filepath.Join(p.dir, fmt.Sprintf("%05d.mem", p.next))
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := z.SyncDir(p.dir); err != nil {
+		return err
+	}
+	if f, err := os.Open(path); err == nil { // paging in is only advice
 		pageIn(f, memTableSize)
 		f.Close()
-		p.next++
 	}
+	p.next++
+	return nil
 }

@@ -1,0 +1,40 @@
+package store
+
+import (
+	"strings"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dgraph-io/badger/v4/options"
+	"github.com/rs/zerolog"
+)
+
+const (
+	memTableSize = 16 << 20
+	// maxValue keeps every value out of the value log, where a failed sync is only logged.
+	maxValue = 1<<20 - 1
+)
+
+func badgerOptions(o Options) badger.Options {
+	return badger.DefaultOptions(o.Dir).
+		WithSyncWrites(true).
+		WithBypassLockGuard(true).
+		WithChecksumVerificationMode(options.OnBlockRead).
+		WithVerifyValueChecksum(true).
+		WithDetectConflicts(false). // there is one writer
+		WithMemTableSize(memTableSize).
+		WithNumMemtables(2).
+		WithValueThreshold(maxValue + 1).
+		WithValueLogFileSize(16 << 20).
+		WithCompression(options.None). // so that tables are read in place, with no cache
+		WithBlockCacheSize(0).
+		WithNumCompactors(2).
+		WithMetricsEnabled(false).
+		WithLogger(badgerLog{o.Log})
+}
+
+type badgerLog struct{ log zerolog.Logger }
+
+func (l badgerLog) Errorf(f string, a ...any)   { l.log.Error().Msgf(strings.TrimSpace(f), a...) }
+func (l badgerLog) Warningf(f string, a ...any) { l.log.Warn().Msgf(strings.TrimSpace(f), a...) }
+func (l badgerLog) Infof(f string, a ...any)    { l.log.Debug().Msgf(strings.TrimSpace(f), a...) }
+func (l badgerLog) Debugf(f string, a ...any)   { l.log.Trace().Msgf(strings.TrimSpace(f), a...) }
