@@ -1,10 +1,7 @@
 package lab_test
 
 import (
-	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -139,13 +136,13 @@ func BenchmarkRecovery(b *testing.B) {
 func BenchmarkIdlePair(b *testing.B) {
 	j := onOneLAN(lab.NAT)(b, lab.New(b))
 	time.Sleep(long(5 * time.Second))
-	before, from := []use{usage(b, j.owner.Node), usage(b, j.guest.Node)}, time.Now()
+	before, from := []use{usage(j.owner.Node), usage(j.guest.Node)}, time.Now()
 	for b.Loop() {
 		time.Sleep(long(20 * time.Second))
 	}
 	var most use
 	for i, s := range j.sides() {
-		now := usage(b, s.Node)
+		now := usage(s.Node)
 		most = use{max(most.cpu, now.cpu-before[i].cpu), max(most.bytes, now.bytes-before[i].bytes)}
 	}
 	seconds := time.Since(from).Seconds()
@@ -157,12 +154,6 @@ func BenchmarkIdlePair(b *testing.B) {
 // use is seconds of CPU, and bytes sent.
 type use struct{ cpu, bytes float64 }
 
-func usage(b *testing.B, n *lab.Node) use {
-	raw, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", n.PID()))
-	must(b, err)
-	const ticksPerSecond, userField = 100, 13
-	var user, system float64
-	_, err = fmt.Sscan(strings.Join(strings.Fields(string(raw))[userField:], " "), &user, &system)
-	must(b, err)
-	return use{cpu: (user + system) / ticksPerSecond, bytes: float64(sent(n.Host))}
+func usage(n *lab.Node) use {
+	return use{cpu: n.Usage().CPU.Seconds(), bytes: float64(sent(n.Host))}
 }

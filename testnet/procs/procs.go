@@ -103,19 +103,19 @@ func Loopback(t testing.TB, name string, env ...string) *Node {
 	return n
 }
 
-// Await waits until check returns nil.
+// Await waits until check returns nil. It looks often enough to time the wait to within a twentieth.
 func Await(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+	for began := time.Now(); ; {
 		err := check()
 		if err == nil {
 			return
 		}
-		if time.Now().After(deadline) {
+		waited := time.Since(began)
+		if waited > patience {
 			t.Fatalf("still after %v: %v", patience, err)
 		}
-		time.Sleep(pause)
+		time.Sleep(min(max(waited/20, time.Millisecond), 50*time.Millisecond))
 	}
 }
 
