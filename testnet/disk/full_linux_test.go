@@ -1,0 +1,72 @@
+package disk_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"dshnode/node/api"
+)
+
+// fill takes every free block, as another program might, and returns the file that has them.
+func (m *machine) fill() string {
+	hog, err := os.OpenFile(filepath.Join(m.Home, "hog"), os.O_CREATE|os.O_WRONLY, 0o600)
+	must(m.t, err)
+	defer hog.Close()
+	must(m.t, unix.Syncfs(int(hog.Fd()))) // blocks that were just freed count only after a commit
+	if err := unix.Fallocate(int(hog.Fd()), 0, 0, 1<<30); !errors.Is(err, unix.ENOSPC) {
+		m.t.Fatalf("the disk did not fill: %v", err)
+	}
+	return hog.Name()
+}
+
+func (m *machine) warnsOfDisk() bool {
+	status, err := m.Client.Status(m.t.Context())
+	must(m.t, err)
+	return slices.ContainsFunc(status.Warnings, func(w string) bool { return strings.Contains(w, "free some space") })
+}
+
+func TestAFullDiskRefusesWritesAndRecovers(t *testing.T) {
+	for name, meanwhile := range map[string]func(*machine){
+		"running on": func(*machine) {},
+		"restarted":  func(m *machine) { m.Stop(); m.fill(); m.Start(); m.fill(); m.Stop(); m.fill(); m.Start() },
+		"killed":     func(m *machine) { m.Kill(); m.Start() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, l := newMachine(t), &ledger{}
+			wantReadOnly := func() {
+				t.Helper()
+				if _, err := l.post(m, 200); api.CodeOf(err) != api.DiskFull || !strings.Contains(err.Error(), "free some space") {
+					t.Fatalf("a post to a full disk got %v", err)
+				}
+				if !m.warnsOfDisk() {
+					t.Error("the status does not warn of the full disk")
+				}
+				l.wantExactly(m)
+			}
+			for range 30 {
+				_, err := l.post(m, 100_000)
+				must(t, err)
+			}
+			hog := m.fill()
+			wantReadOnly()
+			meanwhile(m)
+			wantReadOnly()
+
+			must(t, os.Remove(hog))
+			_, err := l.post(m, 200)
+			must(t, err)
+			if m.warnsOfDisk() {
+				t.Error("the warning outlasts the full disk")
+			}
+			m.Stop()
+			m.Start()
+			l.wantExactly(m)
+		})
+	}
+}
