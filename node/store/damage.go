@@ -9,9 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/dgraph-io/badger/v4"
-	"github.com/dgraph-io/badger/v4/options"
 	sst "github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/badger/v4/y"
 	"github.com/dgraph-io/ristretto/v2/z"
@@ -19,33 +19,43 @@ import (
 	"dshnode/node/api"
 )
 
-// findDamage checks the manifest, the tables and the logs, and changes none. It must come before
-// Badger opens them: Badger reads a damaged block as rows that were never written, panics at a
-// damaged length, and cuts a log or the manifest short at the damage, for good.
+// findDamage checks the manifest, the tables and the logs, and changes none.
 func findDamage(dir string) error {
-	tables, err := readManifest(filepath.Join(dir, badger.ManifestFilename))
+	tables, err := readManifest(dir)
 	if err != nil {
 		return err
 	}
-	for id, t := range tables {
-		if err := checkFile(sst.NewFilename(id, dir), func(f *z.MmapFile) bool { return tableIsWhole(f, t.Compression) }); err != nil {
+	for _, t := range tables {
+		if err := t.check(); err != nil {
 			return err
 		}
 	}
-	files, err := os.ReadDir(dir)
-	if err != nil {
-		return fmt.Errorf("check the store: %w", err)
-	}
-	for _, file := range files {
+	return checkLogs(dir)
+}
+
+// checkLogs must come before Badger opens them, for it cuts a log short at the damage, for good.
+func checkLogs(dir string) error {
+	for _, path := range logsIn(dir) {
 		// A kill can leave an empty log, which can't be mapped.
-		if info, err := file.Info(); filepath.Ext(file.Name()) != ".mem" || err == nil && info.Size() == 0 {
+		if info, err := os.Stat(path); err == nil && info.Size() == 0 {
 			continue
 		}
-		if err := checkFile(filepath.Join(dir, file.Name()), func(f *z.MmapFile) bool { return logIsWhole(f.Data) }); err != nil {
+		if err := checkFile(path, func(f *z.MmapFile) bool { return logIsWhole(f.Data, syncIsOrdered) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// logsIn lists a store's write-ahead logs. One that was closed has none.
+func logsIn(dir string) []string { return filesIn(dir, "*.mem") }
+
+func filesIn(dir, pattern string) []string {
+	names, _ := fs.Glob(os.DirFS(dir), pattern) // only a bad pattern fails
+	for i, name := range names {
+		names[i] = filepath.Join(dir, name)
+	}
+	return names
 }
 
 func errDamaged(path, how string) error {
@@ -64,7 +74,7 @@ func checkFile(path string, whole func(*z.MmapFile) bool) error {
 		return fmt.Errorf("check the store: %w", err)
 	}
 	defer f.Fd.Close()
-	ok := whole(f)
+	ok := warily(func() bool { return whole(f) })
 	if err := z.Munmap(f.Data); err != nil {
 		return fmt.Errorf("check the store: %w", err)
 	}
@@ -74,19 +84,21 @@ func checkFile(path string, whole func(*z.MmapFile) bool) error {
 	return nil
 }
 
-func tableIsWhole(f *z.MmapFile, compression options.CompressionType) (whole bool) {
-	defer func() { _ = recover() }() // Badger trusts a length before it has checked it
-	// Asked to check the table as it opens it, Badger would unmap a damaged one.
-	t, err := sst.OpenTable(f, sst.Options{ChkMode: options.OnBlockRead, Compression: compression, BlockSize: 4 << 10})
-	return err == nil && t.VerifyChecksum() == nil
+// warily takes a panic for a no. Badger trusts a length before it has checked it, and a sector that
+// the disk can't read is a fault in a mapped file.
+func warily(whole func() bool) bool {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() { _ = recover() }()
+	return whole()
 }
 
 // readManifest lists the tables in use. Any other is what a crash left of an unfinished one.
-func readManifest(path string) (map[uint64]badger.TableManifest, error) {
+func readManifest(dir string) ([]tableFile, error) {
+	path := filepath.Join(dir, badger.ManifestFilename)
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		// Badger would begin a new one, and delete every table.
-		if tables, _ := fs.Glob(os.DirFS(filepath.Dir(path)), "*.sst"); len(tables) > 0 {
+		if len(filesIn(dir, "*.sst")) > 0 {
 			return nil, errDamaged(path, "is missing")
 		}
 		return nil, nil
@@ -94,11 +106,16 @@ func readManifest(path string) (map[uint64]badger.TableManifest, error) {
 		return nil, fmt.Errorf("check the store: %w", err)
 	}
 	defer f.Close()
+	// The size comes first, because a running Badger may add a record at any moment.
+	info, err := f.Stat()
+	if err != nil {
+		return nil, fmt.Errorf("check the store: %w", err)
+	}
 	manifest, end, err := badger.ReplayManifestFile(f, 0, badger.Options{})
 	if err != nil {
 		return nil, errDamaged(path, "can't be read ("+api.Excerpt(err.Error(), api.MaxDetail)+")")
 	}
-	rest, err := io.ReadAll(io.NewSectionReader(f, end, 1<<32))
+	rest, err := io.ReadAll(io.NewSectionReader(f, end, max(info.Size()-end, 0)))
 	if err != nil {
 		return nil, fmt.Errorf("check the store: %w", err)
 	}
@@ -110,5 +127,9 @@ func readManifest(path string) (map[uint64]badger.TableManifest, error) {
 		}
 		sum = crc32.Update(sum, y.CastagnoliCrcTable, rest[at:min(at+1, len(rest))])
 	}
-	return manifest.Tables, nil
+	var tables []tableFile
+	for id, t := range manifest.Tables {
+		tables = append(tables, tableFile{sst.NewFilename(id, dir), t.Compression})
+	}
+	return tables, nil
 }

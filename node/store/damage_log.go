@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
+	"runtime"
 	"strconv"
 
 	"github.com/dgraph-io/badger/v4/y"
@@ -13,20 +14,25 @@ import (
 // the key's length, the value's length and an expiry, as varints; the key, which ends in its
 // commit's number; the value; and a checksum. Each commit ends with a seal, an entry of its own.
 const (
-	logHeader = 20
-	sealFlag  = 1 << 7
-	sealKey   = "!badger!txn"
-	sealKeyAt = 5
+	logHeader    = 20
+	maxEntryHead = 9 // before the key
+	sealFlag     = 1 << 7
+	sealKey      = "!badger!txn"
+	sealKeyAt    = 5
 
 	sector = 512 // what a disk writes whole or not at all
+
+	// syncIsOrdered is whether a commit is on the disk before the next begins. macOS leaves it in
+	// the drive's cache, which may keep a later one through a power cut and lose an earlier.
+	syncIsOrdered = runtime.GOOS != "darwin"
 )
 
 // logIsWhole tells a log that a crash cut short from one that was damaged afterwards. Badger takes
 // both for the first, and drops every commit from the bad entry on.
 //
-// A commit is synced before the next begins, so only the last can be unfinished; and what was not
-// written reads as zeros.
-func logIsWhole(log []byte) bool {
+// What was not written reads as zeros, and if syncs are ordered only the last commit can be
+// unfinished. Whatever a crash could explain is taken for one.
+func logIsWhole(log []byte, ordered bool) bool {
 	if len(log) < logHeader {
 		return true
 	}
@@ -49,26 +55,35 @@ func logIsWhole(log []byte) bool {
 	if end == 0 {
 		return true
 	}
-	// The commit was written to its end. That is a crash only if none follows, and a sector is missing.
-	return allZero(log[end:]) && lacksSector(log[:end], begun)
+	// A commit was written to its end. That is a crash only if none follows, and the entry has a gap.
+	return unfinished(log[:end], at) && (!ordered || allZero(log[end:]))
 }
 
 // logEntry returns the key and the size of the entry that b begins with, or 0 if it is not intact.
 func logEntry(b []byte) (key []byte, size int) {
-	var fields [3]uint64
-	size = 2
-	for i := range fields {
-		var n int
-		if fields[i], n = binary.Uvarint(b[min(size, len(b)):]); n <= 0 || fields[i] > uint64(len(b)) {
-			return nil, 0
-		}
-		size += n
-	}
-	end := size + int(fields[0]+fields[1])
-	if fields[0] == 0 || end+crc32.Size > len(b) || crc32.Checksum(b[:end], y.CastagnoliCrcTable) != binary.BigEndian.Uint32(b[end:]) {
+	key, size = claimedEntry(b)
+	end := size - crc32.Size
+	if len(key) == 0 || crc32.Checksum(b[:end], y.CastagnoliCrcTable) != binary.BigEndian.Uint32(b[end:]) {
 		return nil, 0
 	}
-	return b[size : size+int(fields[0])], end + crc32.Size
+	return key, size
+}
+
+// claimedEntry is logEntry on the word of the entry's lengths, if they fit in b.
+func claimedEntry(b []byte) (key []byte, size int) {
+	var fields [3]uint64
+	at := 2
+	for i := range fields {
+		var n int
+		if fields[i], n = binary.Uvarint(b[min(at, len(b)):]); n <= 0 || fields[i] > uint64(len(b)) {
+			return nil, 0
+		}
+		at += n
+	}
+	if size = at + int(fields[0]+fields[1]) + crc32.Size; size > len(b) {
+		return nil, 0
+	}
+	return b[at : at+int(fields[0])], size
 }
 
 func seal(commit uint64) []byte {
@@ -107,11 +122,17 @@ func nearly(b, want []byte) bool {
 	return wrong == 1 && (b[last] != 0 || last > 0 && !allZero(b[last:len(want)]))
 }
 
-// lacksSector reports whether a sector of log[from:] ends in more zeros than our rows have in a run.
-func lacksSector(log []byte, from int) bool {
-	const run = 64
-	for end := from - from%sector + sector; end <= len(log); end += sector {
-		if allZero(log[max(from, end-run):end]) {
+// unfinished reports whether a crash can explain the bad entry at log[at:]. Sectors reach the disk in
+// any order, each as it was at some moment of the write. So one that is behind is zero from some
+// byte of the entry to its own end; or the entry's first bytes are, which a copy may store last.
+func unfinished(log []byte, at int) bool {
+	if allZero(log[at:min(at+3, len(log))]) {
+		return true
+	}
+	_, size := claimedEntry(log[at:])
+	last := at + max(size, maxEntryHead) - 1
+	for end := at - at%sector + sector; end <= len(log) && end-sector <= last; end += sector {
+		if allZero(log[min(last, end-1):end]) {
 			return true
 		}
 	}

@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"cmp"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,7 +30,7 @@ func writtenLog(t *testing.T) (log []byte, ends []int) {
 	for end := nextSealEnd(log, logHeader); end > 0; end = nextSealEnd(log, end) {
 		ends = append(ends, end)
 	}
-	if len(ends) != 5 || !logIsWhole(log) { // the first is the format's
+	if len(ends) != 5 || !logIsWhole(log, true) { // the first is the format's
 		t.Fatalf("Badger's log is not as we read it: commits end at %v", ends)
 	}
 	return log, ends
@@ -39,9 +41,11 @@ func TestEveryFlippedBitInALogIsFound(t *testing.T) {
 	for at := logHeader; at < ends[4]; at++ {
 		for bit := range 8 {
 			log[at] ^= 1 << bit
-			// A crash, too, can leave zero in the first or the last byte of the last seal.
-			unwritten := log[at] == 0 && (at == ends[4]-len(seal(5)) || allZero(log[at:]))
-			if logIsWhole(log) && !unwritten {
+			// A crash, too, can leave zeros in the last commit: at the end of a sector or of the log,
+			// or where the seal begins.
+			unwritten := at >= ends[3] && log[at] == 0 &&
+				((at+1)%sector == 0 || at == ends[4]-len(seal(5)) || allZero(log[at:]))
+			if logIsWhole(log, true) && !unwritten {
 				t.Errorf("bit %d of byte %d goes unnoticed; commits end at %v", bit, at, ends)
 			}
 			log[at] ^= 1 << bit
@@ -51,23 +55,55 @@ func TestEveryFlippedBitInALogIsFound(t *testing.T) {
 
 func TestALogThatACrashCutShortIsNotDamaged(t *testing.T) {
 	log, ends := writtenLog(t)
-	without := func(from, to int) []byte {
-		cut := slices.Clone(log)
-		clear(cut[from:to])
-		return cut
-	}
 	for at := range ends[4] {
-		if !logIsWhole(without(at, len(log))) || !logIsWhole(log[:at]) {
+		if !logIsWhole(without(log, at, len(log)), true) || !logIsWhole(log[:at], true) {
 			t.Errorf("a log that ends at %d is taken for damaged", at)
 		}
 	}
-	for at := ends[3]; at < ends[4]; at += sector - at%sector {
-		if !logIsWhole(without(at, at+sector-at%sector)) {
-			t.Errorf("a last commit without its sector at %d is taken for damaged", at)
-		}
+	early := without(log, 100, sector)
+	if logIsWhole(early, true) || !logIsWhole(early, false) {
+		t.Error("a gap in an earlier commit must be damage if syncs are ordered, and only then")
 	}
-	if logIsWhole(without(0, sector)) {
-		t.Error("a sector that is missing from earlier commits goes unnoticed")
+}
+
+func without(log []byte, from, to int) []byte {
+	cut := slices.Clone(log)
+	clear(cut[from:to])
+	return cut
+}
+
+// Each sector of the last commit may have reached the disk whole, in part or not at all.
+func TestALogWhoseSectorsArrivedOutOfOrderIsNotDamaged(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, Options{Dir: dir})
+	random := rand.New(rand.NewPCG(1, 2))
+	file, err := os.Open(logsIn(dir)[0])
+	must(t, err)
+	defer file.Close()
+	log := make([]byte, 256<<10)
+	for end := 0; end < 24<<10; {
+		must(t, s.Update(func(tx *Tx) error {
+			for i := range 1 + random.Uint64N(4) {
+				fill := []string{"x", "\x00", "x\x00\x00", sealKey}[random.IntN(4)]
+				tx.Put(table.Num(i), strings.Repeat(fill, random.IntN(800/len(fill))))
+			}
+			return nil
+		}))
+		_, err := file.ReadAt(log, 0)
+		must(t, err)
+		from := cmp.Or(end, nextSealEnd(log, logHeader)) // the first commit is the format's
+		end = nextSealEnd(log, from)
+		last := log[:end+2*sector]
+		for at := from; at < end; at++ {
+			torn := without(last, at, at+sector-at%sector)
+			if !logIsWhole(torn, true) {
+				t.Fatalf("the commit at %d is taken for damaged with a sector written up to %d", from, at)
+			}
+			other := from + random.IntN(end-from)
+			if !logIsWhole(without(torn, other, other+sector-other%sector), true) {
+				t.Fatalf("the commit at %d is taken for damaged with sectors written up to %d and %d", from, at, other)
+			}
+		}
 	}
 }
 

@@ -1,9 +1,5 @@
 package store
 
-import (
-	"github.com/dgraph-io/badger/v4"
-)
-
 // Format is the format of the stores that this program writes.
 func Format() int { return len(migrations()) + 1 }
 
@@ -19,11 +15,8 @@ func CheckFormat(found int) error {
 // waits for it, so row must not block once the node is stopping.
 func (s *Store) Dump(row func(key, value []byte) error) error {
 	return s.View(func(tx *Tx) error {
-		rows := tx.txn.NewIterator(badger.IteratorOptions{})
-		defer rows.Close()
-		for rows.Rewind(); rows.Valid(); rows.Next() {
-			item := rows.Item()
-			if err := item.Value(func(value []byte) error { return row(item.Key(), value) }); err != nil {
+		for key, item := range tx.scan(Range{}) {
+			if err := item.Value(func(value []byte) error { return row([]byte(key), value) }); err != nil {
 				return err
 			}
 		}

@@ -16,8 +16,11 @@ import (
 
 const probeKey = Key("s/probe")
 
-// Probe syncs a row, and reads it back.
+// Probe checks the manifest and every table, and then syncs a row and reads it back.
 func (s *Store) Probe() error {
+	if err := s.audit.checkAgain(s.closing); err != nil {
+		return err
+	}
 	// Each probe has its own row, so that two at once don't read each other's.
 	key := probeKey.Str(rand.Text())
 	if err := s.Update(func(tx *Tx) error { tx.Put(key, true); return nil }); err != nil {
@@ -32,9 +35,9 @@ func (s *Store) Probe() error {
 	})
 }
 
-// Inspect checks every table and log of a store that no node has open, and changes no file of it. If the
-// store was closed cleanly, it then lets read see the rows. Otherwise the newest rows are in a log
-// that only Open can replay, and read is not called.
+// Inspect checks every table and log of a store that no node has open, and changes no file of it.
+// If the store was closed cleanly, it then lets read see the rows. Otherwise the newest rows are in
+// a log that only Open can replay, and read is not called.
 //
 // The error is fs.ErrNotExist if there is no store, and has the code api.Conflict if it is open.
 func Inspect(dir string, read func(*Tx) error) (clean bool, err error) {
@@ -84,7 +87,7 @@ func Inspect(dir string, read func(*Tx) error) (clean bool, err error) {
 	if !clean {
 		return false, nil
 	}
-	return true, (&Store{db: db}).View(func(tx *Tx) error {
+	return true, (&Store{db: db, audit: &auditor{dir: dir}}).View(func(tx *Tx) error {
 		if found, _ := Get[int](tx, formatKey); found > len(migrations())+1 {
 			return errNewerFormat(found, len(migrations())+1)
 		}

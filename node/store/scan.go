@@ -62,9 +62,9 @@ func All[T any](tx *Tx, prefix Key) []T {
 // scan merges Badger's rows with the unsynced ones, for which it yields no item.
 func (tx *Tx) scan(r Range) iter.Seq2[Key, *badger.Item] {
 	return func(yield func(Key, *badger.Item) bool) {
-		start, order := r.Prefix+r.From, 1
+		start, end, order := r.Prefix+r.From, r.Prefix+pastAll, 1
 		if r.Reverse {
-			order = -1
+			end, order = r.Prefix, -1
 			if r.From == "" {
 				start += pastAll
 			}
@@ -82,8 +82,11 @@ func (tx *Tx) scan(r Range) iter.Seq2[Key, *badger.Item] {
 		}
 		it := tx.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(r.Prefix), Reverse: r.Reverse})
 		defer it.Close()
-		for it.Seek([]byte(start)); it.Valid(); it.Next() {
+		for tx.read(func() { it.Seek([]byte(start)) }); tx.err == nil && it.Valid(); tx.read(it.Next) {
 			k := Key(it.Item().Key())
+			if !tx.vouch(start, k) {
+				return
+			}
 			for ; len(fresh) > 0 && compare(fresh[0], k) <= 0; fresh = fresh[1:] {
 				if fresh[0] != k && !emit(fresh[0], nil) {
 					return
@@ -92,6 +95,9 @@ func (tx *Tx) scan(r Range) iter.Seq2[Key, *badger.Item] {
 			if !emit(k, it.Item()) {
 				return
 			}
+		}
+		if !tx.vouch(start, end) {
+			return
 		}
 		for _, k := range fresh {
 			if !emit(k, nil) {

@@ -9,6 +9,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -50,6 +51,8 @@ type Store struct {
 	lock  *flock.Flock
 	db    *badger.DB
 	disk  diskGuard
+	audit *auditor
+	gate  *compactionGate
 	wal   *walPager
 	queue chan *update
 	meter Meter
@@ -59,6 +62,7 @@ type Store struct {
 	closeOnce sync.Once
 	closing   chan struct{}
 	closed    chan struct{}
+	auditing  sync.WaitGroup
 	readers   sync.RWMutex // held for reading by each View, so that Close can wait for them
 }
 
@@ -90,50 +94,62 @@ func Open(o Options) (*Store, error) {
 	if err := s.migrate(migrations()); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	s.auditing.Go(func() { s.audit.run(s.closing) })
 	return s, nil
 }
 
-func (s *Store) load(o Options) error {
-	if err := findDamage(o.Dir); err != nil {
+func (s *Store) load(o Options) (err error) {
+	if s.audit, err = newAuditor(o.Dir, o.Log); err != nil {
 		return err
 	}
+	opts := badgerOptions(o)
+	s.gate = &compactionGate{Logger: opts.Logger, store: s, stuck: make(chan struct{})}
 	return s.reserve.lend(func() error {
 		if err := s.disk.checkOpen(); err != nil {
 			return err
 		}
-		// Closing turns the logs that a crash left into tables now, while there is room for them.
-		db, err := openBadger(o)
-		if err == nil {
-			err = db.Close()
+		// The logs that a crash left must become tables while the reserve is lent, and only closing
+		// waits for that.
+		if s.disk.check() != nil && len(logsIn(o.Dir)) > 0 {
+			db, err := openBadger(opts.WithNumCompactors(0))
+			if err != nil {
+				return err
+			}
+			if err := db.Close(); err != nil {
+				return fmt.Errorf("recover the store in %s: %w", o.Dir, err)
+			}
 		}
-		if err == nil {
-			s.db, err = openBadger(o)
-		}
-		if err != nil {
-			return fmt.Errorf("open the store in %s: %w", o.Dir, err)
-		}
-		return nil
+		s.db, err = openBadger(opts.WithLogger(s.gate))
+		return err
 	})
 }
 
-func openBadger(o Options) (db *badger.DB, err error) {
-	opts := badgerOptions(o)
+func openBadger(opts badger.Options) (db *badger.DB, err error) {
 	for range openAttempts {
 		if db, err = badger.Open(opts); err == nil || !strings.Contains(err.Error(), "Create a new file") {
 			break
 		}
 	}
-	return db, err
+	if err != nil {
+		return nil, fmt.Errorf("open the store in %s: %w", opts.Dir, err)
+	}
+	return db, nil
 }
 
-// Close finishes the update in hand, refuses the rest, and closes the files.
+// Close finishes the update in hand, refuses the rest, and closes the files. If damage or a full
+// disk is holding back a compaction, the store stays locked until the process ends.
 func (s *Store) Close() (err error) {
 	s.closeOnce.Do(func() {
 		close(s.closing)
 		<-s.closed
+		s.auditing.Wait()
 		s.readers.Lock()
 		defer s.readers.Unlock()
-		err = errors.Join(s.reserve.lend(s.db.Close), s.lock.Unlock())
+		var finished bool
+		err = s.reserve.lend(func() (err error) { finished, err = s.gate.closeBadger(s.db); return err })
+		if finished {
+			err = errors.Join(err, s.lock.Unlock())
+		}
 	})
 	return err
 }
@@ -166,7 +182,7 @@ func returning[T any](run func(func(*Tx) error) error, fn func(*Tx) (T, error)) 
 }
 
 // Health returns why writes would be refused now, or nil.
-func (s *Store) Health() error { return s.disk.check() }
+func (s *Store) Health() error { return cmp.Or(s.audit.err(), s.disk.check()) }
 
 func errStopping() error { return api.Errorf(api.Stopping, "the node is shutting down") }
 

@@ -1,13 +1,10 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"math"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -208,30 +205,6 @@ func TestAFullDiskRefusesWritesAndServesReads(t *testing.T) {
 	}
 	s.disk.minFree = 1
 	must(t, errors.Join(s.Update(put(table.Num(2), 2)), s.Health()))
-}
-
-func TestAFlippedByteIsReportedAtOpen(t *testing.T) {
-	dir := t.TempDir()
-	s := open(t, Options{Dir: dir})
-	must(t, s.Update(func(tx *Tx) error {
-		for i := range uint64(100) {
-			tx.Put(table.Num(i), strings.Repeat("x", 1000))
-		}
-		tx.Put(table.Num(50), "the marked row")
-		return nil
-	}))
-	must(t, s.Close())
-	files, err := filepath.Glob(dir + "/*.sst")
-	must(t, err)
-	raw, err := os.ReadFile(files[0])
-	must(t, err)
-	raw[bytes.Index(raw, []byte("marked"))] ^= 1
-	must(t, os.WriteFile(files[0], raw, 0o600))
-
-	_, err = Open(Options{Dir: dir})
-	if api.CodeOf(err) != api.Corrupt || !strings.Contains(err.Error(), files[0]) {
-		t.Errorf("got %v, want a corrupt store and the file's name", err)
-	}
 }
 
 func TestAStoreIsOpenOnlyOnceAndReopensWhileProgramsStart(t *testing.T) {

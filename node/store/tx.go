@@ -50,7 +50,12 @@ func (tx *Tx) Get(k Key, v any) bool {
 	if raw, ok := tx.unsynced(k); ok {
 		return raw != nil && tx.decode(k, raw, v)
 	}
-	item, err := tx.txn.Get([]byte(k))
+	var item *badger.Item
+	var err error
+	tx.read(func() { item, err = tx.txn.Get([]byte(k)) })
+	if !tx.vouch(k, k) {
+		return false
+	}
 	if err != nil {
 		if !errors.Is(err, badger.ErrKeyNotFound) {
 			tx.damaged(k, err)
@@ -119,8 +124,32 @@ func (tx *Tx) Fail(err error) {
 }
 
 func (tx *Tx) finish(err error) error {
+	tx.Fail(tx.store.audit.err())
 	tx.Fail(err)
 	return tx.err
+}
+
+// read runs a call to Badger, which may panic at a damaged block before it looks at the checksum.
+func (tx *Tx) read(call func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err := tx.store.audit.checkAgain(nil)
+			if err == nil {
+				panic(cause)
+			}
+			tx.Fail(err)
+		}
+	}()
+	call()
+}
+
+// vouch must follow each read, before anything is made of it. It reports whether Badger can be
+// believed on which rows there are from one key to another.
+func (tx *Tx) vouch(from, to Key) bool {
+	if tx.err == nil {
+		tx.err = tx.store.audit.vouch(from, to)
+	}
+	return tx.err == nil
 }
 
 func (tx *Tx) write(k Key, raw []byte) {

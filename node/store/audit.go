@@ -1,0 +1,195 @@
+package store
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dgraph-io/badger/v4/y"
+	"github.com/rs/zerolog"
+
+	"dshnode/node/api"
+)
+
+// auditEvery is how long damage can lie unreported in a table that nothing reads.
+const auditEvery = 6 * time.Hour
+
+// mismatches counts the checksums that have failed in this process, in any store.
+var mismatches atomic.Uint64
+
+// Badger drops the error of a failed checksum, but first formats it, on the goroutine that read the
+// block. That is the only sign it gives.
+func init() { y.ErrChecksumMismatch = countedError{y.ErrChecksumMismatch} }
+
+type countedError struct{ error }
+
+func (e countedError) Error() string {
+	mismatches.Add(1)
+	return e.error.Error()
+}
+
+// auditor keeps a damaged table from passing for a sound one. Badger reads a damaged block as rows
+// that were never written, which would bring back an older row, or run a turn again.
+//
+// Opening waits for no table, or it would take longer as the store grows. Each is checked before the
+// first answer that rests on it, and all are checked again whenever a checksum fails. Damage is
+// final: from then on nothing is read, written or compacted.
+type auditor struct {
+	dir string
+	log zerolog.Logger
+
+	unchecked atomic.Pointer[[]uncheckedTable] // nil once all have been checked
+	explained atomic.Uint64                    // mismatches, when the last whole check began
+	damage    atomic.Pointer[error]
+	checking  sync.Mutex // held for a whole check
+}
+
+// uncheckedTable is one that was there when the store was opened.
+type uncheckedTable struct {
+	first, last Key
+	check       func() error // reads it once
+}
+
+// newAuditor checks what Badger must not meet damaged as it opens the store.
+func newAuditor(dir string, log zerolog.Logger) (*auditor, error) {
+	a := &auditor{dir: dir, log: log}
+	a.explained.Store(mismatches.Load())
+	files, err := readManifest(dir)
+	if err != nil {
+		return nil, err
+	}
+	tables := make([]uncheckedTable, len(files))
+	for i, f := range files {
+		first, last, err := f.bounds()
+		if err != nil {
+			return nil, err
+		}
+		tables[i] = uncheckedTable{first, last, sync.OnceValue(f.check)}
+	}
+	a.unchecked.Store(&tables)
+	return a, checkLogs(dir)
+}
+
+// run checks the tables that no read has needed, and then the whole store from time to time.
+func (a *auditor) run(stop <-chan struct{}) {
+	for err := a.checkRest(stop); ; {
+		if err != nil && api.CodeOf(err) != api.Corrupt {
+			a.log.Warn().Err(err).Msg("the store's files could not be checked")
+		}
+		select {
+		case <-stop:
+			return
+		case <-time.After(auditEvery):
+			err = a.checkAgain(stop)
+		}
+	}
+}
+
+// vouch reports whether what Badger has just said of the keys from one to another can be believed.
+func (a *auditor) vouch(from, to Key) error {
+	if tables := a.unchecked.Load(); tables != nil {
+		from, to = min(from, to), max(from, to)
+		for _, t := range *tables {
+			if t.first <= to && from <= t.last {
+				if err := t.check(); err != nil {
+					return a.note(err)
+				}
+			}
+		}
+	}
+	return a.explain()
+}
+
+// vouchAll is vouch for every key.
+func (a *auditor) vouchAll() error {
+	if err := a.checkRest(nil); err != nil {
+		return err
+	}
+	return a.explain()
+}
+
+// explain finds out whether a checksum that has failed was one of this store's.
+func (a *auditor) explain() error {
+	count := mismatches.Load()
+	if count > a.explained.Load() {
+		a.checking.Lock()
+		defer a.checking.Unlock()
+		if count > a.explained.Load() { // or another reader has found out meanwhile
+			return a.checkFiles(nil)
+		}
+	}
+	return a.err()
+}
+
+// checkRest checks each table that has not been, unless it is stopped first.
+func (a *auditor) checkRest(stop <-chan struct{}) error {
+	if tables := a.unchecked.Load(); tables != nil {
+		for _, t := range *tables {
+			if isClosed(stop) {
+				return nil
+			}
+			if err := t.check(); err != nil {
+				return a.note(err)
+			}
+		}
+		a.unchecked.Store(nil)
+	}
+	return nil
+}
+
+// checkAgain checks the manifest and every table as they are now, unless it is stopped first.
+func (a *auditor) checkAgain(stop <-chan struct{}) error {
+	a.checking.Lock()
+	defer a.checking.Unlock()
+	return a.checkFiles(stop)
+}
+
+func (a *auditor) checkFiles(stop <-chan struct{}) error {
+	if err := a.err(); err != nil {
+		return err
+	}
+	count := mismatches.Load()
+	files, err := readManifest(a.dir)
+	if err != nil {
+		return a.note(err)
+	}
+	for _, f := range files {
+		if isClosed(stop) {
+			return nil
+		}
+		if err := f.check(); err != nil {
+			// A compaction empties a table once the manifest has let go of it.
+			if now, unread := readManifest(a.dir); unread != nil || slices.Contains(now, f) {
+				return a.note(err)
+			}
+		}
+	}
+	a.explained.Store(count)
+	return nil
+}
+
+// note keeps err if it is the first damage, and returns it.
+func (a *auditor) note(err error) error {
+	if api.CodeOf(err) == api.Corrupt && a.damage.CompareAndSwap(nil, &err) {
+		a.log.Error().Err(err).Msg("the store refuses every read and write from now on")
+	}
+	return err
+}
+
+// err returns the damage that has been found, or nil.
+func (a *auditor) err() error {
+	if err := a.damage.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
