@@ -144,6 +144,7 @@ func (r room) messagePage(h head, req readRequest) api.Page {
 		rows.Reverse, rows.From = true, rows.From.Num(h.Last)
 	}
 	limit, size := min(cmp.Or(max(req.Limit, 0), defaultPage), maxPage), 0
+	var nth uint64
 	for _, m := range store.Scan[message](r.tx, rows) {
 		if m.Seq <= h.Floor {
 			break
@@ -154,7 +155,10 @@ func (r room) messagePage(h head, req readRequest) api.Page {
 		shown := r.show(m)
 		size += weight(shown)
 		page.Messages = append(page.Messages, shown)
-		page.Cursor = max(page.Cursor, m.Seq)
+		page.Cursor, nth = max(page.Cursor, m.Seq), m.Nth
+	}
+	if !r.unbroken(h, rows, page, nth) {
+		r.tx.Doubt()
 	}
 	if rows.Reverse {
 		slices.Reverse(page.Messages)

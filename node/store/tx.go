@@ -123,6 +123,14 @@ func (tx *Tx) Fail(err error) {
 	}
 }
 
+// Doubt is for a reader that misses a row which must be there. It checks every table, which is slow,
+// and fails the transaction if one is damaged.
+func (tx *Tx) Doubt() {
+	if tx.err == nil {
+		tx.err = tx.store.audit.checkAgain(nil)
+	}
+}
+
 func (tx *Tx) finish(err error) error {
 	tx.Fail(tx.store.audit.err())
 	tx.Fail(err)
@@ -133,11 +141,9 @@ func (tx *Tx) finish(err error) error {
 func (tx *Tx) read(call func()) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err := tx.store.audit.checkAgain(nil)
-			if err == nil {
+			if tx.Doubt(); tx.err == nil {
 				panic(cause)
 			}
-			tx.Fail(err)
 		}
 	}()
 	call()
