@@ -64,6 +64,7 @@ func (r room) replaceCache(s *snapshot, h *head) {
 	for _, m := range s.Members {
 		r.tx.Put(r.key(members).Str(m.ID), m)
 	}
+	r.takeCensus(s.Members)
 	r.reconcile(h.Seq)
 	for _, a := range s.Approvals {
 		r.tx.Put(r.key(approvals).Str(a.ID), a)

@@ -11,12 +11,13 @@ import (
 // chore is a change that may be too large for one transaction. It does what fits in the one that
 // starts it. The rest is stored, and goes on in batches, after a restart too.
 type chore struct {
-	Room    string            `json:"room"`
+	Room    string            `json:"room"` // empty for a tour
 	Kind    choreKind         `json:"kind"`
 	Subject string            `json:"subject,omitempty"` // a member or a node
 	UpTo    uint64            `json:"upTo,omitempty"`    // what came after this seq is not its business
 	State   api.DeliveryState `json:"state,omitempty"`
 	Why     string            `json:"why,omitempty"`
+	On      bool              `json:"on,omitempty"` // with a tour: the session is archived, or closed
 	Budget  approval.Budget   `json:"budget,omitempty"`
 	Lost    *restore          `json:"lost,omitempty"` // with a cut: what follows this mark is in no owner's timeline
 	From    store.Key         `json:"-"`              // where to go on; stored as Resume, since it is not text
@@ -40,6 +41,10 @@ const (
 	choreClear    choreKind = "clear"
 	choreDisown   choreKind = "disown"
 	chorePurge    choreKind = "purge"
+
+	tourArchived choreKind = "archived"
+	tourClosed   choreKind = "closed"
+	tourUnpaired choreKind = "unpaired"
 )
 
 func (c chore) key() store.Key {
@@ -139,7 +144,9 @@ func (rs *Rooms) resume(tx *store.Tx, key store.Key) {
 	}
 	tx.Delete(key)
 	c.From = store.Key(c.Resume)
-	if exists || c.Kind.deletes() {
+	if c.Room == "" {
+		rs.tour(tx, c)
+	} else if exists || c.Kind.deletes() {
 		r.ID = c.Room
 		r.start(c)
 		r.changed()

@@ -3,6 +3,7 @@ package room
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"dshnode/node/api"
@@ -72,7 +73,7 @@ func (r room) shared() bool {
 		p, _ := r.rs.cfg.Peers.Peer(node)
 		return node != r.self() && !p.Has(api.GrantWake)
 	}
-	return untrusted(r.Owner.ID) || slices.ContainsFunc(r.members(), func(m member) bool { return untrusted(m.Node.ID) })
+	return untrusted(r.Owner.ID) || slices.ContainsFunc(slices.Collect(maps.Keys(r.census())), untrusted)
 }
 
 func (r room) joinable(session string) (api.Session, error) {
@@ -230,30 +231,6 @@ func (rs *Rooms) Remove(ctx context.Context, who api.Caller, ref, memberRef stri
 	}
 	rs.awaitOwner(ctx, id, func(r room) bool { _, present := r.member(m.ID); return !present || r.Ended != "" })
 	return m.Member, nil
-}
-
-// Archived shows every room of a session's that it has been archived, or is back.
-func (rs *Rooms) Archived(tx *store.Tx, session string, archived bool) {
-	state := api.MemberActive
-	if archived {
-		state = api.MemberArchived
-	}
-	for _, r := range rs.all(tx) {
-		if c, ok := r.consent(session); ok && c.Approval != "" {
-			rs.cfg.Approvals.Cancel(tx, c.Approval)
-		} else if ok {
-			r.tell(change{Member: session, Joined: c.Joined, State: state})
-		}
-	}
-}
-
-// Closed shows every room of an attached session's that its program has gone, or is back.
-func (rs *Rooms) Closed(tx *store.Tx, session string, closed bool) {
-	for _, r := range rs.all(tx) {
-		if c, ok := r.consent(session); ok {
-			r.tell(change{Member: session, Joined: c.Joined, Closed: &closed})
-		}
-	}
 }
 
 func (r room) setClosed(m member, closed bool) {

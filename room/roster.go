@@ -194,17 +194,3 @@ func (r room) evict(c *chore) bool {
 	}
 	return true
 }
-
-// Unpaired ends all that this node shares with a peer, in the transaction that forgets it.
-func (rs *Rooms) Unpaired(tx *store.Tx, peer api.Peer) error {
-	rs.cfg.Approvals.CancelPeer(tx, peer.ID)
-	for _, r := range rs.all(tx) {
-		if r.Owner.ID == peer.ID {
-			r.forgetArrival()
-			r.start(chore{Kind: choreCut, Why: "this node is no longer paired with the room's owner"})
-		} else if _, ok := r.seat(peer.ID); ok {
-			r.start(chore{Kind: choreForsake, Subject: peer.ID, UpTo: r.head().Seq, Why: "its node was unpaired"})
-		}
-	}
-	return nil
-}

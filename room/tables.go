@@ -27,6 +27,7 @@ const (
 	// The view, on owners and links alike.
 	heads      = store.Key("r/head/") // → head
 	members    = store.Key("r/mem/")  // member → member
+	censuses   = store.Key("r/node/") // → census
 	messages   = store.Key("r/msg/")  // seq → message
 	messageIDs = store.Key("r/id/")   // message id → seq
 	deliveries = store.Key("r/dlv/")  // seq, member → delivery
@@ -68,7 +69,7 @@ func ownerTables() []store.Key {
 }
 
 func timelineTables() []store.Key {
-	return append(ownerTables(), heads, members, messages, messageIDs, deliveries, approvals, happenings, tasks, steps)
+	return append(ownerTables(), heads, members, censuses, messages, messageIDs, deliveries, approvals, happenings, tasks, steps)
 }
 
 func allTables() []store.Key {

@@ -1,10 +1,6 @@
 package room
 
-import (
-	"slices"
-
-	"dshnode/node/store"
-)
+import "dshnode/node/store"
 
 // unreadDepth is how many messages Unread looks at. All that lie further back count as unread.
 const unreadDepth = 100
@@ -15,13 +11,12 @@ type bookmark struct {
 	Nth uint64 `json:"nth"`
 }
 
-// glance is a message without its text.
+// glance is a message without its text, or its mentions, of which a broadcast has many.
 type glance struct {
 	bookmark
 	Author struct {
 		ID string `json:"id"`
 	} `json:"author"`
-	Mentions []string `json:"mentions"`
 }
 
 // Unread counts the messages before seq that a session has not read, written or been woken by, and
@@ -43,7 +38,7 @@ func (rs *Rooms) Unread(tx *store.Tx, roomID, session string, seq uint64) (count
 			break
 		}
 		earlier = m.Nth - 1
-		if m.Author.ID != session && !slices.Contains(m.Mentions, session) {
+		if m.Author.ID != session && !tx.Has(r.key(deliveries).Num(m.Seq).Str(session)) {
 			count++
 		}
 	}

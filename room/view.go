@@ -39,6 +39,7 @@ func (b memberSet) apply(r room, ev event, h *head) {
 	if !known || m.State != b.Member.State {
 		r.happened(ev, b.tell(ev))
 	}
+	r.recount(m.Node.ID, b.Member.Node.ID)
 	m.Member = b.Member
 	r.tx.Put(r.key(members).Str(m.ID), m)
 	if r.owned() {
@@ -64,10 +65,12 @@ type removed struct {
 func (removed) kind() kind { return kindRemoved }
 
 func (b removed) apply(r room, ev event, h *head) {
-	if _, known := r.member(b.Member.ID); !known {
+	m, known := r.member(b.Member.ID)
+	if !known {
 		return
 	}
 	h.Members--
+	r.recount(m.Node.ID, "")
 	r.happened(ev, b.tell(ev))
 	r.tx.Delete(r.key(members).Str(b.Member.ID))
 	if r.owned() {

@@ -1,0 +1,143 @@
+package room
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+
+	"dshnode/node/api"
+	"dshnode/node/approval"
+	"dshnode/node/store"
+)
+
+// inBulk calls fn with 0 to n-1, in as few transactions as it can.
+func (h *host) inBulk(n int, fn func(tx *store.Tx, i int)) {
+	for i := 0; i < n; {
+		ok(h.store.Update(func(tx *store.Tx) error {
+			for ; i < n && !tx.Full(); i++ {
+				fn(tx, i)
+			}
+			return nil
+		}))
+	}
+}
+
+// roomsWith counts the rooms that have the member, and in which is is true of it.
+func (h *host) roomsWith(id string, is func(member) bool) (n int) {
+	synctest.Wait()
+	ok(h.store.View(func(tx *store.Tx) error {
+		for _, r := range h.all(tx) {
+			if m, present := r.member(id); present && is(m) {
+				n++
+			}
+		}
+		return nil
+	}))
+	return n
+}
+
+func TestAChangeToEveryRoomMayOutgrowATransaction(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		const rooms = 1600
+		alder, birch := net.host("alder"), net.host("birch")
+		bot := alder.newSession("bot")
+		alder.inBulk(rooms, func(tx *store.Tx, i int) {
+			id := api.RoomID.New()
+			r := room{rs: alder.Rooms, tx: tx, record: record{ID: id, Name: fmt.Sprint(i), Owner: alder.cfg.Self, Budget: approval.Budget(id)}}
+			r.insert()
+			ok(r.add(bot.ID, ""))
+			must(r.join(person(birch.cfg.Self), "", "alder"))
+		})
+		update := func(fn func(*store.Tx)) { ok(alder.store.Update(func(tx *store.Tx) error { fn(tx); return nil })) }
+
+		// As when a terminal that was archived for being closed comes back, and then the other way.
+		update(func(tx *store.Tx) { alder.Closed(tx, bot.ID, true); alder.Archived(tx, bot.ID, true) })
+		alder.stop() // what is left must go on after a restart
+		alder.start()
+		equal(t, alder.roomsWith(bot.ID, func(m member) bool { return m.Closed && m.State == api.MemberArchived }), rooms)
+
+		// The later of two changes wins in every room, also where the earlier had not yet come.
+		update(func(tx *store.Tx) { alder.Closed(tx, bot.ID, false); alder.Closed(tx, bot.ID, true) })
+		equal(t, alder.roomsWith(bot.ID, func(m member) bool { return m.Closed }), rooms)
+
+		alder.forget(birch)
+		equal(t, alder.roomsWith("birch", func(member) bool { return true }), 0)
+		update(func(tx *store.Tx) { equal(t, len(store.All[chore](tx, chores)), 0) })
+	})
+}
+
+// An `all` starts a turn for each session, so what each turn asks of the room must not depend on
+// how many there are. Allocations stand for the rows and fields that are read.
+func TestATurnCostsTheSameHoweverManySessionsTheRoomHas(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		alder.trust(birch)
+		id := alder.show().ID
+		costs := func() map[*host]float64 {
+			must(birch.Read(t.Context(), api.Caller{Session: bot.ID}, "r", api.Read{}))
+			alder.say("unread")
+			var last api.Message
+			for range 3 {
+				last = alder.say("go", "all")
+			}
+			synctest.Wait()
+			found := map[*host]float64{}
+			for _, h := range []*host{alder, birch} {
+				ok(h.store.View(func(tx *store.Tx) error {
+					found[h] = testing.AllocsPerRun(5, func() {
+						equal(t, h.Shared(tx, id), false)
+						if h == birch {
+							unread, _ := h.Unread(tx, id, bot.ID, last.Seq)
+							equal(t, unread, 1)
+						}
+					})
+					return nil
+				}))
+			}
+			return found
+		}
+		few := costs()
+		alder.inBulk(200, func(tx *store.Tx, i int) {
+			r, _ := alder.open(tx, id)
+			must(r.join(sessionMember(api.Session{ID: api.SessionID.New(), Title: fmt.Sprint(i)}, alder.cfg.Self), "", "alder"))
+		})
+		for h, many := range costs() {
+			if many > 1.5*few[h] {
+				t.Errorf("on %s, a turn allocates %v times among 200 sessions, and %v times alone", h.id, many, few[h])
+			}
+		}
+	})
+}
+
+func TestARoomIsSharedWhileAnUntrustedNodeHasAMember(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net, func(c *Config) { c.CacheSize = 1 })
+		alder.trust(birch)
+		cedar := net.host("cedar")
+		cedar.trust(alder)
+		want := func(shared bool, hosts ...*host) {
+			t.Helper()
+			for _, h := range hosts {
+				id := h.show().ID
+				equal(t, must(store.Read(h.store, func(tx *store.Tx) (bool, error) { return h.Shared(tx, id), nil })), shared)
+			}
+		}
+		bySnapshot := func(change func()) {
+			birch.stop()
+			change()
+			alder.say("one")
+			alder.say("two")
+			birch.start()
+		}
+		guest := cedar.newSession("guest")
+		for _, learn := range []func(func()){func(change func()) { change() }, bySnapshot} {
+			want(false, alder, birch)
+			learn(func() { alder.invite(cedar, &guest) })
+			want(true, alder, birch)
+			learn(func() { must(alder.Remove(t.Context(), me, "r", "cedar")) })
+			want(true, alder, birch) // its session is still there
+			learn(func() { must(alder.Remove(t.Context(), me, "r", guest.ID)) })
+		}
+		want(false, alder, birch)
+	})
+}
