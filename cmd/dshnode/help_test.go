@@ -10,15 +10,6 @@ import (
 	"github.com/spf13/pflag"
 )
 
-func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
-	if !cmd.Hidden {
-		visit(cmd)
-	}
-	for _, sub := range cmd.Commands() {
-		eachCommand(sub, visit)
-	}
-}
-
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	var (
 		invocation = regexp.MustCompile(`dshnode ((?:"[^"]*"|'[^']*'|[^#|<>)\n])*)`)

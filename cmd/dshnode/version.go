@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -13,13 +14,41 @@ import (
 	"dshnode/node/api"
 )
 
-// buildVersion is the tag or commit that the go command stamped into the binary.
-func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "dev"
+// build is what the go command stamped into a binary. A release adds nothing to that, so it and
+// `go install` say the same of the same commit.
+type build struct {
+	Version  string `json:"version"` // the tag, or else Go's pseudo-version
+	Commit   string `json:"commit"`
+	Date     string `json:"date"` // of the commit, so that building it again gives the same binary
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
 }
+
+func thisBuild() build {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		info = new(debug.BuildInfo)
+	}
+	return buildOf(info)
+}
+
+func buildOf(info *debug.BuildInfo) build {
+	b := build{Version: info.Main.Version, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	if !semver.IsValid(b.Version) {
+		b.Version = "dev"
+	}
+	for _, s := range info.Settings {
+		switch s.Key {
+		case "vcs.revision":
+			b.Commit = s.Value
+		case "vcs.time":
+			b.Date = s.Value
+		}
+	}
+	return b
+}
+
+func buildVersion() string { return thisBuild().Version }
 
 const restartNode = "restart the node: `dshnode down`, then `dshnode up --detach`"
 
@@ -36,13 +65,21 @@ func olderNode(s api.Status, mine string) string {
 func (a *app) version() command {
 	return command{
 		use:     "version",
-		short:   "Print this program's version.",
+		short:   "Print this program's version, and what it was built from.",
 		long:    "A running node may be of another version, which `dshnode status` shows.",
 		example: "dshnode version",
 		run: func(context.Context, []string) error {
-			version, platform := buildVersion(), runtime.GOOS+"/"+runtime.GOARCH
-			facts := map[string]string{"version": version, "go": runtime.Version(), "platform": platform}
-			return a.confirm(facts, nil, "dshnode %s (%s, %s)", version, runtime.Version(), platform)
+			b := thisBuild()
+			a.result(b, func() {
+				a.out.table(
+					row{dim("dshnode"), b.Version},
+					row{dim("commit"), cmp.Or(b.Commit, "unknown: built outside a Git checkout, or with -buildvcs=false")},
+					row{dim("date"), cmp.Or(b.Date, "unknown")},
+					row{dim("go"), b.Go},
+					row{dim("platform"), b.Platform},
+				)
+			})
+			return nil
 		},
 	}
 }

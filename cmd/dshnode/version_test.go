@@ -1,10 +1,26 @@
 package main
 
 import (
+	"runtime/debug"
 	"testing"
 
 	"dshnode/node/api"
 )
+
+func TestABuildSaysOnlyWhatWasStamped(t *testing.T) {
+	stamped := buildOf(&debug.BuildInfo{
+		Main:     debug.Module{Version: "v1.2.3+dirty"},
+		Settings: []debug.BuildSetting{{Key: "vcs.revision", Value: "abc"}, {Key: "vcs.time", Value: "2026-03-01T14:30:00Z"}},
+	})
+	if stamped.Version != "v1.2.3+dirty" || stamped.Commit != "abc" || stamped.Date != "2026-03-01T14:30:00Z" {
+		t.Errorf("a stamped build is %+v", stamped)
+	}
+	for _, version := range []string{"", "(devel)"} {
+		if bare := buildOf(&debug.BuildInfo{Main: debug.Module{Version: version}}); bare.Version != "dev" || bare.Commit+bare.Date != "" {
+			t.Errorf("a build of version %q is %+v", version, bare)
+		}
+	}
+}
 
 func TestOnlyAnOlderNodeIsCalledOlder(t *testing.T) {
 	for _, c := range []struct {
