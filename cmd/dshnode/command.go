@@ -81,6 +81,14 @@ func refuseEmptyFlags(cmd *cobra.Command) (err error) {
 	return err
 }
 
+// atLeastOne checks the value of a flag that counts things.
+func atLeastOne(flag string, n int) error {
+	if n < 1 {
+		return api.Errorf(api.Invalid, "--%s must be at least 1", flag)
+	}
+	return nil
+}
+
 // chooseCommand runs when a group was named and none of its commands.
 func chooseCommand(group *cobra.Command, args []string) error {
 	if len(args) == 0 && !group.HasParent() {

@@ -111,14 +111,14 @@ func (a *app) candidates(ctx context.Context, name string, cmd *cobra.Command, a
 		page, _ := a.node.Tasks(ctx, args[0], 0)
 		return named(page.Tasks, func(t api.Task) (string, string, string) { return t.ID, t.ID, api.Excerpt(t.Text, summaryBytes) })
 	case "FORMAT":
-		return []candidate{{value: "jsonl"}, {value: "markdown"}, {value: "html"}}
+		return words("jsonl", "markdown", "html")
 	case "KIND":
-		return named(api.AuditKinds(), func(k api.AuditKind) (string, string, string) { return "", string(k), "" })
+		return words(api.AuditKinds()...)
 	case "APPROVAL":
 		open, _ := a.node.Approvals(ctx)
 		return named(open, func(q api.Approval) (string, string, string) { return q.ID, q.ID, q.Requester + ": " + q.Capability })
 	case "PROGRAM":
-		return named(connectable(), func(p string) (string, string, string) { return p, p, "" })
+		return words(connectable()...)
 	case "PRESET":
 		presets, _ := a.node.Presets(ctx)
 		return named(presets, func(p api.Preset) (string, string, string) { return p.ID, p.ID, "on " + p.Engine })

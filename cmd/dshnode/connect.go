@@ -2,9 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -77,20 +74,4 @@ func (a *app) connectProgram(ctx context.Context, program api.Program, undo bool
 		setup.Tools = append(setup.Tools, tool.Name)
 	}
 	return terminal.Connect(ctx, program, setup)
-}
-
-// lastingPath returns a path of this program for others' settings. The one by which it was started
-// is best: a package manager's link outlasts the version that it leads to.
-func lastingPath() (string, error) {
-	path, err := exec.LookPath(os.Args[0])
-	if err != nil {
-		path, err = os.Executable()
-	}
-	if err != nil {
-		return "", err
-	}
-	if strings.Contains(path, "/go-build") {
-		return "", api.Errorf(api.Invalid, "`go run` keeps no program for an agent to start; run `go install ./cmd/dshnode`, and then `dshnode connect`")
-	}
-	return filepath.Abs(path)
 }

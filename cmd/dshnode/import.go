@@ -45,7 +45,7 @@ func (a *app) importDSH(ctx context.Context, args []string) error {
 		if len(report.Rooms) == 0 {
 			a.out.printf("%s has no room that this machine owns.", report.Path)
 		} else {
-			rows := []row{{bold("ROOM"), bold("SESSIONS"), bold("MESSAGES"), bold("NEW")}}
+			rows := []row{header("ROOM,SESSIONS,MESSAGES,NEW")}
 			for _, r := range report.Rooms {
 				rows = append(rows, row{r.Name, r.Sessions, r.Messages, r.Added})
 			}

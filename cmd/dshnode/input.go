@@ -37,11 +37,3 @@ func (a *app) input(ctx context.Context, arg string) (string, error) {
 		return string(data), nil
 	}
 }
-
-// atLeastOne checks the value of a flag that counts things.
-func atLeastOne(flag string, n int) error {
-	if n < 1 {
-		return api.Errorf(api.Invalid, "--%s must be at least 1", flag)
-	}
-	return nil
-}

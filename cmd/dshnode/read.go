@@ -14,7 +14,6 @@ import (
 const (
 	pageSize = 500              // messages asked for at once; the node may give fewer
 	pollFor  = 30 * time.Second // how long the node holds a request for news
-	tailSize = 10
 )
 
 func (a *app) roomRead() command {
@@ -142,59 +141,4 @@ func inTimeline(page api.Page) []api.Message {
 		return page.Messages[:at]
 	}
 	return page.Messages
-}
-
-func (a *app) roomTail() command {
-	var (
-		after uint64
-		flags *pflag.FlagSet
-	)
-	return command{
-		use:     "tail ROOM",
-		short:   "Print a room's last ten messages, and then each new one.",
-		long:    "It runs until you press Ctrl-C. With --json it prints one message a line.",
-		example: "dshnode room tail release\ndshnode room tail release --after 0 --json | jq .text",
-		flags: func(f *pflag.FlagSet) {
-			flags = f
-			f.Uint64Var(&after, "after", 0, "start after the message numbered `SEQ`")
-		},
-		run: func(ctx context.Context, args []string) error {
-			first := api.Read{Limit: tailSize}
-			if flags.Changed("after") {
-				first = api.Read{After: &after, Limit: pageSize}
-			}
-			return untilInterrupted(ctx, a.tail(ctx, args[0], first))
-		},
-	}
-}
-
-func (a *app) tail(ctx context.Context, ref string, next api.Read) error {
-	// By id, since the name would become ambiguous if another room took it meanwhile.
-	room, err := a.node.Room(ctx, ref)
-	if err != nil {
-		return err
-	}
-	for stale := false; ; {
-		page, err := a.node.Read(ctx, room.ID, next)
-		if err != nil {
-			return err
-		}
-		for _, m := range inTimeline(page) {
-			a.result(m, func() { a.printMessage(m) })
-		}
-		for _, what := range page.Happenings {
-			if what.Kind == api.Erased || what.Kind == api.Transferred || what.Kind == api.Restored {
-				a.printHappening(what)
-			}
-		}
-		if err := a.out.flush(); err != nil {
-			return err
-		}
-		if page.Stale && !stale {
-			a.warn(staleWarning)
-		} else if stale && !page.Stale {
-			a.note("The room's owner is back.")
-		}
-		stale, next = page.Stale, api.Read{After: &page.Cursor, Limit: pageSize, Wait: pollFor, Happenings: !a.json}
-	}
 }

@@ -1,14 +1,6 @@
 package main
 
-import (
-	"context"
-	"io"
-	"os"
-	"strings"
-	"time"
-
-	"github.com/schollz/progressbar/v3"
-)
+import "strings"
 
 // result prints a command's result: v with --json, and otherwise what forPeople prints.
 func (a *app) result(v any, forPeople func()) {
@@ -52,15 +44,20 @@ func list[T any](a *app, items []T, empty, headings string, cells func(T) row) {
 			a.note("%s", empty)
 			return
 		}
-		rows := []row{nil}
-		for heading := range strings.SplitSeq(headings, ",") {
-			rows[0] = append(rows[0], bold(heading))
-		}
+		rows := []row{header(headings)}
 		for _, item := range items {
 			rows = append(rows, cells(item))
 		}
 		a.out.table(rows...)
 	})
+}
+
+// header makes a table's first row of comma-separated headings.
+func header(headings string) (r row) {
+	for heading := range strings.SplitSeq(headings, ",") {
+		r = append(r, bold(heading))
+	}
+	return r
 }
 
 // stream prints a run of items that may be too long to hold. With --json it is one object, which
@@ -114,67 +111,4 @@ func (s *stream[T]) end(rest map[string]any, empty string) {
 	} else {
 		s.out.write("]," + encode(rest)[1:] + "\n")
 	}
-}
-
-// progress is a bar on stderr. It shows only on a terminal, and only once it has been moved.
-type progress struct {
-	err *screen
-	bar *progressbar.ProgressBar
-}
-
-const percent = 100
-
-func (a *app) progress(what string) progress {
-	return progress{a.err, progressbar.NewOptions(percent,
-		progressbar.OptionSetWriter(a.err.w),
-		progressbar.OptionSetVisibility(a.err.terminal && !a.json),
-		progressbar.OptionSetDescription(what),
-		progressbar.OptionSetWidth(30),
-	)}
-}
-
-// set draws the bar at a share of the work, from 0 to 1. One that can't be drawn fails nothing.
-func (p progress) set(share float64) {
-	_ = p.bar.Set(min(int(share*percent), percent-1))
-	_ = p.bar.RenderBlank() // Set draws only a change, and the bar may have been cleared
-	_ = p.err.flush()
-}
-
-// clear takes the bar away until the next set.
-func (p progress) clear() {
-	_ = p.bar.Clear()
-	_ = p.err.flush()
-}
-
-const unknownSize = -1
-
-// meter returns r with a bar that counts its bytes, and a function that takes the bar away. Reading
-// fails once ctx has ended.
-func (a *app) meter(ctx context.Context, what string, r io.Reader, size int64) (io.Reader, func()) {
-	bar := progressbar.NewOptions64(size,
-		progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionSetVisibility(a.err.terminal && !a.json),
-		progressbar.OptionSetDescription(what),
-		progressbar.OptionSetWidth(20),
-		progressbar.OptionShowBytes(true),
-		progressbar.OptionShowCount(),
-		progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionSetSpinnerChangeInterval(0), // or it draws from a goroutine of its own
-	)
-	return metered{ctx.Err, r, bar}, func() { _ = bar.Clear() }
-}
-
-type metered struct {
-	ended func() error
-	r     io.Reader
-	bar   *progressbar.ProgressBar
-}
-
-func (m metered) Read(p []byte) (int, error) {
-	if err := m.ended(); err != nil {
-		return 0, err
-	}
-	n, err := m.r.Read(p)
-	_ = m.bar.Add(n) // one that can't be drawn fails nothing
-	return n, err
 }

@@ -62,6 +62,25 @@ dshnode room read release`,
 	}
 }
 
+func (a *app) roomCreate() command {
+	var owner string
+	return command{
+		use:   "create NAME",
+		short: "Create a room, with you as a member.",
+		long: `A room stops while its owner is away, so give it to a node that is always on. That node must have
+given this one the grant manage, which also gives you the owner's rights in its rooms.`,
+		example: "dshnode room create release\ndshnode room create release --on vps",
+		flags:   func(f *pflag.FlagSet) { f.StringVar(&owner, "on", "", "have `PEER` own it") },
+		run: func(ctx context.Context, args []string) error {
+			r, err := a.node.On(owner).CreateRoom(ctx, args[0])
+			if owner != "" {
+				return a.confirm(r, err, "Created room %s %s on %s.", bold(r.Name), dim("("+r.ID+")"), r.Owner.Name)
+			}
+			return a.confirm(r, err, "Created room %s %s.", bold(r.Name), dim("("+r.ID+")"))
+		},
+	}
+}
+
 func (a *app) printRoom(r api.Room) {
 	facts := []row{
 		{dim("room"), textf("%s %s", bold(r.Name), dim("("+r.ID+")"))},

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -66,29 +65,6 @@ git diff | dshnode send release - --to reviewer --key review-42`,
 	}
 }
 
-// waiting is the flags --wait and --timeout.
-type waiting struct {
-	on      bool
-	timeout time.Duration
-	flags   *pflag.FlagSet
-}
-
-func (w *waiting) declare(f *pflag.FlagSet, usage string) {
-	w.flags = f
-	f.BoolVar(&w.on, "wait", false, usage)
-	f.DurationVar(&w.timeout, "timeout", 10*time.Minute, "how long --wait stays")
-}
-
-func (w *waiting) check() error {
-	if w.flags.Changed("timeout") && !w.on {
-		return api.Errorf(api.Usage, "--timeout says how long --wait stays; add --wait")
-	}
-	if w.timeout <= 0 {
-		return api.Errorf(api.Invalid, "--timeout must be more than zero, such as 30s")
-	}
-	return nil
-}
-
 // posted is a message as its sender sees it: always with warnings, and after --wait with replies.
 type posted struct {
 	api.Message
@@ -127,11 +103,7 @@ func (a *app) await(ctx context.Context, room string, m api.Message, timeout tim
 
 	switch {
 	case err != nil && ctx.Err() != nil:
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			a.note("Not finished after %s.", timeout.String())
-		}
-		a.note("The post stands. Follow it with: dshnode room read %s", word(room))
-		return errWaiting
+		return a.stopWaiting(ctx, timeout, textf("The post stands. Follow it with: dshnode room read %s", word(room)))
 	case err != nil || o.OK:
 		return err
 	case o.Message.State == api.Refused:

@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -32,12 +30,12 @@ they change. The node keeps the name and addresses of its last start.`,
 				f.StringSliceVar(&extra, "env", nil, "also save the variable `NAME` for agents (repeatable)")
 			},
 			run: func(ctx context.Context, _ []string) error {
-				s, err := a.ownService()
+				program, err := lastingPath()
 				if err != nil {
 					return err
 				}
 				_, err = a.node.Status(ctx)
-				r, err := s.Install(ctx, extra, api.CodeOf(err) != api.NoNode)
+				r, err := a.ownService(program).Install(ctx, extra, api.CodeOf(err) != api.NoNode)
 				return a.reportService("Wrote", r, err)
 			},
 		}, {
@@ -45,26 +43,15 @@ they change. The node keeps the name and addresses of its last start.`,
 			short:   "Stop the service and remove it. The node's home stays.",
 			example: "dshnode service uninstall",
 			run: func(ctx context.Context, _ []string) error {
-				s, err := a.ownService()
-				if err != nil {
-					return err
-				}
-				r, err := s.Uninstall(ctx)
+				r, err := a.ownService("").Uninstall(ctx)
 				return a.reportService("Removed", r, err)
 			},
 		}},
 	}
 }
 
-func (a *app) ownService() (service.Service, error) {
-	program, err := os.Executable()
-	// The name in PATH outlives an upgrade, which the file that it links to may not.
-	if named, missing := exec.LookPath(os.Args[0]); missing == nil && filepath.IsAbs(named) {
-		if target, _ := filepath.EvalSymlinks(named); target == program {
-			program = named
-		}
-	}
-	return service.Service{OS: runtime.GOOS, Program: program, Home: a.home, Env: slices.DeleteFunc(os.Environ(), isCallers)}, err
+func (a *app) ownService(program string) service.Service {
+	return service.Service{OS: runtime.GOOS, Program: program, Home: a.home, Env: slices.DeleteFunc(os.Environ(), isCallers)}
 }
 
 func (a *app) reportService(did string, r service.Report, err error) error {

@@ -126,13 +126,12 @@ func workspace(dir string) (string, error) {
 	if err != nil || dir != "" {
 		return path, err
 	}
-	here, err := os.Stat(path)
-	if err != nil {
+	if _, err := os.Stat(path); err != nil {
 		return "", err
 	}
 	home, _ := os.UserHomeDir() // with no home there is none to protect
 	for _, wide := range []string{home, "/"} {
-		if info, err := os.Stat(wide); err == nil && os.SameFile(here, info) {
+		if sameFile(path, wide) {
 			return "", api.Errorf(api.Invalid, "the session would work in all of %s; go to a project's folder, or name this one with --dir", path)
 		}
 	}

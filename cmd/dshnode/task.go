@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -128,11 +127,7 @@ func (a *app) awaitTask(ctx context.Context, room string, t api.Task, timeout ti
 	a.result(t, func() { a.out.verbatim(t.Result) })
 	switch {
 	case err != nil && ctx.Err() != nil:
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			a.note("Not finished after %s.", timeout.String())
-		}
-		a.note("The task stands. Follow it with: dshnode task show %s %s", word(room), t.ID)
-		return errWaiting
+		return a.stopWaiting(ctx, timeout, textf("The task stands. Follow it with: dshnode task show %s %s", word(room), t.ID))
 	case err != nil || t.State == api.TaskDone:
 		return err
 	case t.State.Open():
@@ -159,7 +154,7 @@ func (a *app) taskList() command {
 		short:   "List a room's tasks, newest first, ended ones too.",
 		example: "dshnode task list release",
 		run: func(ctx context.Context, args []string) (err error) {
-			rows := []row{{bold("ID"), bold("STATE"), bold("FROM"), bold("WITH"), bold("NODE"), bold("TASK")}}
+			rows := []row{header("ID,STATE,FROM,WITH,NODE,TASK")}
 			out := &stream[api.Task]{app: a, forPeople: func(t api.Task) {
 				shown := state(t.State)
 				if t.Stuck {

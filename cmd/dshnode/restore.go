@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"dshnode/node"
+	"dshnode/node/api"
+)
+
+func (a *app) restore() command {
+	return command{
+		use:   "restore FILE",
+		short: "Make an empty home of a backup.",
+		long: `It checks the whole file before it writes anything. Whatever was unfinished in the backup becomes
+interrupted, since it may have run, and no peer connects until you confirm it. Never run the old
+home again.`,
+		example: "dshnode restore alder.backup\ndshnode up --detach\ndshnode peer confirm --all",
+		run: func(ctx context.Context, args []string) error {
+			info, err := os.Stat(args[0])
+			if err != nil || !info.Mode().IsRegular() {
+				return api.Errorf(api.Invalid, "there is no plain file %q; name one that `dshnode backup` wrote", args[0])
+			}
+			file, err := os.Open(args[0])
+			if err != nil {
+				return api.Errorf(api.Invalid, "the backup can't be read: %v", err)
+			}
+			defer file.Close()
+			// Loading a store makes garbage in large pieces, which would otherwise double the heap.
+			defer debug.SetGCPercent(debug.SetGCPercent(25))
+			step, done := "Checking", func() {}
+			r, err := node.Restore(a.home, func() (counted io.Reader) {
+				done()
+				counted, done = a.meter(ctx, step, io.NewSectionReader(file, 0, info.Size()), info.Size())
+				step = "Restoring"
+				return counted
+			})
+			done()
+			if err != nil && ctx.Err() != nil {
+				return api.Errorf(api.Conflict, "interrupted; nothing was restored")
+			} else if err == nil {
+				a.result(r, func() { a.printRestoration(r) })
+			}
+			return err
+		},
+	}
+}
+
+func (a *app) printRestoration(r node.Restoration) {
+	a.out.printf("Restored %s as it was at %s. Start it: dshnode up --detach", bold(r.Node.Name), r.CreatedAt.Local().Format(time.DateTime))
+	a.out.wrapf("What was unfinished then will show as interrupted, since it may have run. Open approvals and tickets are void.")
+	if len(r.Peers) == 0 {
+		return
+	}
+	a.out.wrapf("No peer gets a connection until you confirm it, since you may have removed it or taken a grant away after the backup:")
+	for _, p := range r.Peers {
+		a.out.printf("  %s (grants: %s)", bold(p.Name), grantList(p))
+	}
+	a.out.printf("Once the node is up: dshnode peer confirm PEER, or --all")
+}
+
+func (a *app) peerConfirm() command {
+	var all bool
+	return command{
+		use:     "confirm [PEER]",
+		short:   "Let a peer connect again after a restore.",
+		long:    "It gets the grants that `peer list` shows, so first take away any that it has lost since the backup.",
+		example: "dshnode peer confirm birch\ndshnode peer confirm --all",
+		flags:   func(f *pflag.FlagSet) { f.BoolVar(&all, "all", false, "confirm every peer") },
+		run: func(ctx context.Context, refs []string) error {
+			if all == (len(refs) > 0) {
+				return api.Errorf(api.Usage, "give either a PEER or --all; see `dshnode peer confirm --help`")
+			}
+			if all {
+				peers, err := a.node.Peers(ctx)
+				if err != nil {
+					return err
+				}
+				for _, p := range peers {
+					if p.Unconfirmed {
+						refs = append(refs, p.ID)
+					}
+				}
+			}
+			confirmed := []api.Peer{}
+			for _, ref := range refs {
+				p, err := a.node.ConfirmPeer(ctx, ref)
+				if err != nil {
+					return err
+				}
+				confirmed = append(confirmed, p)
+			}
+			list(a, confirmed, "No peer needs confirming.", "CONFIRMED,GRANTS", func(p api.Peer) row { return row{p.Name, grantList(p)} })
+			return nil
+		},
+	}
+}
