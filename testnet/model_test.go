@@ -11,6 +11,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/testnet"
+	"dshnode/testnet/faults"
 )
 
 var (
@@ -35,8 +36,8 @@ func TestModel(t *testing.T) {
 				pick(w.rand, steps)()
 			}
 			w.settle()
-			for _, fault := range w.faults() {
-				t.Error(fault)
+			if verdict := faults.Check(w.history()); len(verdict) > 0 {
+				t.Errorf("found:\n%s", verdict)
 			}
 			if t.Failed() {
 				t.Logf("the steps were:\n%s", w.trace)
@@ -47,7 +48,6 @@ func TestModel(t *testing.T) {
 
 // world is an owner, two links and the history of what was done to them.
 type world struct {
-	history
 	t      *testing.T
 	rand   *rand.Rand
 	hosts  []host // the owner is first
@@ -56,6 +56,21 @@ type world struct {
 	down   map[string]bool
 	sent   int
 	trace  []byte
+
+	posts    []*attempt // in the order in which they were first sent
+	stops    []faults.Fault
+	refusals map[string]bool // the ids that their senders' nodes show as refused
+	removed  map[string]bool // the sessions that were ever removed
+	timeline []api.Message   // the owner's, once it has settled
+}
+
+// attempt is one post and the best answer that its sender has had.
+type attempt struct {
+	sender  string
+	post    api.Post // its text is unique, and it mentions by id
+	sent    time.Time
+	answer  api.Message
+	retries int
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
@@ -66,8 +81,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 	}
 	alder, birch, cedar, room := star(t, specs...)
 	w := &world{
-		history: history{refusals: map[string]bool{}, turns: map[string][]string{}, removed: map[string]bool{}, stopped: map[string]bool{}},
-		t:       t, rand: rand.New(rand.NewPCG(seed, 0)), hosts: []host{alder, birch, cedar}, room: room, down: map[string]bool{},
+		refusals: map[string]bool{}, removed: map[string]bool{},
+		t: t, rand: rand.New(rand.NewPCG(seed, 0)), hosts: []host{alder, birch, cedar}, room: room, down: map[string]bool{},
 	}
 	// Only the first three are ever removed, so the others are held to the strictest rules.
 	for i, h := range slices.Concat(w.hosts, w.hosts) {
@@ -100,6 +115,11 @@ func (w *world) start(h host) {
 	}
 }
 
+// refusable reports whether the owner may have had a reason to refuse p.
+func (w *world) refusable(p api.Post) bool {
+	return slices.ContainsFunc(p.Mentions, func(id string) bool { return w.removed[id] })
+}
+
 func (w *world) post() {
 	h := pick(w.rand, w.hosts)
 	w.sent++
@@ -111,7 +131,7 @@ func (w *world) post() {
 	if w.down[h.Name] {
 		return
 	}
-	refusable := w.refusable(p)
+	refusable, sent := w.refusable(p), time.Now()
 	if impatience < 4*time.Millisecond && !refusable {
 		ctx, cancel := context.WithTimeout(h.ctx, impatience)
 		_, _ = h.Client.Post(ctx, w.room, p) // the client gives up, and sends it again
@@ -121,7 +141,7 @@ func (w *world) post() {
 	w.note("post %q to %v: %s %s %v", p.Text, p.Mentions, m.ID, m.State, err)
 	switch {
 	case err == nil:
-		w.posts = append(w.posts, &attempt{sender: h.Name, post: p, answer: m})
+		w.posts = append(w.posts, &attempt{sender: h.Name, post: p, sent: sent, answer: m})
 	case !refusable || api.CodeOf(err) != api.NotFound:
 		w.t.Errorf("post %q: %v", p.Text, err)
 	}
@@ -139,7 +159,7 @@ func (w *world) retry() {
 	}
 	m, err := h.Client.Post(h.ctx, w.room, a.post)
 	w.note("retry %q: %s %v", a.post.Text, m.State, err)
-	a.retried = true
+	a.retries++
 	switch {
 	case err != nil && w.refusable(a.post) && a.answer.State != api.Committed && api.Final(err):
 		w.refusals[a.answer.ID] = true
@@ -172,11 +192,10 @@ func (w *world) readmit() {
 
 func (w *world) halt(h host) {
 	w.note("stop %s", h.Name)
+	aimed := time.Now()
 	h.stop()
 	w.down[h.Name] = true
-	for _, a := range w.agents {
-		w.stopped[a.ID] = w.stopped[a.ID] || a.host.ID == h.ID
-	}
+	w.stops = append(w.stops, faults.Fault{Kind: faults.Stop, Node: h.Name, Aimed: aimed, Landed: time.Now()})
 }
 
 func (w *world) stop() { w.halt(pick(w.rand, w.hosts)) }
@@ -229,9 +248,23 @@ func (w *world) settle() {
 		})
 		equal(w.t, link.Name+"'s timeline", texts(committed), texts(w.timeline)...)
 	}
-	for _, a := range w.agents {
-		w.turns[a.ID] = a.turns()
+}
+
+func (w *world) history() faults.History {
+	h := faults.History{Faults: w.stops, Timelines: map[string][]api.Message{w.room: w.timeline}, Sessions: map[string]faults.Session{}}
+	for _, a := range w.posts {
+		h.Posts = append(h.Posts, faults.Post{
+			Sender: a.sender, Room: w.room, Text: a.post.Text, Mentions: a.post.Mentions, Sent: a.sent, Retries: a.retries,
+			ID: a.answer.ID, Seq: a.answer.Seq, State: a.answer.State,
+		})
+		if w.refusals[a.answer.ID] {
+			h.Sightings = append(h.Sightings, faults.Sighting{Node: a.sender, ID: a.answer.ID, State: api.Refused})
+		}
 	}
+	for _, a := range w.agents {
+		h.Sessions[a.ID] = faults.Session{Node: a.host.Name, Turns: a.turns(), Removed: w.removed[a.ID]}
+	}
+	return h
 }
 
 func isOpen(m api.Message) bool {

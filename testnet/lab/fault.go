@@ -3,6 +3,7 @@ package lab
 import (
 	"encoding/json"
 	"fmt"
+	"net/netip"
 )
 
 // Direction is the way that packets travel, as their host sees it.
@@ -27,6 +28,10 @@ const (
 
 // Percent matches that share of packets, at random.
 func Percent(share int) Packets { return Packets(fmt.Sprint("numgen random mod 100 < ", share)) }
+
+// From matches the packets that have this IPv4 source. It names the field by its offset, because
+// nftables refuses `ip saddr` in a rule that IPv6 can reach.
+func From(addr netip.Addr) Packets { return Packets(fmt.Sprintf("@nh,96,32 %#x", addr.As4())) }
 
 // Fault is a loss of packets on one host's cable.
 type Fault struct {

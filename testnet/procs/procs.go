@@ -150,8 +150,8 @@ func (n *Node) command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Start runs `dshnode up`, and returns once the node answers.
-func (n *Node) Start() {
+// Launch runs `dshnode up`, and doesn't wait for it.
+func (n *Node) Launch() {
 	n.t.Helper()
 	up, exited := n.command(context.Background(), "up", "--name", n.Name), make(chan error, 1)
 	if n.options.Listen != "" {
@@ -161,8 +161,14 @@ func (n *Node) Start() {
 	n.must(n.options.Launch(up))
 	n.process, n.exited = up.Process, exited
 	go func() { exited <- up.Wait() }()
+}
+
+// Start runs `dshnode up`, and returns once the node answers.
+func (n *Node) Start() {
+	n.t.Helper()
+	n.Launch()
 	Await(n.t, func() error {
-		if len(exited) > 0 {
+		if len(n.exited) > 0 {
 			n.t.Fatalf("%s did not start", n.Name)
 		}
 		status, err := n.Client.Status(n.t.Context())
