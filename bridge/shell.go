@@ -56,6 +56,10 @@ func (b *Bridge) Identify(shell api.Shell) (api.Identity, error) {
 	if len(shell.Ancestors) > api.MaxAncestors || slices.ContainsFunc(shell.Ancestors, func(p string) bool { return len(p) > api.MaxDetail }) {
 		return api.Identity{}, api.Errorf(api.Limit, "a shell may name at most %d ancestors of %d bytes each", api.MaxAncestors, api.MaxDetail)
 	}
+	// A damaged store can't say, and refuses everything else. Its person must still examine and stop the node.
+	if len(shell.Marks) == 0 && b.cfg.Store.Damage() != nil {
+		return api.Identity{}, nil
+	}
 	connected := slices.Collect(maps.Values(b.presences.hosts()))
 	return store.Read(b.cfg.Store, func(tx *store.Tx) (api.Identity, error) {
 		named := func(program api.Program) string {

@@ -12,8 +12,12 @@ import (
 	"dshnode/node/api"
 )
 
-// auditEvery is how long damage can lie unreported in a table that nothing reads.
-const auditEvery = 6 * time.Hour
+const (
+	// auditAfter leaves the node's start to itself.
+	auditAfter = time.Second
+	// auditEvery is how long damage can lie unreported in a table that nothing reads.
+	auditEvery = 6 * time.Hour
+)
 
 // mismatches counts the checksums that have failed in this process, in any store.
 var mismatches atomic.Uint64
@@ -73,15 +77,14 @@ func newAuditor(dir string, log zerolog.Logger) (*auditor, error) {
 
 // run checks the tables that no read has needed, and then the whole store from time to time.
 func (a *auditor) run(stop <-chan struct{}) {
-	for err := a.checkRest(stop); ; {
-		if err != nil && api.CodeOf(err) != api.Corrupt {
-			a.log.Warn().Err(err).Msg("the store's files could not be checked")
-		}
+	for pause, check := auditAfter, a.checkRest; ; pause, check = auditEvery, a.checkAgain {
 		select {
 		case <-stop:
 			return
-		case <-time.After(auditEvery):
-			err = a.checkAgain(stop)
+		case <-time.After(pause):
+		}
+		if err := check(stop); err != nil && a.err() == nil {
+			a.log.Warn().Err(err).Msg("the store's files could not be checked")
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"dshnode/node/api"
 )
@@ -135,12 +137,31 @@ func withAuditor(t *testing.T, s *Store, audit *auditor) *Store {
 	return twin
 }
 
-func TestOpeningWaitsOnlyForTheTablesThatItReads(t *testing.T) {
-	dir, newer := twoVersions(t)
-	flip(t, newer, offsetOf(t, newer, "new 30 "))
-	s := open(t, Options{Dir: dir}) // reads the format, which is in the other table
-	wantDamageIn(t, newer, s.audit.checkRest(nil))
-	wantDamageIn(t, newer, s.Health())
+func TestDamageThatNothingReadsIsFoundAfterTheStartAndLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, newer := twoVersions(t)
+		at := offsetOf(t, newer, "new 30 ")
+		flip(t, newer, at)
+		s := open(t, Options{Dir: dir}) // reads the format, which is in the other table
+		must(t, s.Health())
+		time.Sleep(2 * auditAfter)
+		wantDamageIn(t, newer, s.Health())
+		must(t, s.Close())
+	})
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		a := &auditor{dir: dir}
+		must(t, open(t, Options{Dir: dir}).Close())
+		stop := make(chan struct{})
+		defer close(stop)
+		go a.run(stop)
+		time.Sleep(2 * auditEvery)
+		must(t, a.err())
+		table := filesIn(dir, "*.sst")[0]
+		flip(t, table, 0)
+		time.Sleep(auditEvery)
+		wantDamageIn(t, table, a.err())
+	})
 }
 
 func TestDamageUnderAnOpenStoreStopsReadsAndWrites(t *testing.T) {

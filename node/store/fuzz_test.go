@@ -21,7 +21,7 @@ func FuzzLog(f *testing.F) {
 	header := make([]byte, logHeader)
 	commit := slices.Concat(summed(slices.Concat([]byte{0x40, 0, 9, 1, 0}, y.KeyWithTs([]byte("k"), 1), []byte("v"))), seal(1))
 	f.Fuzz(func(t *testing.T, data []byte, at uint8) {
-		logIsWhole(data)
+		logIsWhole(data, true)
 		logIsWhole(slices.Concat(header, summed(data)))
 		damaged := slices.Clone(commit)
 		copy(damaged[int(at)%len(commit):], data)

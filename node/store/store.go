@@ -182,7 +182,10 @@ func returning[T any](run func(func(*Tx) error) error, fn func(*Tx) (T, error)) 
 }
 
 // Health returns why writes would be refused now, or nil.
-func (s *Store) Health() error { return cmp.Or(s.audit.err(), s.disk.check()) }
+func (s *Store) Health() error { return cmp.Or(s.Damage(), s.disk.check()) }
+
+// Damage returns the damage that has been found, for which reads are refused too, or nil.
+func (s *Store) Damage() error { return s.audit.err() }
 
 func errStopping() error { return api.Errorf(api.Stopping, "the node is shutting down") }
 

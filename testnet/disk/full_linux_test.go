@@ -25,10 +25,10 @@ func (m *machine) fill() string {
 	return hog.Name()
 }
 
-func (m *machine) warnsOfDisk() bool {
+func (m *machine) warns(of string) bool {
 	status, err := m.Client.Status(m.t.Context())
 	must(m.t, err)
-	return slices.ContainsFunc(status.Warnings, func(w string) bool { return strings.Contains(w, "free some space") })
+	return slices.ContainsFunc(status.Warnings, func(w string) bool { return strings.Contains(w, of) })
 }
 
 func TestAFullDiskRefusesWritesAndRecovers(t *testing.T) {
@@ -44,24 +44,20 @@ func TestAFullDiskRefusesWritesAndRecovers(t *testing.T) {
 				if _, err := l.post(m, 200); api.CodeOf(err) != api.DiskFull || !strings.Contains(err.Error(), "free some space") {
 					t.Fatalf("a post to a full disk got %v", err)
 				}
-				if !m.warnsOfDisk() {
+				if !m.warns("free some space") {
 					t.Error("the status does not warn of the full disk")
 				}
 				l.wantExactly(m)
 			}
-			for range 30 {
-				_, err := l.post(m, 100_000)
-				must(t, err)
-			}
+			l.postMany(m, 30, 100_000)
 			hog := m.fill()
 			wantReadOnly()
 			meanwhile(m)
 			wantReadOnly()
 
 			must(t, os.Remove(hog))
-			_, err := l.post(m, 200)
-			must(t, err)
-			if m.warnsOfDisk() {
+			l.postMany(m, 1, 200)
+			if m.warns("free some space") {
 				t.Error("the warning outlasts the full disk")
 			}
 			m.Stop()

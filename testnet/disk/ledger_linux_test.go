@@ -33,6 +33,17 @@ func (l *ledger) post(m *machine, size int) (text string, err error) {
 	return text, nil
 }
 
+// postMany makes posts that must succeed.
+func (l *ledger) postMany(m *machine, count, size int) (texts []string) {
+	m.t.Helper()
+	for range count {
+		text, err := l.post(m, size)
+		must(m.t, err)
+		texts = append(texts, text)
+	}
+	return texts
+}
+
 func (l *ledger) len() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
