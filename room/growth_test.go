@@ -2,8 +2,10 @@ package room
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"dshnode/node/api"
 	"dshnode/node/approval"
@@ -106,6 +108,55 @@ func TestATurnCostsTheSameHoweverManySessionsTheRoomHas(t *testing.T) {
 				t.Errorf("on %s, a turn allocates %v times among 200 sessions, and %v times alone", h.id, many, few[h])
 			}
 		}
+	})
+}
+
+func TestFollowingABroadcastTakesFarFewerAnswersThanReceipts(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		const sessions, turn = 200, time.Millisecond
+		alder := net.host("alder")
+		must(alder.Create(me, "r"))
+		var team []api.Session
+		for i := range sessions {
+			team = append(team, alder.add(fmt.Sprint(i)))
+		}
+		m := alder.say("go", "all")
+		go func() {
+			for _, s := range team {
+				time.Sleep(turn)
+				ok(alder.store.Update(func(tx *store.Tx) error {
+					alder.set(tx, store.All[entry](tx, testInbox.Str(s.ID))[0], api.Done)
+					return nil
+				}))
+			}
+		}()
+		began, answers := time.Now(), 0
+		for o := (api.Outcome{}); !o.OK; answers++ {
+			o = must(alder.Outcome(t.Context(), me, "r", m.ID, api.Follow{Since: o.Cursor, Wait: time.Minute}))
+		}
+		if took := time.Since(began); answers > sessions/10 || took > sessions*turn*5/4 {
+			t.Errorf("%d turns of %v took %d answers and %v", sessions, turn, answers, took)
+		}
+	})
+}
+
+func TestEveryLinkStartsThoughNotAllAtOnce(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		const rooms = 2*linksAtOnce + 1
+		alder, birch := net.host("alder"), net.host("birch")
+		guest, _ := alder.Peer("birch")
+		for i := range rooms {
+			must(alder.Invite(t.Context(), me, must(alder.Create(me, fmt.Sprint(i))).ID, guest, nil, ""))
+		}
+		online := func() int {
+			synctest.Wait()
+			return len(slices.DeleteFunc(must(birch.List(me)), func(r api.Room) bool { return r.State != api.Online }))
+		}
+		birch.stop()
+		birch.start()
+		equal(t, online(), linksAtOnce)
+		time.Sleep(2 * linksPause)
+		equal(t, online(), rooms)
 	})
 }
 

@@ -4,9 +4,16 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"dshnode/node/api"
 	"dshnode/node/store"
+)
+
+// A node starts this many links, and then pauses.
+const (
+	linksAtOnce = 32
+	linksPause  = 4 * time.Millisecond
 )
 
 // link is the running side of a linked room: a follower and a sender.
@@ -62,14 +69,21 @@ func (rs *Rooms) relink(rec record) {
 	}
 }
 
+// unstartedLinks returns the next few, and sees to it that the rest are asked for. Were a thousand
+// started at once, the node's first requests and its hello to their owner would wait behind them.
 func (rs *Rooms) unstartedLinks() []*link {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	var list []*link
 	for _, l := range rs.links {
-		if !l.started {
-			l.started, list = true, append(list, l)
+		if l.started {
+			continue
 		}
+		if len(list) == linksAtOnce {
+			time.AfterFunc(linksPause, rs.linksDue.raise)
+			break
+		}
+		l.started, list = true, append(list, l)
 	}
 	return list
 }

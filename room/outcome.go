@@ -10,6 +10,10 @@ import (
 	"dshnode/node/store"
 )
 
+// mentionsPerMillisecond sets the pause before a followed broadcast is reported again. That is
+// several times what the report costs, and a small part of what the turns do.
+const mentionsPerMillisecond = 8
+
 var outcomeQuery = query[outcomeRequest, api.Outcome]{methodOutcome, room.outcome}
 
 type outcomeRequest struct {
@@ -28,9 +32,7 @@ func (rs *Rooms) Outcome(ctx context.Context, who api.Caller, ref, messageID str
 		return api.Outcome{}, errNoMessage(messageID)
 	}
 	if f.Wait > 0 {
-		rs.awaitRoom(ctx, rec.ID, f.Wait, func(r room) bool {
-			return r.head().Seq > f.Since || r.Ended != "" || r.tx.Has(r.key(refusals).Str(messageID))
-		})
+		rs.awaitNews(ctx, rec.ID, messageID, f)
 	}
 	req := outcomeRequest{Message: messageID, After: f.After}
 	var (
@@ -76,6 +78,24 @@ func (rs *Rooms) Outcome(ctx context.Context, who api.Caller, ref, messageID str
 	fresh.Message, fresh.Replies = whole(fresh.Message), wholeList(fresh.Replies)
 	fresh.Waiting = append([]api.Delivery{}, fresh.Waiting...)
 	return fresh, nil
+}
+
+// awaitNews waits for the room to move past f.Since, and then, for a broadcast, lets more news
+// gather. Each answer lists all of its deliveries, so one for every receipt would cost their square.
+func (rs *Rooms) awaitNews(ctx context.Context, id, messageID string, f api.Follow) {
+	ctx, cancel := context.WithTimeout(ctx, f.Wait)
+	defer cancel()
+	var m message
+	rs.awaitRoom(ctx, id, f.Wait, func(r room) bool {
+		if r.head().Seq > f.Since {
+			m, _ = r.messageByID(messageID)
+			return true
+		}
+		return r.Ended != "" || r.tx.Has(r.key(refusals).Str(messageID))
+	})
+	if pause := len(m.Mentions) / mentionsPerMillisecond; pause > 0 {
+		sleep(ctx, time.Duration(pause)*time.Millisecond)
+	}
 }
 
 // awaitRoom waits until done is true of a room, it goes, or the time is up.
