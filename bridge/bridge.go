@@ -115,7 +115,7 @@ func New(cfg Config) (*Bridge, error) {
 		return nil, api.Errorf(api.Invalid, "a setting of the bridge is negative; use zero for its default")
 	}
 	b := &Bridge{cfg: cfg, turns: newScheduler(cfg), presences: newPresences(), chores: newSignal()}
-	cfg.Peers.Handle(methodCatalog, api.Serve(b.serveCatalog))
+	cfg.Peers.Handle(methodCatalog, new(api.Throttle).Around(api.Serve(b.serveCatalog)))
 	cfg.Peers.Handle(methodSend, api.Serve(b.serveSend))
 	cfg.Peers.Handle(methodStates, api.Serve(b.serveStates))
 	cfg.Approvals.Handle(sendHandler, b.sendDecided)

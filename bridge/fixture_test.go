@@ -333,6 +333,8 @@ func (f *fakePeers) Call(ctx context.Context, peer, method string, req, resp any
 	}
 	far := f.link(peer).far
 	caller, _ := far.Peer(f.self)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	answer, err := far.handlers[method](ctx, caller, func(v any) error { return cbor.Unmarshal(must(cbor.Marshal(req)), v) })
 	switch {
 	case f.deaf.Load():

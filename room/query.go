@@ -20,7 +20,7 @@ type question[Req any] struct {
 }
 
 func (q query[Req, Resp]) serve(rs *Rooms) {
-	rs.cfg.Peers.Handle(q.method, api.Serve(func(_ context.Context, from api.Peer, req question[Req]) (Resp, error) {
+	rs.cfg.Peers.Handle(q.method, rs.answers.Around(api.Serve(func(_ context.Context, from api.Peer, req question[Req]) (Resp, error) {
 		return store.Read(rs.cfg.Store, func(tx *store.Tx) (none Resp, _ error) {
 			r, err := rs.admitMember(tx, from, req.pass)
 			if err != nil {
@@ -28,7 +28,7 @@ func (q query[Req, Resp]) serve(rs *Rooms) {
 			}
 			return q.answer(r, req.Ask)
 		})
-	}))
+	})))
 }
 
 // ask puts the question to the room's owner, here or elsewhere, for a user who is waiting.

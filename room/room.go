@@ -101,6 +101,7 @@ type Rooms struct {
 	movesDue  signal
 	sweepDue  signal
 	abandoned []invited // invitations that the previous run never heard back about
+	answers   api.Throttle
 
 	mu    sync.Mutex
 	links map[string]*link

@@ -44,12 +44,18 @@ func (p pollReply) empty() bool {
 
 // servePoll answers as soon as there is news for the link. The capability is checked again each
 // time the room changes, so that a parked poll ends with it.
-func (rs *Rooms) servePoll(ctx context.Context, from api.Peer, req pollRequest) (pollReply, error) {
+func (rs *Rooms) servePoll(ctx context.Context, from api.Peer, req pollRequest) (reply pollReply, err error) {
 	w := rs.watch(req.Room)
 	defer w.Close()
-	for {
-		reply, err := rs.poll(from, req)
-		if err != nil && api.CodeOf(err) != api.Busy || !req.Wait || !reply.empty() {
+	for answered := false; ; {
+		if err := rs.answers.Build(ctx, from, func() bool {
+			reply, err = rs.poll(from, req)
+			answered = err != nil && api.CodeOf(err) != api.Busy || !req.Wait || !reply.empty()
+			return answered
+		}); err != nil {
+			return pollReply{}, err
+		}
+		if answered {
 			return reply, err
 		}
 		if err := w.Wait(ctx); err != nil {

@@ -101,6 +101,9 @@ func (l *link) deliver(answer frame) {
 }
 
 func (w *Weave) decodeAnswer(p *remote, answer frame, resp any) error {
+	if answer.weight() > maxAnswerWeight {
+		return w.callError(api.Unanswered, p, errGarbled)
+	}
 	if answer.kind == kindError {
 		var failure wireError
 		if cbor.Unmarshal(answer.body, &failure) == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -62,6 +63,10 @@ func TestErrorsCrossSafely(t *testing.T) {
 			t.Errorf("unsafe error: %q", text)
 		}
 	}
+	b.Handle("swell", func(context.Context, api.Peer, func(any) error) (any, error) {
+		return slices.Repeat([][]struct{}{make([]struct{}, 100_000)}, 10), nil
+	})
+	wantError(t, a.Call(bounded(t), b.id(), "swell", nil, new([][]api.Message)), api.Unanswered, "unreadable")
 	wantError(t, a.Call(bounded(t), b.id(), "unknown", nil, nil), api.Incompatible, "upgrade")
 	wantError(t, a.Call(bounded(t), b.id(), "echo", 7, nil), api.Invalid, "malformed")
 }
@@ -151,6 +156,7 @@ func TestPeerThatNeverReadsIsBoundedThenDropped(t *testing.T) {
 	if why := context.Cause(l.ctx); !errors.Is(why, errNotReading) {
 		t.Errorf("the link ended because %v", why)
 	}
+	eventually(t, "the ended link's backlog is forgotten", func() bool { return l.peer.backlog.Load() == 0 })
 }
 
 func BenchmarkCall(b *testing.B) {

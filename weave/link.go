@@ -27,7 +27,7 @@ const (
 	bufferSize = 16 << 10
 
 	maxCalls   = 4096     // in flight with one peer, each way
-	maxBacklog = 32 << 20 // bytes waiting to be written to a link; also those of a peer's running requests
+	maxBacklog = 32 << 20 // bytes waiting to be written to a peer; also the weight of its running requests
 	// maxQueued is more frames than a peer that reads can have waiting: a call or its cancellation
 	// for each of ours, and an answer for each of its own.
 	maxQueued = 4 * maxCalls
@@ -53,7 +53,8 @@ type link struct {
 	mu      sync.Mutex
 	seenAt  ma.Multiaddr // where the peer sees this node, if the link is QUIC
 	queue   []*frame
-	backlog int // bytes queued or being written
+	backlog int  // its part of the peer's
+	over    bool // it has ended, and keeps only calls, so that withdraw can tell that they never left
 	lastID  uint64
 	waiting map[uint64]chan frame         // our calls
 	serving map[uint64]context.CancelFunc // the peer's calls
@@ -80,6 +81,11 @@ func newLink(w *Weave, p *remote, s network.Stream, h hello) *link {
 // end leaves the peer's links before it wakes the callers, so that none of them picks it again.
 func (l *link) end(why error) {
 	l.endOnce.Do(func() {
+		l.mu.Lock()
+		l.owe(-l.backlog)
+		l.over = true
+		l.queue = slices.DeleteFunc(l.queue, func(f *frame) bool { return f.kind != kindCall })
+		l.mu.Unlock()
 		l.w.drop(l, why)
 		l.cancel(why)
 		_ = l.stream.Reset()
@@ -178,7 +184,7 @@ func (l *link) write() error {
 			return err
 		}
 		l.mu.Lock()
-		l.backlog -= written
+		l.owe(-written)
 		l.mu.Unlock()
 	}
 }
@@ -225,12 +231,16 @@ func (l *link) push(f *frame) { l.enqueue(f, false) }
 
 func (l *link) enqueue(f *frame, refusable bool) bool {
 	l.mu.Lock()
-	if refusable && l.backlog+f.size() > maxBacklog {
+	if l.over && f.kind != kindCall {
+		l.mu.Unlock()
+		return true
+	}
+	if refusable && l.peer.backlog.Load()+int64(f.size()) > maxBacklog {
 		l.mu.Unlock()
 		return false
 	}
 	l.queue = append(l.queue, f)
-	l.backlog += f.size()
+	l.owe(f.size())
 	flooded := len(l.queue) > maxQueued
 	l.mu.Unlock()
 	if flooded {
@@ -240,6 +250,14 @@ func (l *link) enqueue(f *frame, refusable bool) bool {
 	return true
 }
 
+// owe counts bytes that wait to be written. Call it with l.mu held.
+func (l *link) owe(bytes int) {
+	if !l.over {
+		l.backlog += bytes
+		l.peer.backlog.Add(int64(bytes))
+	}
+}
+
 // withdraw reports whether f was still queued, in which case it will never be sent.
 func (l *link) withdraw(f *frame) bool {
 	l.mu.Lock()
@@ -247,7 +265,7 @@ func (l *link) withdraw(f *frame) bool {
 	i := slices.Index(l.queue, f)
 	if i >= 0 {
 		l.queue = slices.Delete(l.queue, i, i+1)
-		l.backlog -= f.size()
+		l.owe(-f.size())
 	}
 	return i >= 0
 }

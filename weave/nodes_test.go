@@ -14,9 +14,13 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/store"
+	"dshnode/testnet/rig"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	rig.Isolate()
+	goleak.VerifyTestMain(m)
+}
 
 // patience only stops a broken test from hanging.
 const patience = time.Minute

@@ -41,6 +41,8 @@ type remote struct {
 	cancel context.CancelFunc
 	heard  atomic.Int64 // when its last bytes came, in Unix nanoseconds; 0 if none since the start
 
+	backlog atomic.Int64 // bytes queued or being written, on all of its links
+
 	callsOut, callsIn, bytesIn *semaphore.Weighted
 	redials                    *rate.Limiter // how often discovery may cut a dial short
 

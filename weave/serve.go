@@ -60,7 +60,7 @@ func (l *link) serve(call frame) error {
 
 // admit charges a call to the peer's limits, which all of its links share.
 func (p *remote) admit(call frame) (release func(), ok bool) {
-	size := int64(call.size())
+	size := call.weight()
 	if !p.callsIn.TryAcquire(1) {
 		return nil, false
 	}

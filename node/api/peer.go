@@ -106,7 +106,7 @@ type Ticket struct {
 }
 
 // Handler answers one call from a paired peer. Its context ends when the caller gives up, the
-// connection ends or the peer is unpaired.
+// connection ends or the peer is unpaired, and at the latest once its answer is encoded.
 type Handler func(ctx context.Context, from Peer, decode func(request any) error) (any, error)
 
 // Serve makes a Handler of a typed function.
