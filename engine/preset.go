@@ -36,7 +36,7 @@ type preset struct {
 
 // rank puts the presets that have no order last.
 func (p preset) rank() float64 {
-	if order, err := strconv.ParseFloat(p.order, 64); err == nil {
+	if order, err := strconv.ParseFloat(p.order, 64); err == nil && !math.IsNaN(order) {
 		return order
 	}
 	return math.Inf(1)

@@ -47,12 +47,14 @@ func openTranscript(dir, model string) (*transcript, error) {
 	if err != nil {
 		return nil, &engine.Failure{Reason: "the session's conversation could not be read", Err: err}
 	}
-	first, rest, _ := bytes.Cut(data, []byte("\n"))
+	first, rest, whole := bytes.Cut(data, []byte("\n"))
 	var h header
 	if err := json.Unmarshal(first, &h); err != nil {
 		return nil, t.damaged(1, err)
 	}
-	t.model = h.Model
+	if t.model = h.Model; !whole { // an editor dropped the line's end, and the next message would join it
+		return t, t.replace(nil)
+	}
 	for len(rest) > 0 {
 		line, after, whole := bytes.Cut(rest, []byte("\n"))
 		var m message
