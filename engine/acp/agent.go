@@ -52,7 +52,7 @@ func (d driver) Open(ctx context.Context, s engine.Session) (engine.Agent, error
 	program := proc.Program{Command: d.Command, Dir: s.Workspace, Env: s.Env}
 	p, err := proc.Start(program)
 	if err != nil {
-		return nil, d.notStarted(program, err)
+		return nil, &engine.Failure{Reason: program.WhyNotStarted(err, "the program for "+d.name, d.install), Err: err}
 	}
 	a.link = connect(p, a.request, a.update)
 

@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"os/exec"
 	"regexp"
 
 	sdk "github.com/coder/acp-go-sdk"
 
 	"dshnode/engine"
-	"dshnode/engine/proc"
 )
 
 const (
@@ -31,14 +28,6 @@ var (
 // failure makes an error whose reason is a sentence about the program.
 func (d driver) failure(err error, format string, args ...any) error {
 	return &engine.Failure{Reason: d.name + " " + fmt.Sprintf(format, args...), Err: err}
-}
-
-func (d driver) notStarted(p proc.Program, err error) error {
-	reason := p.WhyNotStarted("the program for "+d.name, err)
-	if _, dirErr := os.Stat(p.Dir); dirErr == nil && (errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist)) {
-		reason += ": " + d.install
-	}
-	return &engine.Failure{Reason: reason, Err: err}
 }
 
 // classify picks a reason for an error that the program reported. None of its words reach the reason.

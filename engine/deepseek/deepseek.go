@@ -21,7 +21,7 @@ import (
 )
 
 // ID is the engine's id.
-const ID = "deepseek"
+const ID = engine.DeepSeek
 
 const (
 	keyVariable    = "DEEPSEEK_API_KEY"

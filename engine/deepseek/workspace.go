@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/text/unicode/norm"
+
+	"dshnode/engine"
 )
 
 // maxFile bounds a file that is searched or changed, which takes all of it into memory.
@@ -48,19 +50,14 @@ func (w *workspace) resolve(name string) (string, error) {
 	if err != nil || !filepath.IsLocal(local) {
 		return "", fmt.Errorf("%q is outside the workspace, which the file tools never leave", name)
 	}
-	for ; !w.isHome(path); path = filepath.Dir(path) {
-		if path == filepath.Dir(path) {
-			return local, nil
-		}
+	if w.inHome(local) {
+		return "", fmt.Errorf("%q is in the node's home, which the file tools never touch", name)
 	}
-	return "", fmt.Errorf("%q is in the node's home, which the file tools never touch", name)
+	return local, nil
 }
 
-// isHome compares files and not names, since some file systems ignore case.
-func (w *workspace) isHome(path string) bool {
-	home, homeErr := os.Stat(w.home)
-	info, err := os.Stat(path)
-	return homeErr == nil && err == nil && os.SameFile(home, info)
+func (w *workspace) inHome(path string) bool {
+	return engine.Within(w.home, filepath.Join(w.dir, path))
 }
 
 // followLinks resolves as much of a clean, absolute path as exists. A name also finds the file that

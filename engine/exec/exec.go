@@ -21,7 +21,7 @@ import (
 )
 
 // ID is the engine's id.
-const ID = "exec"
+const ID = engine.Exec
 
 // New returns the engine.
 func New() engine.Engine { return execEngine{} }
@@ -61,7 +61,7 @@ func (a agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	program := proc.Program{Command: a.session.Command, Dir: a.session.Workspace, Env: a.env(t.Wake)}
 	p, err := proc.Start(program)
 	if err != nil {
-		return engine.Result{}, &engine.Failure{Reason: program.WhyNotStarted("the command", err), Err: err}
+		return engine.Result{}, &engine.Failure{Reason: program.WhyNotStarted(err, "the command", ""), Err: err}
 	}
 	defer p.Close()
 	defer context.AfterFunc(ctx, p.Stop)()

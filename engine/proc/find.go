@@ -45,13 +45,17 @@ func Getenv(env []string, name string) (value string) {
 	return value
 }
 
-// WhyNotStarted explains an error of Start or Find without a path. subject is what to call the program.
-func (p Program) WhyNotStarted(subject string, err error) string {
+// WhyNotStarted explains an error of Start or Find without a path. subject is what to call the
+// program, and install, if it isn't empty, how to get one that is missing.
+func (p Program) WhyNotStarted(err error, subject, install string) string {
 	info, dirErr := os.Stat(p.Dir)
 	switch {
 	case dirErr != nil || !info.IsDir():
 		return "the session's workspace is missing"
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
+		if install != "" {
+			return subject + " was not found: " + install
+		}
 		return subject + " was not found"
 	case errors.Is(err, fs.ErrPermission):
 		return subject + " is not executable"

@@ -1,0 +1,100 @@
+package claudecode
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"dshnode/engine"
+	"dshnode/engine/statefile"
+)
+
+// builtInTools names what is in rather than what is out, since releases add tools that don't ask.
+// Those left out wait for a keyboard, start turns of their own, or reach the user's other sessions.
+const builtInTools = "Agent,Bash,Edit,Glob,Grep,NotebookEdit,Read,Skill,TodoWrite,WebFetch,WebSearch,Write"
+
+// patternSyntax matches what is special in the path of a permission rule.
+var patternSyntax = regexp.MustCompile(`[][*?\\]`)
+
+// homeRules keeps Claude Code out of the node's home, which has every room and the node's key. It
+// reads its workspace unasked, also with commands such as grep -r that name no file for a rule to
+// match, so every command asks if the home is in there.
+func (a *agent) homeRules() (args []string) {
+	if a.session.Home == "" {
+		return nil
+	}
+	resolved, _ := filepath.EvalSymlinks(a.session.Home) // what isn't there has no other name
+	home := cmp.Or(resolved, a.session.Home)
+	for _, dir := range slices.Compact([]string{a.session.Home, home}) {
+		pattern := "/" + patternSyntax.ReplaceAllString(dir, `\$0`) + "/**"
+		args = append(args, "--disallowedTools=Read("+pattern+")", "--disallowedTools=Edit("+pattern+")")
+	}
+	if engine.Within(a.session.Workspace, home) {
+		args = append(args, `--settings={"permissions":{"ask":["Bash"]}}`)
+	}
+	return args
+}
+
+// arguments also writes the files that they name.
+func (a *agent) arguments() ([]string, error) {
+	args := []string{
+		"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
+		"--replay-user-messages", "--include-partial-messages",
+		"--permission-mode", a.settings.PermissionMode, "--permission-prompt-tool", "stdio",
+		"--tools", builtInTools, "--strict-mcp-config",
+	}
+	for _, rule := range a.settings.AllowedTools {
+		args = append(args, "--allowedTools="+rule)
+	}
+	args = append(args, a.homeRules()...)
+	if model := cmp.Or(a.conversation.Model, a.session.Model); model != "" {
+		args = append(args, "--model="+model)
+	}
+	if server := a.session.MCP; len(server.Command) > 0 {
+		if err := statefile.Save(a.path(serversFile), serverConfig(server)); err != nil {
+			return nil, err
+		}
+		args = append(args, "--mcp-config", a.path(serversFile), "--allowedTools=mcp__"+server.Name)
+	}
+	if a.session.Instructions != "" {
+		if err := os.WriteFile(a.path(instructionsFile), []byte(a.session.Instructions), 0o600); err != nil {
+			return nil, err
+		}
+		args = append(args, "--append-system-prompt-file", a.path(instructionsFile))
+	}
+	return args, nil
+}
+
+func serverConfig(server engine.Server) object {
+	env := object{}
+	for _, v := range server.Env {
+		name, value, _ := strings.Cut(v, "=")
+		env[name] = value
+	}
+	return object{"mcpServers": object{server.Name: object{
+		"type": "stdio", "command": server.Command[0], "args": server.Command[1:], "env": env,
+		"alwaysLoad": true, // the first turn waits for the tools
+	}}}
+}
+
+// environment is the session's, between a default that it may override and rules that it may not.
+func (a *agent) environment() []string {
+	env := slices.Concat([]string{"CLAUDE_CODE_MAX_RETRIES=5"}, a.session.Env, []string{
+		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1", // a task that ends starts a turn that the node didn't
+		"CLAUDE_CODE_DISABLE_CRON=1",
+		"CLAUDE_CODE_DISABLE_AUTO_MEMORY=1", // it is written unasked, and the user's own sessions obey it
+	})
+	dropped := []string{
+		// A node that was started from inside Claude Code is no part of that session.
+		"CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN",
+		"CLAUDE_CODE_RESUME_INTERRUPTED_TURN", // a message would run twice
+		"CLAUDE_CODE_RETRY_WATCHDOG",          // retries would have no bound
+	}
+	return slices.DeleteFunc(env, func(v string) bool {
+		name, _, _ := strings.Cut(v, "=")
+		return slices.Contains(dropped, name)
+	})
+}
