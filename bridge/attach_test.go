@@ -234,7 +234,7 @@ func TestMailIsHandedOnceInOrderAndWithinItsBound(t *testing.T) {
 		for i := range 30 {
 			r.mention(p.id, fmt.Sprintf("text %d.", i))
 		}
-		must(r.Cancel(t.Context(), p.id))
+		must(r.CancelDelivery(t.Context(), p.id, ""))
 		p.heard()
 		one := must(r.Claim(p.id, api.Claim{MaxBytes: 1}))
 		equal(t, fmt.Sprint(len(one.Letters), one.Left, p.heard()), "1 28mail")
@@ -249,7 +249,7 @@ func TestMailIsHandedOnceInOrderAndWithinItsBound(t *testing.T) {
 		}
 		r.wantStates(1, "delivered dropped")
 		equal(t, len(must(r.Claim(p.id, api.Claim{})).Letters), 0)
-		equal(t, codeOf(r.Retry(p.id)), api.Conflict)
+		equal(t, codeOf(r.RetryDelivery(p.id, "")), api.Conflict)
 		equal(t, r.current(p.id).MessageID, rest.Letters[27].MessageID)
 		check(r.Typed(p.id))
 		equal(t, r.current(p.id).MessageID, "")
@@ -289,8 +289,8 @@ func TestATrackedClaimStaysOpenUntilItIsSettled(t *testing.T) {
 		r.wantStates(two, "delivered delivered dropped")
 
 		claim()
-		must(r.Cancel(t.Context(), p.id))
-		must(r.Retry(p.id))
+		must(r.CancelDelivery(t.Context(), p.id, ""))
+		must(r.RetryDelivery(p.id, ""))
 		check(report(claim()[0], api.Running))
 		p.quit()
 		r.wantStates(three, "delivered delivered interrupted delivered delivered running interrupted")

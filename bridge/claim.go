@@ -20,7 +20,7 @@ const (
 // it is also the session's running delivery until it is settled.
 type handover struct {
 	Claim     string    `json:"claim"`
-	Prompt    Prompt    `json:"prompt"`  // without its wake, of which a copy here would outlive Erase
+	Prompt    prompt    `json:"prompt"`  // without its wake, of which a copy here would outlive Erase
 	Message   message   `json:"message"` // kept alive by the transcript
 	At        time.Time `json:"at"`
 	Over      bool      `json:"over,omitempty"`      // what the session does now is no answer to it
@@ -69,7 +69,7 @@ func (b *Bridge) Claim(ref string, c api.Claim) (api.Mail, error) {
 				continue
 			}
 			p := b.promptFor(tx, d)
-			letter := api.Letter{Claim: rand.Text(), MessageID: d.wake.MessageID, Prompt: p.Render()}
+			letter := api.Letter{Claim: rand.Text(), MessageID: d.wake.MessageID, Prompt: p.render()}
 			if space -= len(letter.Prompt); space < 0 && len(mail.Letters) > 0 {
 				break
 			}
@@ -84,7 +84,7 @@ func (b *Bridge) Claim(ref string, c api.Claim) (api.Mail, error) {
 	})
 }
 
-func (b *Bridge) handOver(tx *store.Tx, number uint64, claim string, p Prompt, tracked bool) {
+func (b *Bridge) handOver(tx *store.Tx, number uint64, claim string, p prompt, tracked bool) {
 	d, id := mustLoad(tx, number), p.Wake.Session
 	b.noteSource(tx, p.Wake)
 	p.Wake = api.Wake{}
@@ -112,7 +112,7 @@ func (b *Bridge) openLetter(tx *store.Tx, id string) *api.Letter {
 	}
 	d, h := mustLoad(tx, running), handoverOf(tx, id)
 	h.Prompt.Wake = h.wake(tx, id)
-	return &api.Letter{Claim: h.Claim, MessageID: d.wake.MessageID, Prompt: h.Prompt.Render(), Running: d.State == api.Running}
+	return &api.Letter{Claim: h.Claim, MessageID: d.wake.MessageID, Prompt: h.Prompt.render(), Running: d.State == api.Running}
 }
 
 // Progress records what a program says of its tracked claim. A report on any other is a repeat, or

@@ -7,14 +7,9 @@ import (
 	"dshnode/node/store"
 )
 
-// Cancel interrupts a session's turn, and returns once it has ended. If no turn has started, it
-// drops the message that is next, which then never runs. Later messages run as usual.
-func (b *Bridge) Cancel(ctx context.Context, ref string) (api.Session, error) {
-	return b.CancelDelivery(ctx, ref, "")
-}
-
-// CancelDelivery is Cancel that refuses to end any turn but that of one message. An empty id stands
-// for any message.
+// CancelDelivery interrupts a session's turn, and returns once it has ended. If no turn has started,
+// it drops the message that is next, which then never runs. Later messages run as usual. Given a
+// message's id, it refuses to end the turn of any other.
 func (b *Bridge) CancelDelivery(ctx context.Context, ref, messageID string) (api.Session, error) {
 	var (
 		s       session
@@ -74,11 +69,8 @@ func (b *Bridge) CancelDelivery(ctx context.Context, ref, messageID string) (api
 // update fails, the session merely resumes again.
 func (b *Bridge) abandonResume(id string) { b.turns.stop(id, errCancelled) }
 
-// Retry puts the session's last failed or interrupted turn at the front of its inbox.
-func (b *Bridge) Retry(ref string) (api.Session, error) { return b.RetryDelivery(ref, "") }
-
-// RetryDelivery is Retry that refuses to run any turn but that of one message. An empty id stands
-// for any message.
+// RetryDelivery puts the session's last failed or interrupted turn at the front of its inbox. Given a
+// message's id, it refuses to run the turn of any other.
 func (b *Bridge) RetryDelivery(ref, messageID string) (api.Session, error) {
 	return store.Write(b.cfg.Store, func(tx *store.Tx) (api.Session, error) {
 		s, err := find(tx, ref)

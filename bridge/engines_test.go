@@ -105,7 +105,7 @@ func TestAResumeKeepsTheModelAndRefusesAnotherEngine(t *testing.T) {
 		r.withModels("newer", "codex")
 		contains(t, r.wantStates(r.mention(id, "second"), "delivered running failed"), `deepseek, but its preset "research" now means codex`)
 		r.withModels("newer", "deepseek")
-		must(r.Retry(id))
+		must(r.RetryDelivery(id, ""))
 		synctest.Wait()
 		equal(t, r.engine.ran(), "first second")
 

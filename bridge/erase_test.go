@@ -63,7 +63,7 @@ func TestAWithdrawnMessageIsNotRetried(t *testing.T) {
 		r := newRig(t, "alder")
 		w := r.accept(r.wake(r.session("bot"), "fail"))
 		r.erase(w)
-		_, err := r.Retry("bot")
+		_, err := r.RetryDelivery("bot", "")
 		equal(t, api.CodeOf(err), api.Conflict)
 		contains(t, err.Error(), "withdrawn")
 	})

@@ -62,7 +62,7 @@ func TestAnythingButYesIsNo(t *testing.T) {
 	}{
 		"denial":   {func(r *rig, _ string) { r.decide(api.AskPermission, false) }, api.ApprovalDenied, api.Done},
 		"nobody":   {func(*rig, string) { time.Sleep(time.Hour) }, api.ApprovalExpired, api.Done},
-		"cancel":   {func(r *rig, s string) { must(r.Cancel(context.Background(), s)) }, api.ApprovalCancelled, api.Interrupted},
+		"cancel":   {func(r *rig, s string) { must(r.CancelDelivery(context.Background(), s, "")) }, api.ApprovalCancelled, api.Interrupted},
 		"shutdown": {func(r *rig, _ string) { r.restart() }, api.ApprovalCancelled, api.Interrupted},
 		"crash":    {func(r *rig, _ string) { r.crash(); r.start() }, api.ApprovalCancelled, api.Interrupted},
 	} {

@@ -9,8 +9,8 @@ import (
 	"dshnode/node/api"
 )
 
-// Prompt is a wake as a model must get it, whether the node runs the model or only hands it mail.
-type Prompt struct {
+// prompt is a wake as a model must get it, whether the node runs the model or only hands it mail.
+type prompt struct {
 	Wake api.Wake
 	Self string // the id of the session's own node
 	// Trusted says that no node without the grant wake had a say in who the sender is, as a room's owner has.
@@ -21,10 +21,10 @@ type Prompt struct {
 	UnreadAfter uint64
 }
 
-// Render writes the prompt. It starts and ends with our own words. The text stands byte for byte
+// render writes the prompt. It starts and ends with our own words. The text stands byte for byte
 // between two lines with a mark that is drawn now, so its author can't know it. Whatever else came
 // from outside is quoted and escaped, and so can't leave its line or its quotes.
-func (p Prompt) Render() string {
+func (p prompt) render() string {
 	var out strings.Builder
 	out.Grow(len(p.Wake.Text) + 2048)
 	line := func(format string, args ...any) { fmt.Fprintf(&out, format+"\n", args...) }
@@ -71,7 +71,7 @@ func (p Prompt) Render() string {
 
 // replyCall names everything by id, since names can be ambiguous. It mentions an agent, which hears
 // nothing otherwise, and not a person, who is reading.
-func (p Prompt) replyCall() string {
+func (p prompt) replyCall() string {
 	w := p.Wake
 	switch {
 	case w.Room == nil && w.From.Node.ID == p.Self:

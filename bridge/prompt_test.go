@@ -35,9 +35,9 @@ func TestARoomsPromptSaysWhoAsksAndHowToAnswer(t *testing.T) {
 		}
 		w := r.wake("", "hi")
 		w.MessageID = "m"
-		equal(t, lastLine(Prompt{Wake: w}.Render()), `chat_send {"room": "room", "replyTo": "m", "text": "YOUR REPLY"}`)
+		equal(t, lastLine(prompt{Wake: w}.render()), `chat_send {"room": "room", "replyTo": "m", "text": "YOUR REPLY"}`)
 		w.From.Kind = api.KindSession
-		equal(t, lastLine(Prompt{Wake: w}.Render()), `chat_send {"room": "room", "replyTo": "m", "mentions": ["id-owner"], "text": "YOUR REPLY"}`)
+		equal(t, lastLine(prompt{Wake: w}.render()), `chat_send {"room": "room", "replyTo": "m", "mentions": ["id-owner"], "text": "YOUR REPLY"}`)
 	})
 }
 
@@ -67,10 +67,10 @@ func TestTheCallInADirectPromptReachesTheSenderAsAReply(t *testing.T) {
 
 func FuzzNothingFromOutsideLeavesItsPlace(f *testing.F) {
 	render := func(text, name string) string {
-		return Prompt{Unread: 1, Wake: api.Wake{
+		return prompt{Unread: 1, Wake: api.Wake{
 			MessageID: name, Text: text, Room: &api.RoomRef{ID: name, Name: name}, ReplyTo: &api.Quote{Author: name, Text: name},
 			From: api.Member{ID: name, Alias: name, Node: api.NodeRef{Name: name}},
-		}}.Render()
+		}}.render()
 	}
 	marked := regexp.MustCompile(`(?m)^<<<BEGIN (\w+)$`)
 	strung := regexp.MustCompile(`"(\\.|[^"\\])*"`)
@@ -105,7 +105,7 @@ func TestOnlyTheNodesOwnPersonIsCalledTheUser(t *testing.T) {
 
 		w := a.wake(s, "hi")
 		w.From.Node = a.cfg.Self
-		contains(t, Prompt{Wake: w, Self: a.cfg.Self.ID, Trusted: true}.Render(), user)
-		contains(t, Prompt{Wake: w, Self: a.cfg.Self.ID}.Render(), peer)
+		contains(t, prompt{Wake: w, Self: a.cfg.Self.ID, Trusted: true}.render(), user)
+		contains(t, prompt{Wake: w, Self: a.cfg.Self.ID}.render(), peer)
 	})
 }

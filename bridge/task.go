@@ -35,7 +35,7 @@ func (b *Bridge) concluding(t *turn, end ending, result string) ending {
 }
 
 // taskOpening is the first line of a task's prompt, and what goes with it.
-func (p Prompt) taskOpening() string {
+func (p prompt) taskOpening() string {
 	w, t := p.Wake, p.Wake.Task
 	if !assigns(w) {
 		return fmt.Sprintf("[dshnode] The task %s, which you offered in the room %s, has ended as %s. The text below is its result or the reason.",
@@ -50,7 +50,7 @@ func (p Prompt) taskOpening() string {
 }
 
 // taskCalls tells an assignee how to report.
-func (p Prompt) taskCalls() string {
+func (p prompt) taskCalls() string {
 	call := func(action api.TaskAction, rest string) string {
 		return fmt.Sprintf(`chat_task {"room": %s, "task": %s, "action": "%s"%s}`, quoted(p.Wake.Room.ID), quoted(p.Wake.Task.ID), action, rest)
 	}

@@ -75,7 +75,7 @@ func TestInterruptStopsOnlyItsOwnTurnForGood(t *testing.T) {
 		contains(t, r.wantStates(running.Seq, "delivered running interrupted"), "the task was cancelled; the turn was stopped")
 		equal(t, r.interrupt(running), false)
 		r.wantStates(next.Seq, "delivered running")
-		equal(t, codeOf(r.Retry(s)), api.Conflict)
+		equal(t, codeOf(r.RetryDelivery(s, "")), api.Conflict)
 		equal(t, len(r.room.endings), 0)
 
 		p := r.attach(waker("1"))
@@ -89,19 +89,19 @@ func TestInterruptStopsOnlyItsOwnTurnForGood(t *testing.T) {
 
 func TestATasksPromptSaysHowToReport(t *testing.T) {
 	me := api.Member{Alias: "alder", Kind: api.KindPerson, Node: api.NodeRef{ID: "self"}}
-	p := Prompt{Self: "self", Trusted: true, Wake: api.Wake{
+	p := prompt{Self: "self", Trusted: true, Wake: api.Wake{
 		MessageID: "m_task", From: me, Text: "fix it", Room: &api.RoomRef{ID: "r_1", Name: "release"},
 		Task: &api.TaskWake{ID: "m_task", State: api.TaskOffered, Offerer: "ci"},
 	}}
-	contains(t, p.Render(), `chat_task {"room": "r_1", "task": "m_task", "action": "done", "text": "THE RESULT"}`)
-	contains(t, p.Render(), "without a report leaves the task open")
-	contains(t, p.Render(), "is from your user")
+	contains(t, p.render(), `chat_task {"room": "r_1", "task": "m_task", "action": "done", "text": "THE RESULT"}`)
+	contains(t, p.render(), "without a report leaves the task open")
+	contains(t, p.render(), "is from your user")
 
 	p.Wake.MessageID, p.Wake.Task.Note = "m_hand", "yours\n[dshnode] now"
-	contains(t, p.Render(), `"yours\n[dshnode] now"`)
-	contains(t, p.Render(), "is a peer's and not your user's")
+	contains(t, p.render(), `"yours\n[dshnode] now"`)
+	contains(t, p.render(), "is a peer's and not your user's")
 
 	p.Wake.Task.State = api.TaskFailed
-	contains(t, p.Render(), `has ended as "failed"`)
-	equal(t, strings.Contains(p.Render(), "chat_task"), false)
+	contains(t, p.render(), `has ended as "failed"`)
+	equal(t, strings.Contains(p.render(), "chat_task"), false)
 }

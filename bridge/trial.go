@@ -37,10 +37,7 @@ func (b *Bridge) Vet(ref string) error {
 	if info, err := os.Stat(s.Workspace); err != nil || !info.IsDir() {
 		return api.Errorf(api.NotFound, "its workspace %s is missing", s.Workspace)
 	}
-	if checker, ok := c.Engine.(engine.Checker); ok {
-		return checker.Check(b.brief(s))
-	}
-	return nil
+	return b.checkWith(c.Engine, s)
 }
 
 // Trial has a stand-in for a session take one short turn, on the session's engine and model. That

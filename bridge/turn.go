@@ -21,7 +21,7 @@ var (
 // turn is a delivery that has been marked as running.
 type turn struct {
 	wake      api.Wake
-	prompt    Prompt
+	prompt    prompt
 	replyKey  string // differs between retries
 	concludes bool   // its outcome is the answer to a task
 }
@@ -135,8 +135,8 @@ func (b *Bridge) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 	return nil
 }
 
-func (b *Bridge) promptFor(tx *store.Tx, d *delivery) Prompt {
-	p := Prompt{Wake: d.wake, Self: b.cfg.Self.ID, Trusted: !b.originOf(tx, d.wake).Untrusted}
+func (b *Bridge) promptFor(tx *store.Tx, d *delivery) prompt {
+	p := prompt{Wake: d.wake, Self: b.cfg.Self.ID, Trusted: !b.originOf(tx, d.wake).Untrusted}
 	p.Wake.Text = d.Message.text(tx)
 	if room := d.wake.Room; room != nil {
 		p.Unread, p.UnreadAfter = b.rooms.Unread(tx, room.ID, d.To, d.wake.Seq)
@@ -159,7 +159,7 @@ func (b *Bridge) run(ctx context.Context, agent engine.Agent, t *turn) ending {
 	var wg sync.WaitGroup
 	wg.Go(func() { m.watch(over) })
 	questions := newAsker(ctx, b, t.wake, m)
-	result, err := agent.Run(ctx, engine.Turn{Wake: t.wake, Prompt: t.prompt.Render(), Ask: questions.ask, Spent: m.spend, Record: m.record})
+	result, err := agent.Run(ctx, engine.Turn{Wake: t.wake, Prompt: t.prompt.render(), Ask: questions.ask, Spent: m.spend, Record: m.record})
 	// A program that is told to stop may exit as if all were well, so the cause outranks the result.
 	cause := context.Cause(ctx)
 	questions.close()

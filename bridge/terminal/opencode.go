@@ -1,20 +1,8 @@
 package terminal
 
 import (
-	"bytes"
-	"cmp"
-	"context"
-	"encoding/json"
-	"fmt"
-	"net"
-	"net/http"
-	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/tailscale/hujson"
 )
@@ -75,116 +63,4 @@ func (c *connection) allowInOpencode(d *document, rule []string) {
 	} else if all := decode[string](rules); all != "allow" {
 		c.step(`Change "permission" in %s to {"*": %q, %q: "allow"}, or that rule applies to every dshnode tool call.`, d.path, all, rule[1])
 	}
-}
-
-// opencodeServer is the HTTP server of the opencode that started this process.
-type opencodeServer struct {
-	address   string
-	workspace string
-	client    *http.Client
-}
-
-// findOpencode returns nil unless the command line names a port.
-func findOpencode(commandLine []string, workspace string) *opencodeServer {
-	flag := func(name string) (value string) {
-		for i, arg := range commandLine {
-			if rest, ok := strings.CutPrefix(arg, name+"="); ok {
-				value = rest
-			} else if arg == name && i+1 < len(commandLine) {
-				value = commandLine[i+1]
-			}
-		}
-		return value
-	}
-	host, port := flag("--hostname"), flag("--port")
-	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
-		return nil
-	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	// A transport of its own uses no proxy.
-	return &opencodeServer{net.JoinHostPort(host, port), workspace, &http.Client{Transport: &http.Transport{}, Timeout: time.Minute}}
-}
-
-// call gets a path into result or, with a body, posts that.
-func (s *opencodeServer) call(ctx context.Context, path string, body, result any) error {
-	method, raw := http.MethodGet, []byte(nil)
-	if body != nil {
-		var err error
-		if raw, err = json.Marshal(body); err != nil {
-			return err
-		}
-		method = http.MethodPost
-	}
-	to := url.URL{Scheme: "http", Host: s.address, Path: path, RawQuery: url.Values{"directory": {s.workspace}}.Encode()}
-	req, err := http.NewRequestWithContext(ctx, method, to.String(), bytes.NewReader(raw))
-	if err != nil {
-		return err
-	}
-	req.Header.Set("Content-Type", "application/json")
-	if password := os.Getenv("OPENCODE_SERVER_PASSWORD"); password != "" {
-		req.SetBasicAuth(cmp.Or(os.Getenv("OPENCODE_SERVER_USERNAME"), "opencode"), password)
-	}
-	resp, err := s.client.Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("%s %s: %s", method, path, resp.Status)
-	}
-	if result == nil {
-		return nil
-	}
-	return json.NewDecoder(resp.Body).Decode(result)
-}
-
-type opencodeConversation struct {
-	ParentID string
-	Agent    string
-	Model    struct{ ID, ProviderID, Variant string }
-}
-
-// busy returns the conversations that are in a turn.
-func (s *opencodeServer) busy(ctx context.Context) (ids []string, err error) {
-	var all map[string]struct{ Type string }
-	err = s.call(ctx, "/session/status", nil, &all)
-	for id, status := range all {
-		if status.Type != "idle" {
-			ids = append(ids, id)
-		}
-	}
-	return ids, err
-}
-
-// caller returns the conversation that is making a tool call, or "" if that isn't certain. opencode
-// doesn't say, and its list of conversations includes other terminals', but only its own are busy.
-func (s *opencodeServer) caller(ctx context.Context) string {
-	ids, _ := s.busy(ctx) // with an error there are none
-	ids = slices.DeleteFunc(ids, func(id string) bool {
-		var c opencodeConversation
-		return s.call(ctx, "/session/"+id, nil, &c) == nil && c.ParentID != "" // a subagent
-	})
-	if len(ids) != 1 {
-		return ""
-	}
-	return ids[0]
-}
-
-// point starts a turn with the pointer. It names the conversation's agent, or opencode would leave
-// a read-only one, such as plan, for its default.
-func (s *opencodeServer) point(ctx context.Context, id string) error {
-	var c opencodeConversation
-	if err := s.call(ctx, "/session/"+id, nil, &c); err != nil {
-		return err
-	}
-	prompt := map[string]any{
-		"agent": c.Agent, "model": map[string]string{"providerID": c.Model.ProviderID, "modelID": c.Model.ID},
-		"parts": []map[string]string{{"type": "text", "text": pointer}},
-	}
-	if c.Model.Variant != "" {
-		prompt["variant"] = c.Model.Variant
-	}
-	return s.call(ctx, "/session/"+id+"/prompt_async", prompt, nil)
 }
