@@ -133,9 +133,9 @@ func (b *Bridge) Connect(rooms Rooms) { b.rooms = rooms }
 func (b *Bridge) Recover() error {
 	var cut []string
 	err := b.cfg.Store.View(func(tx *store.Tx) error {
-		for key := range store.Keys(tx, store.Range{Prefix: sessions}) {
-			id, _ := key.CutStr()
-			if s, _ := loadSession(tx, id); s.attached() { // its turns go on without the node
+		for _, s := range store.Scan[session](tx, store.Range{Prefix: sessions}) {
+			id := s.ID
+			if s.attached() { // its turns go on without the node
 				if !s.Closed {
 					b.presences.await(id)
 				}
