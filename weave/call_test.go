@@ -159,6 +159,17 @@ func TestPeerThatNeverReadsIsBoundedThenDropped(t *testing.T) {
 	eventually(t, "the ended link's backlog is forgotten", func() bool { return l.peer.backlog.Load() == 0 })
 }
 
+// The backlog is the peer's, so what a dead link kept of it would refuse calls on every later one.
+func TestAnAbandonedLinkLeavesNoBacklog(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	l := must(a.currentLink(a.remote(b.id())))(t)
+	l.abandon(errMoved)
+	l.push(&frame{kind: kindAnswer, body: make([]byte, maxBacklog)})
+	a.sees(b, api.Online)
+	a.echo(b, "the next link carries calls")
+}
+
 func BenchmarkCall(b *testing.B) {
 	for _, c := range []struct{ callers, size int }{{1, 200}, {64, 200}, {1, api.MaxText}} {
 		b.Run(fmt.Sprintf("callers=%d/bytes=%d", c.callers, c.size), func(b *testing.B) {
