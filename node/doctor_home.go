@@ -1,19 +1,17 @@
 package node
 
 import (
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"dshnode/node/api"
 	"dshnode/node/store"
+	"dshnode/weave"
 )
 
 const (
@@ -62,11 +60,7 @@ func checkKey(h *home) api.Check {
 	if err != nil {
 		return c.Fail(err.Error(), "put it back from a backup, readable by this user; without it, use a new home and pair again")
 	}
-	block, _ := pem.Decode([]byte(strings.TrimPrefix(string(text), "\uFEFF")))
-	if block != nil {
-		_, err = x509.ParsePKCS8PrivateKey(block.Bytes)
-	}
-	if block == nil || err != nil {
+	if weave.CheckKey(text) != nil {
 		return c.Fail(path+" is damaged", "put it back from a backup, or use a new home and pair again")
 	}
 	if info, err := os.Stat(path); err == nil && info.Mode()&othersPerms != 0 {

@@ -2,6 +2,10 @@ package node
 
 import (
 	"context"
+	"crypto/ecdh"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"net"
 	"os"
@@ -156,6 +160,9 @@ func TestTheDoctorOnAStoppedNode(t *testing.T) {
 
 	check(t, os.WriteFile(f.home.file(keyFile), []byte("torn"), 0o600))
 	wantCheck(t, Examine(o), "key", api.CheckFail, "damaged", "backup")
+	otherKind := must(x509.MarshalPKCS8PrivateKey(must(ecdh.X25519().GenerateKey(rand.Reader))(t)))(t)
+	check(t, os.WriteFile(f.home.file(keyFile), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: otherKind}), 0o600))
+	wantCheck(t, Examine(o), "key", api.CheckFail, "damaged")
 	check(t, os.Remove(f.home.file(keyFile)))
 	wantCheck(t, Examine(o), "key", api.CheckFail, "backup")
 	wantCheck(t, Examine(Options{Home: f.home.file(lockFile)}), "home", api.CheckFail, "not a folder")

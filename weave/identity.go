@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -58,6 +57,12 @@ func loadIdentity(home string, s *store.Store) (crypto.PrivKey, error) {
 	return key, nil
 }
 
+// CheckKey returns nil if text is that of a key file which a node can use.
+func CheckKey(text []byte) error {
+	_, err := parseKey(text)
+	return err
+}
+
 func parseKey(text []byte) (crypto.PrivKey, error) {
 	block, _ := pem.Decode(bytes.TrimPrefix(text, []byte("\uFEFF")))
 	if block == nil {
@@ -98,8 +103,7 @@ func writeDurably(path string, data []byte) error {
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	// Windows can't sync a folder.
-	if err := os.Rename(file.Name(), path); err != nil || runtime.GOOS == "windows" {
+	if err := os.Rename(file.Name(), path); err != nil {
 		return err
 	}
 	dir, err := os.Open(filepath.Dir(path))

@@ -89,7 +89,6 @@ func (l *lan) join(nic *net.Interface, family string, group netip.AddrPort, list
 	l.sockets = append(l.sockets, s)
 	l.w.tasks.Go(func() {
 		for packet := make([]byte, maxAnnouncement); ; {
-			// Windows reports a packet that is too long as an error.
 			if n, err := s.Read(packet); err == nil {
 				l.w.hear(packet[:n])
 			} else if errors.Is(err, net.ErrClosed) {

@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -19,7 +18,7 @@ func TestKeyIsKeptAndNeverReplaced(t *testing.T) {
 	n := newNode(t, "alder")
 	id, path := n.id(), filepath.Join(n.config.Home, keyFile)
 	n.stop()
-	if mode := must(os.Stat(path))(t).Mode(); mode.Perm() != 0o600 && runtime.GOOS != "windows" {
+	if mode := must(os.Stat(path))(t).Mode(); mode.Perm() != 0o600 {
 		t.Errorf("the key's mode is %v", mode)
 	}
 	good := must(os.ReadFile(path))(t)
