@@ -54,7 +54,14 @@ func (s *site) decided(r *http.Request, f *frame) (any, error) {
 	return cards, err
 }
 
-func (s *site) decide(ctx context.Context, f form) (_ outcome, err error) {
+// decide calls an answer late only if the approval had ended. An open one can meet a conflict too:
+// the write that it holds may be impossible, or may fail.
+func (s *site) decide(ctx context.Context, f form) (outcome, error) {
+	open, err := s.node.Approvals(ctx)
+	if err != nil {
+		return outcome{}, err
+	}
+	late := !slices.ContainsFunc(open, func(a api.Approval) bool { return a.ID == f.Get("id") })
 	var a api.Approval
 	switch verdict := f.Get("verdict"); verdict {
 	case "always":
@@ -64,7 +71,7 @@ func (s *site) decide(ctx context.Context, f form) (_ outcome, err error) {
 	default:
 		err = api.Errorf(api.Invalid, "%q is not a decision; choose allow, always or deny", verdict)
 	}
-	if api.CodeOf(err) == api.Conflict {
+	if late && api.CodeOf(err) == api.Conflict {
 		return outcome{Error: f.say("approval.late", err)}, nil
 	} else if err != nil {
 		return outcome{}, err

@@ -253,6 +253,22 @@ func TestALateAnswerIsToldSo(t *testing.T) {
 	asked.await("approvals", id+`" data-state="denied"`)
 }
 
+func TestAnAnswerInTimeIsNotCalledLate(t *testing.T) {
+	pages := start(t, "alder", "birch")
+	asker, asked, ctx := pages[0], pages[1], t.Context()
+	seat := must(asked.Client.Attach(ctx, api.Attachment{Program: api.AnyMCP, Conversation: "c"}))
+	must(asker.Client.Send(ctx, api.Send{Peer: asked.ID, To: seat.Session.ID, Text: "hi"}))
+	must(asked.Client.Decide(ctx, must(asked.Client.Approvals(ctx))[0].ID, true))
+	must(asked.Client.Claim(ctx, seat.Session.ID, api.Claim{}))
+	if _, err := asked.Client.As(seat.Token).Post(ctx, "nowhere", api.Post{Text: "hi"}); api.CodeOf(err) != api.HeldBack {
+		t.Fatalf("a confined agent's post gave %v", err)
+	}
+	id := must(asked.Client.Approvals(ctx))[0].ID
+	if got := asked.do("decide", url.Values{"id": {id}, "verdict": {"allow"}}).Error; strings.Contains(got, "too late") || !strings.Contains(got, "deny it") {
+		t.Errorf("allowing what can't be done was told %q", got)
+	}
+}
+
 func TestOnlyThoseWhoMayTakeAStepAreOfferedIt(t *testing.T) {
 	pages := start(t, "alder", "birch")
 	owner, link := pages[0], pages[1]
