@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"dshnode/node/api"
 	"dshnode/node/backup"
 	"dshnode/node/store"
 )
@@ -35,18 +34,4 @@ func (n *Node) serveBackup(w http.ResponseWriter, r *http.Request) error {
 		panic(http.ErrAbortHandler)
 	}
 	return err
-}
-
-func (n *Node) confirmPeer(c *call) (any, error) { return n.weave.Confirm(c.PathValue("peer")) }
-
-func unconfirmedWarnings(peers func() []api.Peer) func() []string {
-	return func() (warnings []string) {
-		for _, p := range peers() {
-			if p.Unconfirmed {
-				warnings = append(warnings, p.Name+" gets no connection until you confirm that it is still a peer; "+
-					"check its grants in `dshnode peer list`, then run `dshnode peer confirm`")
-			}
-		}
-		return warnings
-	}
 }

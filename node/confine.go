@@ -137,3 +137,14 @@ func (n *Node) confinedRemove(c *call) (any, error) {
 	}
 	return nil, n.hold(c, write{Room: c.PathValue("room"), Remove: c.PathValue("member")})
 }
+
+func (n *Node) confinedStep(c *call, t api.TaskRequest) (any, error) {
+	if n.enterOwnRoom(c) {
+		return n.step(c, t)
+	}
+	if _, err := n.speaker(c.who, t.As); err != nil {
+		return nil, err
+	}
+	t.As = ""
+	return nil, n.hold(c, write{Room: c.PathValue("room"), Step: &t})
+}

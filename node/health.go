@@ -84,3 +84,15 @@ func peerWarnings(peers func() []api.Peer) func() []string {
 		return warnings
 	}
 }
+
+func unconfirmedWarnings(peers func() []api.Peer) func() []string {
+	return func() (warnings []string) {
+		for _, p := range peers() {
+			if p.Unconfirmed {
+				warnings = append(warnings, p.Name+" gets no connection until you confirm that it is still a peer; "+
+					"check its grants in `dshnode peer list`, then run `dshnode peer confirm`")
+			}
+		}
+		return warnings
+	}
+}

@@ -86,7 +86,7 @@ func (n *Node) askAbout(tx *store.Tx, h *held) (err error) {
 	h.Approval, err = n.approvals.Ask(tx, approval.Record{
 		Approval: api.Approval{Kind: api.AskWrite, Requester: session.Title, Session: h.Session, Capability: h.Write.capability(), Detail: detail},
 		Handler:  heldHandler, Subject: h.Identity,
-	}, n.heldTTL)
+	}, n.config.deliveryTTL)
 	tx.Put(heldWrites+h.key(), h)
 	return err
 }

@@ -106,7 +106,7 @@ func (n *Node) gauges() (*prometheus.Registry, error) {
 		return family
 	}
 
-	gauge("dshnode_build_info", "Always 1.", "version").WithLabelValues(n.version).Set(1)
+	gauge("dshnode_build_info", "Always 1.", "version").WithLabelValues(n.options.Version).Set(1)
 	gauge("dshnode_warnings", "Warnings that status shows.").WithLabelValues().Set(float64(len(n.health.warnings(api.Caller{}))))
 
 	const noPath = "none"

@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/rs/zerolog"
 
@@ -59,10 +58,8 @@ type Options struct {
 
 // Node is a running node. Its methods are safe for concurrent use.
 type Node struct {
-	version string
 	log     zerolog.Logger
 	health  health
-	heldTTL time.Duration
 	metrics *metrics
 	reads   recentReads
 	// The node started with these, and the doctor holds the file against them.
@@ -93,7 +90,7 @@ type Node struct {
 // Start starts a node, which answers as soon as Start returns and runs until Close or `down`. ctx
 // bounds the start alone.
 func Start(ctx context.Context, o Options) (*Node, error) {
-	n := &Node{version: o.Version, log: o.Log, metrics: newMetrics()}
+	n := &Node{log: o.Log, metrics: newMetrics()}
 	n.life, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.release = sync.OnceValue(func() (err error) {
 		n.stop()
@@ -176,7 +173,6 @@ func (n *Node) wire(cfg config, o Options) (err error) {
 	n.desk = approval.NewDesk(n.approvals, n.weave, n.decideHere)
 	n.notifier = newNotifier(proc.Program{Command: cfg.notify, Dir: n.home.dir, Env: append(slices.Clone(o.Env), "DSHNODE_HOME="+n.home.dir)})
 	n.approvals.Observe(n.notifier.observe)
-	n.heldTTL = cfg.deliveryTTL
 	n.bridge, err = bridge.New(bridge.Config{
 		Store: n.store, Approvals: n.approvals, Peers: n.weave, Self: self, Log: n.logOf("bridge"),
 		Home: n.home.dir, Env: o.Env, Switch: n.engines, Executable: o.Executable, Audit: audit,
@@ -265,7 +261,7 @@ func (n *Node) Status() api.Status { return n.statusFor(api.Caller{}) }
 func (n *Node) statusFor(who api.Caller) api.Status {
 	self := n.weave.Self()
 	return api.Status{
-		ID: self.ID, Name: self.Name, Version: n.version, PID: os.Getpid(),
+		ID: self.ID, Name: self.Name, Version: n.options.Version, PID: os.Getpid(),
 		Socket: n.socket.path, Addrs: n.weave.Addrs(), Relay: n.relayInForce(), Warnings: n.health.warnings(who),
 	}
 }

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"math"
 	"net/http"
 	"time"
@@ -9,15 +8,13 @@ import (
 	"dshnode/node/api"
 )
 
-const defaultTicketTTL = 15 * time.Minute
-
 func (n *Node) newTicket(c *call, t api.NewTicket) (any, error) {
 	ttl := t.TTLSeconds * float64(time.Second)
 	if ttl < 0 || ttl >= math.MaxInt64 {
 		return nil, api.Errorf(api.Invalid, "a ticket can't last %g seconds; give a time such as 15 minutes", t.TTLSeconds)
 	}
 	c.status = http.StatusCreated
-	return n.weave.NewTicket(t.Grants, cmp.Or(time.Duration(math.Ceil(ttl)), defaultTicketTTL))
+	return n.weave.NewTicket(t.Grants, time.Duration(math.Ceil(ttl)))
 }
 
 func (n *Node) awaitTicket(c *call) (any, error) {
@@ -44,3 +41,5 @@ func (n *Node) renamePeer(c *call, to api.Naming) (any, error) {
 func (n *Node) removePeer(c *call) (any, error) {
 	return n.weave.Remove(c.Context(), c.PathValue("peer"))
 }
+
+func (n *Node) confirmPeer(c *call) (any, error) { return n.weave.Confirm(c.PathValue("peer")) }

@@ -18,17 +18,6 @@ func (n *Node) step(c *call, t api.TaskRequest) (any, error) {
 	return task, err
 }
 
-func (n *Node) confinedStep(c *call, t api.TaskRequest) (any, error) {
-	if n.enterOwnRoom(c) {
-		return n.step(c, t)
-	}
-	if _, err := n.speaker(c.who, t.As); err != nil {
-		return nil, err
-	}
-	t.As = ""
-	return nil, n.hold(c, write{Room: c.PathValue("room"), Step: &t})
-}
-
 func (n *Node) listTasks(c *call) (any, error) {
 	return n.rooms.Tasks(c.Context(), c.who, c.PathValue("room"), c.params.before)
 }

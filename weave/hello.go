@@ -84,7 +84,7 @@ func (w *Weave) takeNews(l *link, body []byte) error {
 
 // vet makes a peer's hello fit to keep and to show, or says why there can be no link.
 func (w *Weave) vet(h *hello) (err error) {
-	h.Version = fromPeer(h.Version, maxVersion)
+	h.Version = api.InertExcerpt(h.Version, maxVersion)
 	if h.Protocol != w.protocol {
 		older := "there"
 		if h.Protocol > w.protocol {

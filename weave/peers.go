@@ -200,7 +200,7 @@ func (w *Weave) findRemote(ref string) (*remote, error) {
 }
 
 func errNoPeer(id string) error {
-	return api.Errorf(api.NotFound, "the node %s is not a peer of this one; pair with it first", fromPeer(id, api.MaxName))
+	return api.Errorf(api.NotFound, "the node %s is not a peer of this one; pair with it first", api.InertExcerpt(id, api.MaxName))
 }
 
 // SetGrants gives a peer these grants, or takes them away.

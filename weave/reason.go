@@ -94,11 +94,6 @@ func (w *Weave) explainRelay(id peer.ID) string {
 	}
 }
 
-// fromPeer bounds a peer's words and makes them harmless to print.
-func fromPeer(text string, limit int) string {
-	return api.Excerpt(api.Inert(api.Excerpt(text, limit)), limit)
-}
-
 // wireError is an api.Error on its way between nodes.
 type wireError api.Error
 
@@ -123,5 +118,5 @@ func (e *wireError) local() error {
 	if code == "" || len(code) > maxCode || strings.Trim(string(code), "abcdefghijklmnopqrstuvwxyz_") != "" {
 		code = api.Internal
 	}
-	return &api.Error{Code: code, Message: fromPeer(e.Message, api.MaxDetail)}
+	return &api.Error{Code: code, Message: api.InertExcerpt(e.Message, api.MaxDetail)}
 }

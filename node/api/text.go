@@ -75,6 +75,10 @@ func Excerpt(s string, n int) string {
 	return strings.ToValidUTF8(s[:max(0, n-len(ellipsis))], "") + ellipsis
 }
 
+// InertExcerpt makes another node's words one harmless line of at most n bytes. It cuts them first
+// too, so that a long text costs no more than a short one.
+func InertExcerpt(s string, n int) string { return Excerpt(Inert(Excerpt(s, n)), n) }
+
 // IDKind is the letter that starts an id, and says what it identifies.
 type IDKind string
 

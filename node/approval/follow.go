@@ -98,7 +98,7 @@ func (d *Desk) mirror(ctx context.Context, peer api.Peer, pace *rate.Limiter) er
 // could name ours. Its detail is whole or it is refused: nobody can agree to a part.
 func (p proven) vet(peer api.Peer) (api.Approval, bool) {
 	a := p.Approval
-	line := func(s string) string { return api.Excerpt(api.Inert(api.Excerpt(s, api.MaxDetail)), api.MaxDetail) }
+	line := func(s string) string { return api.InertExcerpt(s, api.MaxDetail) }
 	kinds := []api.ApprovalKind{api.AskInvite, api.AskSend, api.AskWrite, api.AskBudget, api.AskPermission, api.AskTransfer}
 	expires := a.ExpiresAt.UTC()
 	sound := a.ID == idOf(peer.ID, p.Seed) && slices.Contains(kinds, a.Kind) && len(a.Detail) <= maxDetail &&

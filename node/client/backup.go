@@ -3,8 +3,6 @@ package client
 import (
 	"context"
 	"io"
-
-	"dshnode/node/api"
 )
 
 // Backup streams a backup of the node, which holds its key. If it stops part of the way, a read
@@ -15,9 +13,4 @@ func (c *Client) Backup(ctx context.Context) (io.ReadCloser, error) {
 		return nil, err
 	}
 	return resp.Body, nil
-}
-
-// ConfirmPeer lets a peer connect again after this node was restored from a backup.
-func (c *Client) ConfirmPeer(ctx context.Context, ref string) (api.Peer, error) {
-	return call[api.Peer](ctx, c, post("/v1/peers/{peer}/confirm", ref))
 }

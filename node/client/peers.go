@@ -42,3 +42,8 @@ func (c *Client) RenamePeer(ctx context.Context, ref, name string) (api.Peer, er
 func (c *Client) RemovePeer(ctx context.Context, ref string) (api.Peer, error) {
 	return call[api.Peer](ctx, c, remove("/v1/peers/{peer}", ref))
 }
+
+// ConfirmPeer lets a peer connect again after this node was restored from a backup.
+func (c *Client) ConfirmPeer(ctx context.Context, ref string) (api.Peer, error) {
+	return call[api.Peer](ctx, c, post("/v1/peers/{peer}/confirm", ref))
+}

@@ -37,11 +37,6 @@ func (f Format) ContentType() string {
 	return map[Format]string{JSONL: "application/x-ndjson", Markdown: "text/markdown; charset=utf-8", HTML: "text/html; charset=utf-8"}[f]
 }
 
-// Extension returns the end of a file's name, with its dot.
-func (f Format) Extension() string {
-	return map[Format]string{JSONL: ".jsonl", Markdown: ".md", HTML: ".html"}[f]
-}
-
 const bufferBytes = 64 << 10
 
 // item is one thing in a document: a message, or with only a head a line between messages.
