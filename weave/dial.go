@@ -22,6 +22,7 @@ const (
 	eagerPause = time.Second
 	eagerFor   = 10 * time.Minute
 	minDialGap = 100 * time.Millisecond
+	maxTries   = 8 // connections in one attempt, with the dead ones that the swarm still holds
 	// noteSeenEvery bounds how stale a peer's lastSeen is after a crash.
 	noteSeenEvery = 10 * time.Minute
 )
@@ -81,7 +82,8 @@ func (w *Weave) keep(p *remote) {
 }
 
 // attempt tries again at once if the connection closed under its hello, as one does that the peer
-// was already dropping: that says nothing about whether the peer is there.
+// was already dropping: that says nothing about whether the peer is there. A peer has turned this
+// node away only if two new connections end so. One from before may have died with an earlier run.
 func (w *Weave) attempt(round context.Context, p *remote) (err error) {
 	w.mu.RLock()
 	addrs := p.addrs()
@@ -89,8 +91,9 @@ func (w *Weave) attempt(round context.Context, p *remote) (err error) {
 	// The swarm renews each address that it tries, and so would never forget an outdated one.
 	book := w.host.Peerstore()
 	book.SetAddrs(p.id, without(book.Addrs(p.id), addrs), 0)
-	for range 2 {
+	for tries, refusals := 0, 0; tries < maxTries && refusals < 2; tries++ {
 		var conn network.Conn
+		began := time.Now()
 		if conn, err = w.dial(round, p.id, addrs); err != nil || round.Err() != nil {
 			return err
 		}
@@ -101,6 +104,11 @@ func (w *Weave) attempt(round context.Context, p *remote) (err error) {
 		}
 		if !errors.Is(err, errLost) && !errors.Is(err, errRefused) {
 			break
+		}
+		if conn.Stat().Opened.Before(began) {
+			err = errLost
+		} else {
+			refusals++
 		}
 	}
 	return err

@@ -1,0 +1,36 @@
+package weave
+
+import (
+	"slices"
+	"testing"
+
+	ma "github.com/multiformats/go-multiaddr"
+)
+
+// A peer that crashes can leave several connections, and each looks alive until it is used.
+func TestDeadConnectionsAreNoRefusal(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	a.stop()
+	b.stop()
+	a.create() // neither runs, so nothing dials but the test
+	b.create().host.SetStreamHandler(linkProtocol, b.answerLink)
+	addrs := a.ownAddrs()
+	addr := addrs[slices.IndexFunc(addrs, func(addr ma.Multiaddr) bool { return via(addr) == viaQUIC })]
+	const dead = 3
+	for range dead {
+		conn := must(b.swarm().TransportForDialing(addr).Dial(bounded(t), addr, a.host.ID()))(t)
+		go func() {
+			defer conn.Close()
+			for { // libp2p opens a stream for identify, and says nothing on it
+				s, err := conn.AcceptStream()
+				if err != nil || errOf(s.Read(make([]byte, 1))) == nil {
+					return
+				}
+			}
+		}()
+	}
+	eventually(t, "the connections arrive", func() bool { return len(a.swarm().Conns()) == dead })
+	check(t, a.attempt(bounded(t), a.remote(b.id())))
+	a.echo(b, "still a peer")
+}
