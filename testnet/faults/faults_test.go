@@ -5,6 +5,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"testing"
 	"time"
 
@@ -40,6 +41,7 @@ func TestFaults(t *testing.T) {
 	s.end()
 	h := l.finish()
 	h.Faults = s.past
+	c.checkLogs(t)
 	tally := judge(t, h)
 	if tally.Faults[faults.Kill] < *kills || tally.Posts < *messages {
 		t.Error("the run is shorter than was asked")
@@ -48,6 +50,17 @@ func TestFaults(t *testing.T) {
 	missedTurns := *kills >= 100 && tally.Deliveries[api.Interrupted] == 0
 	if missedTurns || min(tally.BusyKills, tally.Packets, tally.Queued, tally.Retried, tally.Turns) == 0 {
 		t.Error("the faults missed the work, so the run shows nothing")
+	}
+}
+
+// alarm matches what no node has cause to log in a run: an error, or that a peer has unpaired or been copied.
+var alarm = regexp.MustCompile(`(?m)^.*( ERR |unpaired|running copy|second copy).*$`)
+
+func (c cluster) checkLogs(t *testing.T) {
+	for _, m := range c {
+		for _, line := range alarm.FindAllString(m.Log(), 5) {
+			t.Errorf("%s logged: %s", m.Name, line)
+		}
 	}
 }
 

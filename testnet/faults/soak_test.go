@@ -19,8 +19,9 @@ const (
 	soakRate    = 100 // posts a second
 	errandEvery = 20  // posts
 	soakSamples = 100
-	// warmUp is how long a node takes, at that rate, to fill its caches and its first memtables.
-	warmUp = time.Minute
+	// A shorter soak skips the warm-up, and so can't judge memory.
+	longSoak    = time.Minute
+	warmUpPosts = 50_000 // at most
 )
 
 func TestSoak(t *testing.T) {
@@ -29,6 +30,10 @@ func TestSoak(t *testing.T) {
 		m.Run("session", "new", "sink", "--dir", m.workspace, "--", "true")
 	}
 	l := startLoad(t, c, *seed)
+	warm := *soakFor >= longSoak
+	if warm {
+		l.warmUp()
+	}
 	samples, began := make([][]sample, len(c)), time.Now()
 	tick := time.NewTicker(time.Second / soakRate)
 	defer tick.Stop()
@@ -48,7 +53,7 @@ func TestSoak(t *testing.T) {
 	var report strings.Builder
 	table := tabwriter.NewWriter(&report, 0, 0, 2, ' ', 0)
 	for _, g := range gauges {
-		judged := g.slack > 0 && (!g.warms || *soakFor/4 >= warmUp)
+		judged := g.slack > 0 && (warm || !g.warms)
 		fmt.Fprint(table, g.name)
 		for i, m := range c {
 			early, late := g.floors(samples[i])
@@ -66,6 +71,19 @@ func TestSoak(t *testing.T) {
 	must(t, table.Flush())
 	t.Logf("each node's floor in the second quarter → in the last (and its peak):\n%s", &report)
 	judge(t, l.finish())
+}
+
+// warmUp posts until each node has filled a memtable, whose pages become resident only as it fills.
+func (l *load) warmUp() {
+	const batch = 500
+	cold := func(m *member) bool { return measure(l.t, m.Node.Node).tables == 0 }
+	for posts := 0; slices.ContainsFunc(l.cluster, cold); posts += batch {
+		if posts > warmUpPosts {
+			l.t.Fatalf("some node has written no table after %d posts", posts)
+		}
+		l.offer(batch)
+	}
+	l.cluster.settle(l.t)
 }
 
 // errand is the nth of the things that users do besides posting and reading.
@@ -90,6 +108,7 @@ func (c cluster) errand(t *testing.T, n int) {
 		must(t, err)
 		_, err = m.Client.Invite(ctx, room.ID, api.Invitation{Peer: peer.ID})
 		must(t, err)
+		must(t, peer.Client.LeaveRoom(ctx, room.ID))
 		must(t, m.Client.DeleteRoom(ctx, room.ID))
 	}
 }
