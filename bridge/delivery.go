@@ -116,7 +116,7 @@ func unfinishedKey(room string, seq uint64, session string) store.Key {
 
 // cleanDetail makes a reason from an engine or a peer fit to store and to show.
 func cleanDetail(detail string) string {
-	return api.Excerpt(api.Inert(api.Excerpt(detail, api.MaxDetail)), api.MaxDetail)
+	return api.InertExcerpt(detail, api.MaxDetail)
 }
 
 // span writes a duration as people do: 2m, not 2m0s.

@@ -78,18 +78,22 @@ func newLink(w *Weave, p *remote, s network.Stream, h hello) *link {
 	return l
 }
 
-// end leaves the peer's links before it wakes the callers, so that none of them picks it again.
 func (l *link) end(why error) {
 	l.endOnce.Do(func() {
-		l.mu.Lock()
-		l.owe(-l.backlog)
-		l.over = true
-		l.queue = slices.DeleteFunc(l.queue, func(f *frame) bool { return f.kind != kindCall })
-		l.mu.Unlock()
-		l.w.drop(l, why)
-		l.cancel(why)
+		l.leave(why)
 		_ = l.stream.Reset()
 	})
+}
+
+// leave goes from the peer's links before it wakes the callers, so that none of them picks it again.
+func (l *link) leave(why error) {
+	l.mu.Lock()
+	l.owe(-l.backlog)
+	l.over = true
+	l.queue = slices.DeleteFunc(l.queue, func(f *frame) bool { return f.kind != kindCall })
+	l.mu.Unlock()
+	l.w.drop(l, why)
+	l.cancel(why)
 }
 
 // run returns once the link has ended. Its handlers are cancelled by then, but may still be running.

@@ -60,13 +60,7 @@ func (l *link) endIfDead(why error) {
 func (l *link) abandon(why error) {
 	l.endOnce.Do(func() {
 		_ = l.stream.Conn().Close()
-		l.mu.Lock()
-		l.owe(-l.backlog)
-		l.over = true
-		l.queue = slices.DeleteFunc(l.queue, func(f *frame) bool { return f.kind != kindCall })
-		l.mu.Unlock()
-		l.w.drop(l, why)
-		l.cancel(why)
+		l.leave(why)
 	})
 }
 
