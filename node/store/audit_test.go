@@ -131,7 +131,7 @@ func TestNoReadRestsOnATableThatIsNotYetChecked(t *testing.T) {
 
 // withAuditor returns another store on the same open Badger.
 func withAuditor(t *testing.T, s *Store, audit *auditor) *Store {
-	twin := &Store{db: s.db, audit: audit, queue: make(chan *update), closing: make(chan struct{}), closed: make(chan struct{})}
+	twin := &Store{db: s.db, versions: newVersions(s.versions.hold()), audit: audit, queue: make(chan *update), closing: make(chan struct{}), closed: make(chan struct{})}
 	go twin.write()
 	t.Cleanup(func() { close(twin.closing); <-twin.closed })
 	return twin
@@ -175,6 +175,7 @@ func TestDamageUnderAnOpenStoreStopsReadsAndWrites(t *testing.T) {
 			must(t, read(s, onlyNew(t)))
 
 			flip(t, newer, offsetOf(t, newer, "new 30 "))
+			clear(s.versions.hot) // or the rows would be read, whole, from memory
 			wantDamageIn(t, newer, read(s, onlyNew(t)))
 			wantDamageIn(t, newer, s.Health())
 			wantDamageIn(t, newer, s.Update(put("u/", 1)))

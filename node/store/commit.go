@@ -89,10 +89,8 @@ type group struct {
 }
 
 func (g *group) run(u *update) {
-	txn := g.store.db.NewTransaction(false)
-	tx := &Tx{store: g.store, txn: txn, group: &g.batch}
+	tx := &Tx{store: g.store, version: g.store.versions.newest, group: &g.batch} // only we change it
 	u.err = tx.finish(u.fn(tx))
-	txn.Discard()
 	if u.err == nil && tx.own.size > maxBatch {
 		u.err = api.Errorf(api.Limit, "the change is too large to store at once (%d bytes)", tx.own.size)
 	}
@@ -131,12 +129,12 @@ func (s *Store) sync(b batch, updates int) error {
 	if len(b.rows) == 0 {
 		return nil
 	}
-	if err := s.disk.check(); err != nil {
+	if err := s.Health(); err != nil {
 		return err
 	}
 	s.reserve.hold()
 	began := time.Now()
-	txn := s.db.NewTransaction(true)
+	txn := s.db.NewTransactionAt(s.versions.newest, true)
 	defer txn.Discard()
 	for k, v := range b.rows {
 		var err error
@@ -149,12 +147,18 @@ func (s *Store) sync(b batch, updates int) error {
 			return fmt.Errorf("write to the store: %w", err)
 		}
 	}
-	if err := txn.Commit(); err != nil {
-		return fmt.Errorf("commit to the store: %w", err)
+	err := txn.CommitAt(s.versions.newest+1, nil)
+	if err == nil {
+		err = s.wal.adopt()
 	}
-	if err := s.wal.adopt(); err != nil {
-		return fmt.Errorf("sync the store's folder: %w", err)
+	if err != nil {
+		// Badger may have the rows in memory, and the kernel won't try a failed page again. So a later
+		// commit would show this one, and rest on it.
+		broken := api.Errorf(api.Internal, "the store could not be synced, and takes no more writes; check the disk, and restart the node: %v", err)
+		s.broken.Store(&broken)
+		return api.Errorf(api.Unanswered, "the change may or may not have been stored: %v", broken)
 	}
+	s.db.SetDiscardTs(s.versions.publish(b.rows))
 	if s.meter != nil {
 		s.meter.Synced(updates, time.Since(began))
 	}

@@ -27,7 +27,7 @@ func (s *Store) Probe() error {
 		return err
 	}
 	return s.Update(func(tx *Tx) error {
-		if found, _ := Get[bool](tx, key); !found {
+		if tx.fetch(key) == nil { // Get would answer from memory
 			return api.Errorf(api.Corrupt, "the store has lost a row that it had just synced")
 		}
 		tx.Delete(key)
@@ -79,7 +79,7 @@ func Inspect(dir string, read func(*Tx) error) (clean bool, err error) {
 			}
 		}
 	}
-	db, err := badger.Open(badgerOptions(Options{Dir: links}).WithReadOnly(true))
+	db, err := badger.OpenManaged(badgerOptions(Options{Dir: links}).WithReadOnly(true))
 	if err != nil {
 		return false, api.Errorf(api.Corrupt, "the store is damaged: %s", api.Excerpt(strings.ReplaceAll(err.Error(), links, dir), api.MaxDetail))
 	}
@@ -87,7 +87,7 @@ func Inspect(dir string, read func(*Tx) error) (clean bool, err error) {
 	if !clean {
 		return false, nil
 	}
-	return true, (&Store{db: db, audit: &auditor{dir: dir}}).View(func(tx *Tx) error {
+	return true, (&Store{db: db, audit: &auditor{dir: dir}, versions: newVersions(db.MaxVersion())}).View(func(tx *Tx) error {
 		if found, _ := Get[int](tx, formatKey); found > len(migrations())+1 {
 			return errNewerFormat(found, len(migrations())+1)
 		}

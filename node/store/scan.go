@@ -80,7 +80,7 @@ func (tx *Tx) scan(r Range) iter.Seq2[Key, *badger.Item] {
 			}
 			return tx.err == nil && yield(k, item)
 		}
-		it := tx.txn.NewIterator(badger.IteratorOptions{Prefix: []byte(r.Prefix), Reverse: r.Reverse})
+		it := tx.snapshot().NewIterator(badger.IteratorOptions{Prefix: []byte(r.Prefix), Reverse: r.Reverse})
 		defer it.Close()
 		for tx.read(func() { it.Seek([]byte(start)) }); tx.err == nil && it.Valid(); tx.read(it.Next) {
 			k := Key(it.Item().Key())

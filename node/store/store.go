@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/gofrs/flock"
@@ -57,7 +58,9 @@ type Store struct {
 	queue chan *update
 	meter Meter
 
-	reserve reserve // the writer's, while it runs
+	versions *versions
+	broken   atomic.Pointer[error] // why a commit failed
+	reserve  reserve               // the writer's, while it runs
 
 	closeOnce sync.Once
 	closing   chan struct{}
@@ -89,6 +92,7 @@ func Open(o Options) (*Store, error) {
 	if err := s.load(o); err != nil {
 		return nil, errors.Join(err, s.lock.Unlock())
 	}
+	s.versions = newVersions(s.db.MaxVersion())
 	s.wal = newWALPager(o.Dir)
 	go s.write()
 	if err := s.migrate(migrations()); err != nil {
@@ -126,7 +130,7 @@ func (s *Store) load(o Options) (err error) {
 
 func openBadger(opts badger.Options) (db *badger.DB, err error) {
 	for range openAttempts {
-		if db, err = badger.Open(opts); err == nil || !strings.Contains(err.Error(), "Create a new file") {
+		if db, err = badger.OpenManaged(opts); err == nil || !strings.Contains(err.Error(), "Create a new file") {
 			break
 		}
 	}
@@ -161,9 +165,8 @@ func (s *Store) View(fn func(*Tx) error) error {
 	if s.db.IsClosed() {
 		return errStopping()
 	}
-	txn := s.db.NewTransaction(false)
-	defer txn.Discard()
-	tx := &Tx{store: s, txn: txn}
+	tx := &Tx{store: s, version: s.versions.hold()}
+	defer s.versions.release(tx.version)
 	return tx.finish(fn(tx))
 }
 
@@ -182,7 +185,12 @@ func returning[T any](run func(func(*Tx) error) error, fn func(*Tx) (T, error)) 
 }
 
 // Health returns why writes would be refused now, or nil.
-func (s *Store) Health() error { return cmp.Or(s.Damage(), s.disk.check()) }
+func (s *Store) Health() error {
+	if err := s.broken.Load(); err != nil {
+		return *err
+	}
+	return cmp.Or(s.Damage(), s.disk.check())
+}
 
 // Damage returns the damage that has been found, for which reads are refused too, or nil.
 func (s *Store) Damage() error { return s.audit.err() }

@@ -34,12 +34,12 @@ var decoding = func() cbor.DecMode {
 // nothing, nothing is written, and the View or Update returns that failure whatever its function
 // returned.
 type Tx struct {
-	store *Store
-	txn   *badger.Txn
-	group *batch // earlier updates' writes that await the same sync; nil in a View
-	own   batch
-	hooks []func()
-	err   error
+	store   *Store
+	version uint64
+	group   *batch // earlier updates' writes that await the same sync; nil in a View
+	own     batch
+	hooks   []func()
+	err     error
 }
 
 // Get decodes the row at k into v, and reports whether there is one. v may be nil.
@@ -47,23 +47,37 @@ func (tx *Tx) Get(k Key, v any) bool {
 	if tx.err != nil {
 		return false
 	}
-	if raw, ok := tx.unsynced(k); ok {
-		return raw != nil && tx.decode(k, raw, v)
+	raw, ok := tx.unsynced(k)
+	if !ok {
+		raw, ok = tx.store.versions.recall(k, tx.version)
 	}
+	if !ok {
+		raw = tx.fetch(k)
+	}
+	return raw != nil && tx.decode(k, raw, v)
+}
+
+// fetch returns a row from Badger, or nil.
+func (tx *Tx) fetch(k Key) (raw []byte) {
 	var item *badger.Item
 	var err error
-	tx.read(func() { item, err = tx.txn.Get([]byte(k)) })
+	tx.read(func() { item, err = tx.snapshot().Get([]byte(k)) })
 	if !tx.vouch(k, k) {
-		return false
+		return nil
 	}
-	if err != nil {
-		if !errors.Is(err, badger.ErrKeyNotFound) {
-			tx.damaged(k, err)
-		}
-		return false
+	if err == nil {
+		raw, err = item.ValueCopy(nil)
 	}
-	return tx.decodeItem(k, item, v)
+	if err != nil && !errors.Is(err, badger.ErrKeyNotFound) {
+		tx.damaged(k, err)
+		return nil
+	}
+	tx.store.versions.remember(k, raw, tx.version)
+	return raw
 }
+
+// snapshot holds nothing, and so needs no Discard.
+func (tx *Tx) snapshot() *badger.Txn { return tx.store.db.NewTransactionAt(tx.version, false) }
 
 // Has reports whether there is a row at k.
 func (tx *Tx) Has(k Key) bool { return tx.Get(k, nil) }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/dgraph-io/ristretto/v2/z"
+	"golang.org/x/sys/unix"
 )
 
 // walPager keeps the cost of a sync in step with what was written.
@@ -19,7 +20,8 @@ import (
 // Pages that are asked for in advance stay small.
 type walPager struct {
 	dir  string
-	next int // Badger numbers its logs in order
+	next int    // Badger numbers its logs in order
+	path string // of the next
 }
 
 func newWALPager(dir string) *walPager {
@@ -30,23 +32,27 @@ func newWALPager(dir string) *walPager {
 			p.next = max(p.next, n)
 		}
 	}
+	p.expect(p.next)
 	return p
+}
+
+func (p *walPager) expect(n int) {
+	p.next, p.path = n, filepath.Join(p.dir, fmt.Sprintf("%05d.mem", n))
 }
 
 // adopt takes on the newest log, if Badger has started one since the last call. Badger syncs what
 // is in a log but not its name, so a commit is durable only after this.
 func (p *walPager) adopt() error {
-	path := filepath.Join(p.dir, fmt.Sprintf("%05d.mem", p.next))
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+	if err := unix.Access(p.path, unix.F_OK); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err := z.SyncDir(p.dir); err != nil {
 		return err
 	}
-	if f, err := os.Open(path); err == nil { // paging in is only advice
+	if f, err := os.Open(p.path); err == nil { // paging in is only advice
 		pageIn(f, memTableSize)
 		f.Close()
 	}
-	p.next++
+	p.expect(p.next + 1)
 	return nil
 }

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"dshnode/node/api"
+)
+
+func TestAViewKeepsItsVersionWhateverIsCachedMeanwhile(t *testing.T) {
+	s := open(t, Options{})
+	changed, deleted, added, grown := table.Num(1), table.Num(2), table.Num(3), table.Num(4)
+	long := strings.Repeat("x", maxHotSize)
+	read := func(tx *Tx) (all string) {
+		for _, k := range []Key{changed, deleted, added, grown} {
+			v, _ := Get[string](tx, k)
+			all += v + ","
+		}
+		return all
+	}
+	wantNewest := func() {
+		t.Helper()
+		if got, err := Read(s, func(tx *Tx) (string, error) { return read(tx), nil }); got != "new,,new,"+long+"," || err != nil {
+			t.Errorf("a new view has %.40q, %v", got, err)
+		}
+	}
+	for _, k := range []Key{changed, deleted, grown} {
+		must(t, s.Update(put(k, "old")))
+	}
+	must(t, s.View(func(old *Tx) error {
+		must(t, s.Update(func(tx *Tx) error {
+			tx.Put(changed, "new")
+			tx.Delete(deleted)
+			tx.Put(added, "new")
+			tx.Put(grown, long)
+			return nil
+		}))
+		// Once with the new rows in the cache, and once after other rows have pushed them out.
+		for range 2 {
+			if got := read(old); got != "old,old,,old," {
+				t.Errorf("the old view has %.40q", got)
+			}
+			wantNewest()
+			must(t, s.Update(func(tx *Tx) error {
+				for n := range uint64(maxHotRows) {
+					tx.Put(table.Num(100+n), n)
+				}
+				return nil
+			}))
+		}
+		return nil
+	}))
+	if n := len(s.versions.hot); n > maxHotRows {
+		t.Errorf("the cache has %d rows", n)
+	}
+}
+
+func TestOnlyVersionsThatNobodyReadsMayBeDiscarded(t *testing.T) {
+	v := newVersions(7)
+	first, again := v.hold(), v.hold()
+	v.publish(nil)
+	second := v.hold()
+	for i, want := range []uint64{7, 7, 8, 12} {
+		if got := v.publish(nil); got != want {
+			t.Errorf("after %d releases, the oldest is %d; want %d", i, got, want)
+		}
+		if held := []uint64{first, again, second}; i < len(held) {
+			v.release(held[i])
+		}
+	}
+}
+
+func TestAFailedSyncIsNeverShownAndEndsAllWrites(t *testing.T) {
+	s := open(t, Options{})
+	// The next commit finds a new log, and can't sync its folder.
+	s.wal.dir, s.wal.path = filepath.Join(t.TempDir(), "gone"), os.DevNull
+	wantCode(t, s.Update(put(table.Num(1), 1)), api.Unanswered)
+	s.wal.expect(s.wal.next)
+	wantCode(t, s.Update(put(table.Num(2), 2)), api.Internal)
+	wantCode(t, s.Health(), api.Internal)
+	if got := rows[int](t, s); len(got) > 0 {
+		t.Errorf("a view has the rows %v", got)
+	}
+}
