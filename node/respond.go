@@ -1,6 +1,7 @@
 package node
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,14 +13,22 @@ import (
 	"dshnode/node/api"
 )
 
+const longPage = 200 // messages
+
+// Messages are always UTF-8, but a path or a program's output need not be.
+var anyText = jsontext.AllowInvalidUTF8(true)
+
 // respond writes an answer. If it returns an error, it has written nothing.
 func respond(w http.ResponseWriter, status int, answer any) error {
 	if answer == nil {
 		w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
-	// Messages are always UTF-8, but a path or a program's output need not be.
-	body, err := json.Marshal(answer, jsontext.AllowInvalidUTF8(true))
+	if page, ok := answer.(api.Page); ok && len(page.Messages) > longPage {
+		respondInParts(w, status, page)
+		return nil
+	}
+	body, err := json.Marshal(answer, anyText)
 	if err != nil {
 		return fmt.Errorf("encode the answer: %w", err)
 	}
@@ -29,6 +38,16 @@ func respond(w http.ResponseWriter, status int, answer any) error {
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // it fails only if the caller has gone
 	return nil
+}
+
+// respondInParts lets the caller decode the start of an answer while the rest is being encoded.
+func respondInParts(w http.ResponseWriter, status int, answer any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	parts := bufio.NewWriterSize(w, 32<<10)
+	if json.MarshalWrite(parts, answer, anyText) != nil || parts.WriteByte('\n') != nil || parts.Flush() != nil {
+		panic(http.ErrAbortHandler) // so that a part is not taken for the whole
+	}
 }
 
 func respondError(w http.ResponseWriter, err error) {

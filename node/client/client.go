@@ -6,6 +6,7 @@
 package client
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -177,6 +178,13 @@ func decode(ctx context.Context, resp *http.Response, into any) error {
 	if resp.StatusCode == http.StatusNoContent {
 		return nil
 	}
+	if resp.ContentLength < 0 && resp.StatusCode == http.StatusOK { // a long answer is decoded as it comes
+		malformed := json.UnmarshalRead(bufio.NewReaderSize(resp.Body, 64<<10), into)
+		if _, err := io.Copy(io.Discard, resp.Body); err != nil {
+			return broken(ctx, err)
+		}
+		return unreadable(malformed)
+	}
 	raw := bytes.NewBuffer(make([]byte, 0, max(0, resp.ContentLength)+bytes.MinRead))
 	if _, err := raw.ReadFrom(resp.Body); err != nil {
 		return broken(ctx, err)
@@ -185,10 +193,14 @@ func decode(ctx context.Context, resp *http.Response, into any) error {
 	if resp.StatusCode == http.StatusAccepted && json.Unmarshal(raw.Bytes(), &held) == nil && held.Error != nil {
 		return held.Error
 	}
-	if err := json.Unmarshal(raw.Bytes(), into); err != nil {
-		return api.Errorf(api.Incompatible, "the node's answer can't be read (%v); if dshnode was upgraded, restart the node", err)
+	return unreadable(json.Unmarshal(raw.Bytes(), into))
+}
+
+func unreadable(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return api.Errorf(api.Incompatible, "the node's answer can't be read (%v); if dshnode was upgraded, restart the node", err)
 }
 
 // broken explains a call that ended without an answer.
