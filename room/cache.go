@@ -1,6 +1,7 @@
 package room
 
 import (
+	"math"
 	"slices"
 
 	"dshnode/node/api"
@@ -31,7 +32,7 @@ func (r room) snapshot(cacheSize int) *snapshot {
 	for _, m := range s.Members {
 		size += 2*row + len(m.Alias) + len(m.Node.Name)
 	}
-	for _, m := range store.Scan[message](r.tx, store.Range{Prefix: r.key(messages), Reverse: true}) {
+	for m := range r.messagesBack(s.Head.Last) {
 		c := cached{message: m, Deliveries: r.deliveriesOf(m)}
 		if m.Task != nil {
 			size += 4 * row
@@ -90,7 +91,7 @@ func (r room) trim() bool {
 		return true
 	}
 	defer func() { r.setHead(h) }()
-	for _, m := range store.Scan[message](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(h.Swept + 1)}) {
+	for m := range r.messagesFrom(h.Swept+1, math.MaxUint64) {
 		if m.Seq > h.Floor && !over() {
 			break
 		}
@@ -103,6 +104,9 @@ func (r room) trim() bool {
 		}
 		h.Swept = m.Seq
 		r.uncache(m)
+		if h.Swept == h.Floor && !over() {
+			break
+		}
 	}
 	h.Swept = h.Floor
 	return true

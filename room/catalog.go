@@ -51,8 +51,22 @@ func (r room) budgetFor(creator api.Caller) approval.Budget {
 }
 
 func (r room) insert() {
-	r.tx.Put((names + folded(r.Name)).Str(r.ID), nothing)
+	r.setNamesakes(append(r.namesakes(), r.ID))
 	r.save()
+}
+
+// namesakes returns the ids of the other rooms that have this one's name.
+func (r room) namesakes() []string {
+	ids, _ := store.Get[[]string](r.tx, names+folded(r.Name))
+	return slices.DeleteFunc(ids, func(id string) bool { return id == r.ID })
+}
+
+func (r room) setNamesakes(ids []string) {
+	if key := names + folded(r.Name); len(ids) > 0 {
+		r.tx.Put(key, ids)
+	} else {
+		r.tx.Delete(key)
+	}
 }
 
 // List returns the rooms that who may see, by name.
@@ -134,7 +148,7 @@ func (rs *Rooms) Leave(ctx context.Context, who api.Caller, ref string) error {
 // discard makes a room vanish at once, and leaves its rows to be purged.
 func (r room) discard() {
 	r.tx.Delete(records.Str(r.ID))
-	r.tx.Delete((names + folded(r.Name)).Str(r.ID))
+	r.setNamesakes(r.namesakes())
 	r.cancelApprovals()
 	r.changed()
 	if !r.owned() {
@@ -174,8 +188,8 @@ func (rs *Rooms) Warnings() []string {
 
 func (rs *Rooms) named(tx *store.Tx, name string) []room {
 	var list []room
-	for key := range store.Keys(tx, store.Range{Prefix: names + folded(name)}) {
-		id, _ := key.CutStr()
+	ids, _ := store.Get[[]string](tx, names+folded(name))
+	for _, id := range ids {
 		if r, ok := rs.open(tx, id); ok {
 			list = append(list, r)
 		}

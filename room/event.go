@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"time"
 
+	strict "github.com/go-json-experiment/json"
+
 	"dshnode/node/api"
 )
 
@@ -74,7 +76,7 @@ func (ev event) decode() (body, error) {
 	default:
 		return nil, nil
 	}
-	if err := json.Unmarshal(ev.Data, b); err != nil {
+	if err := strict.Unmarshal(ev.Data, b); err != nil {
 		return nil, api.Errorf(api.Corrupt, "event %d is malformed: %v", ev.Seq, err)
 	}
 	return b, nil

@@ -25,6 +25,11 @@ func (l *link) follow(ctx context.Context) {
 			l.pause(ctx, peer.C, l.revived)
 		case over:
 			l.revived.wait(ctx)
+		case l.pace.flooding():
+			select {
+			case <-ctx.Done():
+			case <-time.After(echoPause):
+			}
 		}
 	}
 }

@@ -5,17 +5,16 @@ import (
 	"dshnode/node/store"
 )
 
-// unbroken reports whether a page that was read from rows skips no message. Some damage to the store
+// unbroken reports whether a page that was read from a seq skips no message. Some damage to the store
 // leaves no other sign. nth is the place of the message that was read last.
-func (r room) unbroken(h head, rows store.Range, page api.Page, nth uint64) bool {
-	from, _ := rows.From.CutNum()
+func (r room) unbroken(h head, from uint64, reverse bool, page api.Page, nth uint64) bool {
 	count := uint64(len(page.Messages))
 	switch {
 	case h.Seq == 0: // a link that awaits a snapshot
 		return true
-	case rows.Reverse && count == 0:
+	case reverse && count == 0:
 		return r.nthAfter(h, from) == h.uncached()+1
-	case rows.Reverse:
+	case reverse:
 		return nth+count == r.nthAfter(h, from) && (page.More || nth == h.uncached()+1)
 	case count == 0:
 		return from > h.Last

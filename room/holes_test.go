@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"dshnode/node/api"
-	"dshnode/node/store"
 )
 
 // Each page of every size, from every cursor and in both directions, is read with one message gone.
@@ -35,17 +34,16 @@ func TestAPageIsUnbrokenOnlyIfItSkipsNoMessage(t *testing.T) {
 func comparePages(t *testing.T, r room, gone uint64) {
 	h := r.head()
 	type read struct {
-		rows store.Range
+		from uint64
 		req  readRequest
 		want api.Page
 	}
 	var reads []read
 	for seq := range h.Last + 2 {
 		for _, limit := range []int{1, 2, 50} {
-			from := func(seq uint64) store.Key { return store.Key("").Num(seq) }
-			reads = append(reads, read{rows: store.Range{From: from(seq + 1), Reverse: true}, req: readRequest{Before: seq + 2, Limit: limit}})
+			reads = append(reads, read{from: seq + 1, req: readRequest{Before: seq + 2, Limit: limit}})
 			if seq < h.Last {
-				reads = append(reads, read{rows: store.Range{From: from(max(seq, h.Floor) + 1)}, req: readRequest{After: &seq, Limit: limit}})
+				reads = append(reads, read{from: max(seq, h.Floor) + 1, req: readRequest{After: &seq, Limit: limit}})
 			}
 		}
 	}
@@ -54,17 +52,17 @@ func comparePages(t *testing.T, r room, gone uint64) {
 	}
 	r.tx.Delete(r.key(messages).Num(gone))
 	for _, c := range reads {
-		page := r.messagePage(h, c.req)
+		page, reverse := r.messagePage(h, c.req), c.req.After == nil
 		var last message
-		if n := len(page.Messages); n > 0 && c.rows.Reverse {
+		if n := len(page.Messages); n > 0 && reverse {
 			last, _ = r.message(page.Messages[0].Seq)
 		} else if n > 0 {
 			last, _ = r.message(page.Messages[n-1].Seq)
 		}
 		same := texts(page.Messages) == texts(c.want.Messages) && page.More == c.want.More
-		if unbroken := r.unbroken(h, c.rows, page, last.Nth); unbroken && !same || !unbroken && gone == 0 {
-			t.Errorf("without message %d, the page %s from %q (reverse: %t) passes for unbroken: %t",
-				gone, texts(page.Messages), c.rows.From, c.rows.Reverse, unbroken)
+		if unbroken := r.unbroken(h, c.from, reverse, page, last.Nth); unbroken && !same || !unbroken && gone == 0 {
+			t.Errorf("without message %d, the page %s from %d (reverse: %t) passes for unbroken: %t",
+				gone, texts(page.Messages), c.from, reverse, unbroken)
 		}
 	}
 }

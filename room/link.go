@@ -25,6 +25,7 @@ type link struct {
 	revived signal // for the follower: there is a new capability
 	dropped chan struct{}
 	started bool // guarded by Rooms.mu
+	pace    pace
 
 	mu        sync.Mutex
 	waiting   []*waiter

@@ -248,7 +248,8 @@ func (r room) commit(node string, s submission) (api.Message, error) {
 		holds[i] = r.holdFor(author.Member, m)
 		b.To = append(b.To, holds[i].recipient(r, m))
 	}
-	seq := r.appendAt(time.Now(), b, s.Text, salt)
+	now := time.Now()
+	seq := r.appendAt(now, b, s.Text, salt)
 	for i, m := range woken {
 		r.track(seq, m.ID, tracking{Node: m.Node.ID, Hold: holds[i]}, api.Pending)
 	}
@@ -263,8 +264,7 @@ func (r room) commit(node string, s submission) (api.Message, error) {
 	if len(mentioned) > 0 || taken != nil {
 		r.dispatch()
 	}
-	m, _ := r.message(seq)
-	return r.show(m), nil
+	return r.show(message{envelope: b.envelope, Seq: seq, At: now.UnixMicro(), Text: s.Text, Salt: salt}), nil
 }
 
 func (r room) errNotMember() error {

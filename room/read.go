@@ -3,6 +3,7 @@ package room
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 
 	"dshnode/node/api"
@@ -131,21 +132,28 @@ func (r room) page(req readRequest) api.Page {
 
 func (r room) messagePage(h head, req readRequest) api.Page {
 	page := api.Page{Messages: []api.Message{}}
-	rows := store.Range{Prefix: r.key(messages)}
+	var (
+		from  uint64
+		found iter.Seq[message]
+	)
 	switch {
 	case req.After != nil && *req.After >= h.Last:
 		page.Cursor = *req.After
 		return page
 	case req.After != nil:
-		page.Cursor, rows.From = *req.After, rows.From.Num(max(*req.After, h.Floor)+1)
+		page.Cursor, from = *req.After, max(*req.After, h.Floor)+1
+		found = r.messagesFrom(from, h.Last)
 	case req.Before != 0:
-		rows.Reverse, rows.From = true, rows.From.Num(req.Before-1)
+		from = req.Before - 1
+		found = r.messagesBack(from)
 	default:
-		rows.Reverse, rows.From = true, rows.From.Num(h.Last)
+		from = h.Last
+		found = r.messagesBack(from)
 	}
+	reverse := req.After == nil
 	limit, size := min(cmp.Or(max(req.Limit, 0), defaultPage), maxPage), 0
 	var nth uint64
-	for _, m := range store.Scan[message](r.tx, rows) {
+	for m := range found {
 		if m.Seq <= h.Floor {
 			break
 		}
@@ -157,10 +165,10 @@ func (r room) messagePage(h head, req readRequest) api.Page {
 		page.Messages = append(page.Messages, shown)
 		page.Cursor, nth = max(page.Cursor, m.Seq), m.Nth
 	}
-	if !r.unbroken(h, rows, page, nth) {
+	if !r.unbroken(h, from, reverse, page, nth) {
 		r.tx.Doubt()
 	}
-	if rows.Reverse {
+	if reverse {
 		slices.Reverse(page.Messages)
 	}
 	return page

@@ -189,6 +189,9 @@ func (l *link) call(ctx context.Context, b batch) (reply pushReply, err error) {
 	for _, w := range b.posts {
 		w.left = true
 	}
+	if len(b.posts) > 0 {
+		l.pace.pushed()
+	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

@@ -2,6 +2,7 @@ package room
 
 import (
 	"crypto/sha256"
+	"iter"
 	"strings"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 // Tables that span rooms.
 const (
 	records     = store.Key("r/room/")    // room → record
-	names       = store.Key("r/name/")    // folded name, room → nothing
+	names       = store.Key("r/name/")    // folded name → the ids of the rooms that have it
 	linkCounts  = store.Key("r/links/")   // peer → how many of its rooms we link
 	chores      = store.Key("r/chore/")   // room, kind, subject → chore
 	invitations = store.Key("r/invite/")  // room, peer, a random word → invited
@@ -244,6 +245,38 @@ func (r room) members() []member { return store.All[member](r.tx, r.key(members)
 
 func (r room) message(seq uint64) (message, bool) {
 	return store.Get[message](r.tx, r.key(messages).Num(seq))
+}
+
+// messagesFrom yields the messages from one seq to another. It looks the first few up singly, since
+// that is all a follower or a full cache needs, and starting a scan costs more.
+func (r room) messagesFrom(seq, last uint64) iter.Seq[message] {
+	const singly = 4
+	return func(yield func(message) bool) {
+		for end := seq + singly; seq < end && seq <= last; seq++ {
+			if m, ok := r.message(seq); ok && !yield(m) {
+				return
+			}
+		}
+		if seq > last {
+			return
+		}
+		for _, m := range store.Scan[message](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(seq)}) {
+			if m.Seq > last || !yield(m) {
+				return
+			}
+		}
+	}
+}
+
+// messagesBack yields the messages up to seq, newest first.
+func (r room) messagesBack(seq uint64) iter.Seq[message] {
+	return func(yield func(message) bool) {
+		for _, m := range store.Scan[message](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(seq), Reverse: true}) {
+			if !yield(m) {
+				return
+			}
+		}
+	}
 }
 
 func (r room) seqOf(messageID string) (uint64, bool) {
