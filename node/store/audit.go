@@ -1,6 +1,7 @@
 package store
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/dgraph-io/badger/v4/y"
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
 
 	"dshnode/node/api"
 )
@@ -43,16 +45,30 @@ type auditor struct {
 	dir string
 	log zerolog.Logger
 
-	unchecked atomic.Pointer[[]uncheckedTable] // nil once all have been checked
-	explained atomic.Uint64                    // mismatches, when the last whole check began
+	unchecked atomic.Pointer[[]*uncheckedTable] // nil once all have been checked
+	explained atomic.Uint64                     // mismatches, when the last whole check began
 	damage    atomic.Pointer[error]
 	checking  sync.Mutex // held for a whole check
 }
 
 // uncheckedTable is one that was there when the store was opened.
 type uncheckedTable struct {
+	file        tableFile
 	first, last Key
-	check       func() error // reads it once
+
+	mu    sync.Mutex
+	sound bool
+}
+
+// check remembers only a success: a failure to open the file may pass.
+func (t *uncheckedTable) check() (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.sound {
+		err = t.file.check()
+		t.sound = err == nil
+	}
+	return err
 }
 
 // newAuditor checks what Badger must not meet damaged as it opens the store.
@@ -63,13 +79,16 @@ func newAuditor(dir string, log zerolog.Logger) (*auditor, error) {
 	if err != nil {
 		return nil, err
 	}
-	tables := make([]uncheckedTable, len(files))
+	tables := make([]*uncheckedTable, len(files))
+	var opening errgroup.Group
+	opening.SetLimit(runtime.GOMAXPROCS(0))
 	for i, f := range files {
-		first, last, err := f.bounds()
-		if err != nil {
-			return nil, err
-		}
-		tables[i] = uncheckedTable{first, last, sync.OnceValue(f.check)}
+		t := &uncheckedTable{file: f}
+		tables[i] = t
+		opening.Go(func() (err error) { t.first, t.last, err = f.bounds(); return err })
+	}
+	if err := opening.Wait(); err != nil {
+		return nil, err
 	}
 	a.unchecked.Store(&tables)
 	return a, checkLogs(dir)
@@ -91,7 +110,7 @@ func (a *auditor) run(stop <-chan struct{}) {
 
 // vouch reports whether what Badger has just said of the keys from one to another can be believed.
 func (a *auditor) vouch(from, to Key) error {
-	if tables := a.unchecked.Load(); tables != nil {
+	if tables := a.unchecked.Load(); tables != nil && a.err() == nil {
 		from, to = min(from, to), max(from, to)
 		for _, t := range *tables {
 			if t.first <= to && from <= t.last {
@@ -127,7 +146,7 @@ func (a *auditor) explain() error {
 
 // checkRest checks each table that has not been, unless it is stopped first.
 func (a *auditor) checkRest(stop <-chan struct{}) error {
-	if tables := a.unchecked.Load(); tables != nil {
+	if tables := a.unchecked.Load(); tables != nil && a.err() == nil {
 		for _, t := range *tables {
 			if isClosed(stop) {
 				return nil
@@ -138,7 +157,7 @@ func (a *auditor) checkRest(stop <-chan struct{}) error {
 		}
 		a.unchecked.Store(nil)
 	}
-	return nil
+	return a.err()
 }
 
 // checkAgain checks the manifest and every table as they are now, unless it is stopped first.

@@ -34,8 +34,16 @@ func (m *machine) warns(of string) bool {
 func TestAFullDiskRefusesWritesAndRecovers(t *testing.T) {
 	for name, meanwhile := range map[string]func(*machine){
 		"running on": func(*machine) {},
-		"restarted":  func(m *machine) { m.Stop(); m.fill(); m.Start(); m.fill(); m.Stop(); m.fill(); m.Start() },
-		"killed":     func(m *machine) { m.Kill(); m.Start() },
+		"restarted": func(m *machine) {
+			m.Stop()
+			m.fill()
+			m.Start()
+			m.fill()
+			m.Stop()
+			m.fill()
+			m.Start()
+		},
+		"killed": func(m *machine) { m.Kill(); m.Start() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			m, l := newMachine(t), &ledger{}

@@ -2,6 +2,8 @@ package disk_test
 
 import (
 	"errors"
+	"flag"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +18,8 @@ import (
 
 	"dshnode/testnet/procs"
 )
+
+var cuts = flag.Int("cuts", 2, "how many power cuts to make at random moments")
 
 // outage cuts the power under eight posters once the moment has come, and starts the node again.
 // It returns how many acknowledged posts are lost.
@@ -73,6 +77,10 @@ func TestAPowerCutLosesNothingAcknowledged(t *testing.T) {
 	m.Stop() // so that the next table is not the recovery's
 	m.Start()
 	survive("as a new table is written", 100_000, afterNewFile(m, "*.sst"))
+
+	for range *cuts {
+		survive("at a random moment", 1<<rand.IntN(15), afterPosts(l, 1+rand.IntN(200)))
+	}
 
 	// The node does say so when its home is another.
 	m.Stop()
