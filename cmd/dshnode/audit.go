@@ -20,7 +20,7 @@ func (a *app) audit() command {
 		use:   "audit [ROOM]",
 		short: "Print who did what, in a room or on this node, oldest first.",
 		long: `A room has the kinds wake, join, remove, approval, withdraw and task. With no ROOM it reads this
-node's own log, which has pair, grant, send and approval. No entry holds a message's text.
+node's own log, which has pair, grant, send, manage and approval. No entry holds a message's text.
 
 A TIME is a date (2026-03-01), a local time (2026-03-01 14:30), RFC 3339, or an age (90m, 7d).`,
 		example: "dshnode audit release --kind approval --since 7d\ndshnode audit --node birch",

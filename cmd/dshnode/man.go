@@ -35,7 +35,7 @@ func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
 func writeManual(w io.Writer, root *cobra.Command, b build) {
 	day, _, _ := strings.Cut(b.Date, "T")
 	// With no hyphenation, so that no flag or path is broken.
-	fmt.Fprintf(w, ".TH DSHNODE 1 %q %q \"User Commands\"\n.nh\n.ad l\n", day, "dshnode "+b.Version)
+	fmt.Fprintf(w, ".TH DSHNODE 1 %q %q \"User Commands\"\n.nr HY 0\n.nh\n.ad l\n", day, "dshnode "+b.Version)
 	fmt.Fprintf(w, ".SH NAME\ndshnode \\- %s\n", roff(root.Short))
 	fmt.Fprint(w, ".SH SYNOPSIS\n.B dshnode\nCOMMAND [ARGUMENT...] [FLAG...]\n.SH DESCRIPTION\n")
 	writeHelp(w, root)
