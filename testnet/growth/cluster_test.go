@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -129,7 +130,21 @@ func (c *cluster) awaitOnline(link *procs.Node, rooms ...string) {
 	}
 }
 
+// settle waits until a node has finished what it does after a start, such as checking its tables.
+func settle(b *testing.B, n *procs.Node) {
+	b.Helper()
+	window := scaled(100*time.Millisecond, 20*time.Millisecond)
+	procs.Await(b, func() error {
+		before := n.Usage().CPU
+		time.Sleep(window)
+		if used := n.Usage().CPU - before; used > window/20 {
+			return fmt.Errorf("%s is busy: it used %v of CPU in %v", n.Name, used, window)
+		}
+		return nil
+	})
+}
+
 // startUp is the work of starting a node, until it answers, after end has ended it.
 func startUp[S side](name string, node func(S) *procs.Node, end func(S)) work[S] {
-	return work[S]{name: name, rounds: 15, before: end, alone: node, do: func(s S) int { node(s).Start(); return 1 }}
+	return work[S]{name: name, rounds: 15, before: end, starts: node, do: func(s S) int { node(s).Start(); return 1 }}
 }

@@ -36,8 +36,9 @@ type work[S side] struct {
 	rounds int
 	before func(S)             // optional, and not measured
 	do     func(S) (units int) // one round
-	// alone, if set, returns the one node whose CPU time counts, where the others' is no part of the work.
-	alone func(S) *procs.Node
+	// starts, if set, returns the node that the work starts. Only its CPU time is counted, and that is
+	// not judged: it includes whatever the node has begun in the background by the time it answers.
+	starts func(S) *procs.Node
 }
 
 // cost is what one unit of work takes, in milliseconds.
@@ -69,8 +70,8 @@ func (w work[S]) measure(sides [2]S) (costs [2]cost) {
 }
 
 func (w work[S]) cpu(s S) time.Duration {
-	if w.alone != nil {
-		return w.alone(s).Usage().CPU
+	if w.starts != nil {
+		return w.starts(s).Usage().CPU
 	}
 	return usage(s).CPU
 }
@@ -110,15 +111,22 @@ func compare[S side](b *testing.B, size int, of string, build func(*testing.B, i
 
 func (c *comparison[S]) row(w work[S]) {
 	costs := w.measure(c.sides)
-	fmt.Printf("| %s | %s | %s |\n", w.name,
-		c.judge(w.name, "ms", costs[0].wall, costs[1].wall), c.judge(w.name+" (CPU)", "ms", costs[0].cpu, costs[1].cpu))
+	wall, cpu := c.judge(w.name, "ms", costs[0].wall, costs[1].wall), cells("ms", costs[0].cpu, costs[1].cpu)
+	if w.starts == nil {
+		c.judge(w.name+" (CPU)", "ms", costs[0].cpu, costs[1].cpu)
+	}
+	fmt.Printf("| %s | %s | %s |\n", w.name, wall, cpu)
 }
 
-// judge fails the benchmark if a cost has grown too much, and returns its three cells.
+// judge fails the benchmark if a cost has grown too much, and returns its cells.
 func (c *comparison[S]) judge(name, unit string, small, large float64) string {
 	if !testing.Short() && outgrows(small, large) {
 		c.outgrown = append(c.outgrown, fmt.Sprintf("%s: from %.3g to %.3g %s", name, small, large, unit))
 	}
+	return cells(unit, small, large)
+}
+
+func cells(unit string, small, large float64) string {
 	return fmt.Sprintf("%.3g %s | %.3g %s | %.2f", small, unit, large, unit, large/small)
 }
 

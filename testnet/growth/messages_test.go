@@ -41,6 +41,7 @@ func newHistory(b *testing.B, messages int) *history {
 	}
 	h.owner.Stop() // so that both sides read from their tables, and neither from what it has just written
 	h.owner.Start()
+	settle(b, h.owner)
 	return h
 }
 
@@ -128,8 +129,12 @@ func BenchmarkMessages(b *testing.B) {
 		for _, h := range c.sides {
 			h.leave()
 		}
-		c.row(startUp("Start-up", owner, func(h *history) { h.owner.Stop() }))
-		c.row(startUp("Start-up after 500 posts and `kill -9`", owner, func(h *history) { h.posts(h.owner, 500, 64); h.owner.Kill() }))
+		c.row(startUp("Start-up", owner, func(h *history) { settle(b, h.owner); h.owner.Stop() }))
+		c.row(startUp("Start-up after 500 posts and `kill -9`", owner, func(h *history) {
+			settle(b, h.owner)
+			h.posts(h.owner, 500, 64)
+			h.owner.Kill()
+		}))
 		// This is long enough for the store to compact its tables. It comes last, since it changes the sizes.
 		c.row(row{name: "A post among 64 at once", rounds: 9, do: func(h *history) int { return h.posts(h.owner, scaled(10_000, 100), 64) }})
 	}

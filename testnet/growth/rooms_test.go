@@ -60,8 +60,8 @@ func idle(c *comparison[*linked]) {
 	time.Sleep(rest)
 	for i, l := range c.sides {
 		u, rooms := usage(l), float64(len(l.rooms))
-		resident[i], cpu[i] = float64(u.Resident)/1000/rooms, (millis(u.CPU)-before[i])/rest.Seconds()/rooms
+		resident[i], cpu[i] = float64(u.Resident)/1e6/rooms, (millis(u.CPU)-before[i])/rest.Seconds()/rooms
 	}
 	const name = "Resident memory, and an idle second, per room"
-	fmt.Printf("| %s | %s | %s |\n", name, c.judge(name, "kB", resident[0], resident[1]), c.judge(name, "ms", cpu[0], cpu[1]))
+	fmt.Printf("| %s | %s | %s |\n", name, c.judge(name, "MB", resident[0], resident[1]), c.judge(name, "ms", cpu[0], cpu[1]))
 }
