@@ -26,7 +26,7 @@ var mismatches atomic.Uint64
 
 // Badger drops the error of a failed checksum, but first formats it, on the goroutine that read the
 // block. That is the only sign it gives.
-func init() { y.ErrChecksumMismatch = countedError{y.ErrChecksumMismatch} }
+func init() { y.ErrChecksumMismatch = countedError{y.ErrChecksumMismatch} } //nolint:reassign // it wraps the value, and keeps its text
 
 type countedError struct{ error }
 
