@@ -71,6 +71,7 @@ func (r room) adopt(l ledger) (opened int) {
 		putRow(r, queues, w, false)
 	}
 	for _, w := range l.Offers {
+		w.Value.Number = w.Number // under any other, it would be taken again and again
 		putRow(r, offers, w, true)
 	}
 	h := r.holding()

@@ -1,0 +1,262 @@
+package room
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// fieldsOf lists all that can be set in v, depth first.
+func fieldsOf(v reflect.Value) (all []reflect.Value) {
+	switch v.Kind() {
+	case reflect.Struct:
+		for i := range v.NumField() {
+			all = append(all, fieldsOf(v.Field(i))...)
+		}
+		return all
+	case reflect.Pointer:
+		all = fieldsOf(v.Elem())
+	case reflect.Slice:
+		for i := 0; i < v.Len() && v.Type().Elem().Kind() != reflect.Uint8; i++ {
+			all = append(all, fieldsOf(v.Index(i))...)
+		}
+	default:
+	}
+	if v.CanSet() {
+		all = append(all, v)
+	}
+	return all
+}
+
+// spoil changes one field of a message. Changing its bytes would seldom get past the decoder.
+func spoil(message any, field uint16, text string, number uint64) {
+	all := fieldsOf(reflect.ValueOf(message))
+	if len(all) == 0 {
+		return
+	}
+	switch v := all[int(field)%len(all)]; {
+	case v.Kind() == reflect.String:
+		v.SetString(string([]rune(text))) // the decoder lets only UTF-8 through
+	case v.Kind() == reflect.Bool:
+		v.SetBool(!v.Bool())
+	case v.CanUint():
+		v.SetUint(number)
+	case v.CanInt():
+		v.SetInt(int64(number))
+	case v.Type() == reflect.TypeFor[[]byte]():
+		v.SetBytes([]byte(text))
+	case v.Kind() == reflect.Slice && number%2 == 1:
+		v.Set(reflect.Append(v, reflect.Zero(v.Type().Elem())))
+	case v.Kind() == reflect.Pointer && v.IsNil():
+		v.Set(reflect.New(v.Type().Elem()))
+	default:
+		v.SetZero()
+	}
+}
+
+// useEveryCall has a link and its owner make every call between them. Any may be refused.
+func useEveryCall(alder, birch *host, bot api.Session) (errs []error) {
+	ctx := context.Background()
+	try := func(_ any, err error) { synctest.Wait(); errs = append(errs, err) }
+	peer, _ := alder.Peer(birch.id)
+	try(alder.Invite(ctx, me, "r", peer, &bot, ""))
+	m, err := birch.try(me, api.Post{Text: "hello", Mentions: []string{"bot", "alder"}})
+	try(m, err)
+	try(birch.Step(ctx, me, "r", api.TaskRequest{Action: api.Offer, To: "bot", Text: "a task"}))
+	try(birch.Add(ctx, me, "r", birch.newSession("second"), ""))
+	try(birch.Read(ctx, me, "r", api.Read{Happenings: true}))
+	if rec, err := birch.locate(me, "r"); err == nil {
+		try(messageQuery.ask(ctx, birch.Rooms, rec, m.ID)) // Message would find it in the cache
+	}
+	try(birch.Outcome(ctx, me, "r", m.ID, api.Follow{}))
+	try(birch.Tasks(ctx, me, "r", 0))
+	try(birch.Search(ctx, me, "r", api.Search{Words: "hello"}))
+	try(birch.Audit(ctx, me, "r", api.AuditQuery{}))
+	try(birch.Events(ctx, me, "r", 0))
+	try(birch.Withdraw(ctx, me, "r", m.ID))
+	try(alder.Transfer(ctx, "r", peer))
+	time.Sleep(3 * retryPause)
+	try(alder.try(me, api.Post{Text: "afterwards", Mentions: []string{"bot"}}))
+	return errs
+}
+
+// wantSound fails unless h can still read all that it has, and the logs that it owns verify.
+func wantSound(t *testing.T, h *host) {
+	t.Helper()
+	for _, r := range must(h.List(me)) {
+		page := must(h.Read(context.Background(), me, r.ID, api.Read{Happenings: true}))
+		must(json.Marshal(must(h.Show(me, r.ID))))
+		if _, err := json.Marshal(page); err != nil {
+			t.Fatalf("%s can't show its room: %v", h.id, err)
+		}
+		if r.Role == api.Owner {
+			var export bytes.Buffer
+			ok(h.Export(context.Background(), me, r.ID, &export))
+			if _, err := Verify(&export, checkSignature, nil); err != nil {
+				t.Fatalf("the log of %s: %v", h.id, err)
+			}
+		}
+	}
+}
+
+// FuzzPeersMessage spoils one field of one request or answer between an owner and its link. Neither
+// may panic, spin, or spoil its own store, and no session gets a message twice.
+func FuzzPeersMessage(f *testing.F) {
+	methods := []string{methodInvite, methodPoll, methodPush, methodRead, methodMessage, methodOutcome, methodTasks, methodSearch,
+		methodAudit, methodLog, methodPropose, methodCopy, methodMoved}
+	for method := range uint8(len(methods)) {
+		f.Add(method, method%2 == 1, uint8(0), uint16(2), "\x00", uint64(1<<63))
+	}
+	f.Fuzz(func(t *testing.T, method uint8, answer bool, nth uint8, field uint16, text string, number uint64) {
+		rig(t, func(t *testing.T, net *network) {
+			alder, birch := net.host("alder"), net.host("birch")
+			birch.grants[alder.id] = []api.Grant{api.GrantWake, api.GrantManage}
+			must(alder.Create(me, "r"))
+			alder.say("before")
+			chosen, seen := methods[int(method)%len(methods)], new(atomic.Int32)
+			meet := func(message any) {
+				if seen.Add(1) == int32(nth%8)+1 {
+					spoil(message, field, text, number)
+				}
+			}
+			net.setMeddle(func(method string, reply any) error {
+				if answer && method == chosen {
+					meet(reply)
+				}
+				return nil
+			})
+			for _, h := range []*host{alder, birch} {
+				serve := h.handlers[chosen]
+				h.handlers[chosen] = func(ctx context.Context, from api.Peer, decode func(any) error) (any, error) {
+					return serve(ctx, from, func(request any) error {
+						err := decode(request)
+						if !answer {
+							meet(request)
+						}
+						return err
+					})
+				}
+			}
+			for i, err := range useEveryCall(alder, birch, birch.newSession("bot")) {
+				if api.CodeOf(err) == api.Internal {
+					t.Errorf("step %d: %v", i, err)
+				}
+			}
+			if seen.Load() == 0 {
+				t.Errorf("%s was never called", chosen)
+			}
+			net.setMeddle(nil)
+			wantSound(t, alder)
+			wantSound(t, birch)
+		})
+	})
+}
+
+// FuzzPeersMessage found this: the new owner took the offer for ever, inside its store's one writer.
+func TestAMisnumberedOfferInATransferIsTakenOnce(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		birch.grants[alder.id] = []api.Grant{api.GrantWake, api.GrantManage}
+		birch.handlers[methodCopy] = api.Serve(func(ctx context.Context, from api.Peer, req copyRequest) (head, error) {
+			if req.Last {
+				req.Ledger.Queues = []row[queue]{{ID: birch.id, Value: queue{Tail: 1}}}
+				req.Ledger.Offers = []row[offer]{{ID: birch.id, Number: 1, Value: offer{Erase: api.MessageID.New()}}}
+			}
+			return birch.serveCopy(ctx, from, req)
+		})
+		peer, _ := alder.Peer(birch.id)
+		must(alder.Transfer(context.Background(), "r", peer))
+		time.Sleep(3 * retryPause)
+		equal(t, birch.show().Role, api.Owner)
+		birch.say("afterwards", "bot")
+		equal(t, len(birch.inbox(bot)), 1)
+	})
+}
+
+// FuzzEvent has an owner put any data in its log, with the right hash. A link follows it or stops,
+// and an export of it is replayed or refused.
+func FuzzEvent(f *testing.F) {
+	for k, data := range map[kind]string{
+		kindCreated: `{"name":"\u0000"}`, kindMember: `{"member":{"id":"a\u0000b"}}`, kindRemoved: `{"member":{"id":"birch"}}`,
+		kindMessage: `{"id":"m","to":[{}],"task":{}}`, kindDelivery: `{"seq":4,"state":"done"}`, kindApproval: `{}`,
+		kindWithdrawn: `{"seq":99}`, kindOwner: `{"epoch":-1}`, kindRestored: `null`, "newer": `[]`,
+	} {
+		f.Add(string(k), []byte(data), int64(1))
+	}
+	f.Add(string(kindMessage), []byte(`{}`), int64(1<<62))
+	f.Fuzz(func(t *testing.T, k string, data []byte, at int64) {
+		rig(t, func(t *testing.T, net *network) {
+			alder, birch, _ := linked(net)
+			alder.say("before", "bot")
+			id := alder.show().ID
+			ok(alder.update(id, func(r room) error {
+				h := r.head()
+				ev := event{Seq: h.Seq + 1, At: at, Kind: kind([]rune(k)), Data: data}
+				ev.Hash = ev.hashAfter(h.Hash)
+				r.tx.Put(r.key(events).Num(ev.Seq), ev)
+				h.Seq, h.Hash = ev.Seq, ev.Hash
+				r.setHead(h)
+				r.changed()
+				return nil
+			}))
+			synctest.Wait()
+			following := must(store.Read(birch.store, func(tx *store.Tx) (bool, error) {
+				r, _ := birch.open(tx, id)
+				return r.Cut || r.head().Seq == must(alder.Events(context.Background(), me, id, 1<<62)).Head, nil
+			}))
+			if !following {
+				t.Errorf("the link neither took the event nor stopped: %+v", birch.show())
+			}
+			_, _ = birch.At(context.Background(), me, id, 0)
+			_, _ = birch.Audit(context.Background(), me, id, api.AuditQuery{})
+			alder.stop() // so that the link reads its cache
+			wantSound(t, birch)
+		})
+	})
+}
+
+// FuzzExport writes over a part of a real export. What still verifies must tell the same history.
+func FuzzExport(f *testing.F) {
+	f.Add(uint16(0), uint16(0), []byte("\uFEFF\r\n"))
+	f.Add(uint16(300), uint16(1), []byte("x"))
+	f.Add(uint16(0), uint16(1<<15), []byte(`{"seal":{"format":"dshnode room export 1"}}`))
+	var (
+		once     sync.Once
+		original bytes.Buffer
+	)
+	f.Fuzz(func(t *testing.T, at, cut uint16, put []byte) {
+		once.Do(func() {
+			rig(t, func(_ *testing.T, net *network) {
+				alder, _, _ := linked(net)
+				must(alder.Withdraw(context.Background(), me, "r", alder.say("taken back").ID))
+				alder.say("你好 \"bot\"", "bot")
+				ok(alder.Export(context.Background(), me, "r", &original))
+			})
+		})
+		tell := func(export io.Reader) (history []api.Happening, err error) {
+			var replay Replay
+			_, err = Verify(export, checkSignature, func(h api.Happening) error { history = append(history, replay.Apply(h)); return nil })
+			return history, err
+		}
+		whole := original.Bytes()
+		from := int(at) % len(whole)
+		edited := slices.Concat(whole[:from], put, whole[min(from+int(cut), len(whole)):])
+		switch got, err := tell(bytes.NewReader(edited)); {
+		case err != nil && api.CodeOf(err) != api.Corrupt:
+			t.Fatal(err)
+		case err == nil && !reflect.DeepEqual(got, must(tell(bytes.NewReader(whole)))):
+			t.Fatalf("this verifies:\n%s", edited)
+		}
+	})
+}
