@@ -205,7 +205,9 @@ func FuzzEvent(f *testing.F) {
 				ev := event{Seq: h.Seq + 1, At: at, Kind: kind([]rune(k)), Data: data}
 				ev.Hash = ev.hashAfter(h.Hash)
 				r.tx.Put(r.key(events).Num(ev.Seq), ev)
-				h.Seq, h.Hash = ev.Seq, ev.Hash
+				if h.Seq, h.Hash = ev.Seq, ev.Hash; ev.Kind == kindMessage {
+					h.Messages++ // or the link would be sent a snapshot, which wipes what it made of the event
+				}
 				r.setHead(h)
 				r.changed()
 				return nil

@@ -347,4 +347,8 @@ func weight(m api.Message) int {
 
 func deliveryWeight(d api.Delivery) int { return 120 + len(d.Alias) + len(d.Detail) }
 
-func timeOf(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
+// timeOf keeps an owner's word for a time within the years that JSON and the store can hold.
+func timeOf(micros int64) time.Time {
+	const year9000 = 221_845_392_000_000_000
+	return time.UnixMicro(min(max(micros, 0), year9000)).UTC()
+}
