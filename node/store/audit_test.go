@@ -12,7 +12,7 @@ import (
 	"dshnode/node/api"
 )
 
-const auditRows = 60
+const auditRows = 3 * blockSize / 300 // enough for a block that is not the last, which opening checks
 
 // twoVersions returns a closed store in which every row is "old" in one table and "new" in another,
 // and the second table. A read that overlooks damage gets an old row, or none.

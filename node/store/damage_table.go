@@ -30,7 +30,7 @@ func (f tableFile) check() error {
 func (f tableFile) look(whole func(*sst.Table) bool) error {
 	return checkFile(f.path, func(file *z.MmapFile) bool {
 		// Asked to check the table as it opens it, Badger would unmap a damaged one.
-		t, err := sst.OpenTable(file, sst.Options{ChkMode: options.OnBlockRead, Compression: f.compression, BlockSize: 4 << 10})
+		t, err := sst.OpenTable(file, sst.Options{ChkMode: options.OnBlockRead, Compression: f.compression, BlockSize: blockSize})
 		return err == nil && whole(t)
 	})
 }

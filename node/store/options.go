@@ -10,6 +10,9 @@ import (
 
 const (
 	memTableSize = 16 << 20
+	// blockSize is four times Badger's own. Opening reads the index of every table, which has an
+	// entry for each block.
+	blockSize = 16 << 10
 	// maxValue keeps every value out of the value log, where a failed sync is only logged.
 	maxValue = 1<<20 - 1
 )
@@ -27,6 +30,7 @@ func badgerOptions(o Options) badger.Options {
 		WithValueLogFileSize(16 << 20).
 		WithCompression(options.None). // so that tables are read in place, with no cache
 		WithBlockCacheSize(0).
+		WithBlockSize(blockSize).
 		WithNumCompactors(2).
 		WithMetricsEnabled(false).
 		WithLogger(badgerLog{o.Log})
