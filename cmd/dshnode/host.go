@@ -15,6 +15,7 @@ import (
 // becomeHost prepares this process to run nodes.
 func becomeHost(log zerolog.Logger) {
 	forgetCaller()
+	boundGarbage()
 	node.RouteLogs(log)
 	// Losing the reader of stdout or stderr must not kill a node. Catching the signal, unlike
 	// ignoring it, is not passed on to the agents' programs.

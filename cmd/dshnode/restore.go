@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -31,8 +30,7 @@ home again.`,
 				return api.Errorf(api.Invalid, "the backup can't be read: %v", err)
 			}
 			defer file.Close()
-			// Loading a store makes garbage in large pieces, which would otherwise double the heap.
-			defer debug.SetGCPercent(debug.SetGCPercent(25))
+			boundGarbage()
 			step, done := "Checking", func() {}
 			r, err := node.Restore(a.home, func() (counted io.Reader) {
 				done()

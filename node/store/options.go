@@ -10,6 +10,9 @@ import (
 
 const (
 	memTableSize = 16 << 20
+	// Badger builds each table in a buffer of twice tableSize, and keeps up to eight of those. A
+	// memtable just fits in one. If it didn't, each buffer would triple.
+	tableSize = memTableSize / 2
 	// blockSize is four times Badger's own. Opening reads the index of every table, which has an
 	// entry for each block.
 	blockSize = 16 << 10
@@ -18,19 +21,22 @@ const (
 )
 
 func badgerOptions(o Options) badger.Options {
-	return badger.DefaultOptions(o.Dir).
+	opts := badger.DefaultOptions(o.Dir)
+	opts.TableSizeMultiplier = 1
+	return opts.
 		WithSyncWrites(true).
 		WithBypassLockGuard(true).
 		WithChecksumVerificationMode(options.OnBlockRead).
 		WithVerifyValueChecksum(true).
 		WithDetectConflicts(false). // there is one writer
 		WithMemTableSize(memTableSize).
-		WithNumMemtables(2).
+		WithNumMemtables(1).
+		WithBlockSize(blockSize).
 		WithValueThreshold(maxValue + 1).
 		WithValueLogFileSize(16 << 20).
 		WithCompression(options.None). // so that tables are read in place, with no cache
 		WithBlockCacheSize(0).
-		WithBlockSize(blockSize).
+		WithBaseTableSize(tableSize).
 		WithNumCompactors(2).
 		WithMetricsEnabled(false).
 		WithLogger(badgerLog{o.Log})

@@ -70,7 +70,7 @@ func measure(t *testing.T, n *procs.Node) sample {
 	must(t, err)
 	metrics := scrape(t, n)
 	s := sample{
-		heap:       number(t, metrics, "go_memstats_next_gc_bytes ") / 2 / mib, // the goal is twice what was live
+		heap:       number(t, metrics, "go_memstats_next_gc_bytes ") / (1 + number(t, metrics, "go_gc_gogc_percent ")/100) / mib,
 		goroutines: number(t, metrics, "go_goroutines "),
 		anonymous:  number(t, string(status), "RssAnon:") / 1024,
 		mapped:     number(t, string(status), "RssFile:") / 1024,
