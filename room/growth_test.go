@@ -3,6 +3,7 @@ package room
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,9 +41,9 @@ func (h *host) roomsWith(id string, is func(member) bool) (n int) {
 
 func TestAChangeToEveryRoomMayOutgrowATransaction(t *testing.T) {
 	rig(t, func(t *testing.T, net *network) {
-		const rooms = 1600
+		const rooms = 700
 		alder, birch := net.host("alder"), net.host("birch")
-		bot := alder.newSession("bot")
+		bot := alder.newSession(strings.Repeat("🤖", api.MaxName)) // so that fewer rooms fill a transaction
 		alder.inBulk(rooms, func(tx *store.Tx, i int) {
 			id := api.RoomID.New()
 			r := room{rs: alder.Rooms, tx: tx, record: record{ID: id, Name: fmt.Sprint(i), Owner: alder.cfg.Self, Budget: approval.Budget(id)}}
