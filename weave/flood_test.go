@@ -92,6 +92,7 @@ func repeat(s network.Stream, f frame, times int) error {
 	w := bufio.NewWriter(s)
 	for ; times > 0 && f.write(w) == nil; times-- { // an error sticks, and Flush returns it
 		f.id++
+		_ = s.SetDeadline(time.Now().Add(patience)) // only a stall is too slow; it fails only where a write will
 	}
 	return w.Flush()
 }
