@@ -36,6 +36,9 @@ type work[S side] struct {
 	rounds int
 	before func(S)             // optional, and not measured
 	do     func(S) (units int) // one round
+	// sustained work is long enough to pay for rare things, such as a compaction, so its cost is the
+	// mean of the rounds. Otherwise it is the median.
+	sustained bool
 	// starts, if set, returns the node that the work starts. Only its CPU time is counted, and that is
 	// not judged: it includes whatever the node has begun in the background by the time it answers.
 	starts func(S) *procs.Node
@@ -43,15 +46,14 @@ type work[S side] struct {
 
 // cost is what one unit of work takes, in milliseconds.
 type cost struct {
-	wall float64 // in the median round
-	cpu  float64 // of the side's nodes, over all rounds, so that rare work such as a compaction counts
+	wall float64
+	cpu  float64 // of the side's nodes
 }
 
 // measure does the rounds on the two sides in turn. Each goes first in every other round.
 func (w work[S]) measure(sides [2]S) (costs [2]cost) {
-	var walls [2][]float64
-	rounds := scaled(w.rounds, 1)
-	for round := range rounds {
+	var walls, cpus [2][]float64
+	for round := range scaled(w.rounds, 1) {
 		for _, i := range []int{round % 2, 1 - round%2} {
 			if w.before != nil {
 				w.before(sides[i])
@@ -59,14 +61,23 @@ func (w work[S]) measure(sides [2]S) (costs [2]cost) {
 			used, began := w.cpu(sides[i]), time.Now()
 			units := float64(w.do(sides[i]))
 			walls[i] = append(walls[i], millis(time.Since(began))/units)
-			costs[i].cpu += millis(w.cpu(sides[i])-used) / units / float64(rounds)
+			cpus[i] = append(cpus[i], millis(w.cpu(sides[i])-used)/units)
 		}
 	}
 	for i := range costs {
-		slices.Sort(walls[i])
-		costs[i].wall = walls[i][rounds/2]
+		costs[i] = cost{w.typical(walls[i]), w.typical(cpus[i])}
 	}
 	return costs
+}
+
+func (w work[S]) typical(rounds []float64) (mean float64) {
+	if !w.sustained {
+		return slices.Sorted(slices.Values(rounds))[len(rounds)/2]
+	}
+	for _, r := range rounds {
+		mean += r / float64(len(rounds))
+	}
+	return mean
 }
 
 func (w work[S]) cpu(s S) time.Duration {

@@ -136,6 +136,6 @@ func BenchmarkMessages(b *testing.B) {
 			h.owner.Kill()
 		}))
 		// This is long enough for the store to compact its tables. It comes last, since it changes the sizes.
-		c.row(row{name: "A post among 64 at once", rounds: 9, do: func(h *history) int { return h.posts(h.owner, scaled(10_000, 100), 64) }})
+		c.row(row{name: "A post among 64 at once", rounds: 9, sustained: true, do: func(h *history) int { return h.posts(h.owner, scaled(10_000, 100), 64) }})
 	}
 }
