@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
 	"sync"
@@ -79,6 +80,9 @@ func newAuditor(dir string, log zerolog.Logger) (*auditor, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The newest tables span every key, so the first read waits for them all. The check of the rest
+	// starts with those, and a read comes from the other end, so that the two share the work.
+	slices.SortFunc(files, func(x, y tableFile) int { return cmp.Compare(y.path, x.path) })
 	tables := make([]*uncheckedTable, len(files))
 	var opening errgroup.Group
 	opening.SetLimit(runtime.GOMAXPROCS(0))
@@ -112,7 +116,7 @@ func (a *auditor) run(stop <-chan struct{}) {
 func (a *auditor) vouch(from, to Key) error {
 	if tables := a.unchecked.Load(); tables != nil && a.err() == nil {
 		from, to = min(from, to), max(from, to)
-		for _, t := range *tables {
+		for _, t := range slices.Backward(*tables) {
 			if t.first <= to && from <= t.last {
 				if err := t.check(); err != nil {
 					return a.note(err)
