@@ -16,23 +16,17 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"dshnode/node/api"
-)
-
-const (
-	// maxIdle is how many concurrent callers each find a kept connection.
-	maxIdle     = 256
-	idleTimeout = time.Minute
 )
 
 // Client speaks to one node as one caller. It is safe for concurrent use, and outlives the node's
 // restarts.
 type Client struct {
-	transport *http.Transport
+	transport *transport
 	header    http.Header // shared by all requests, and never written
 	on        string      // the peer that is to run the calls, if any
 
@@ -48,12 +42,7 @@ func New(home, token string) *Client {
 
 // Over is New for a node that dial reaches. dial's errors must have codes.
 func Over(dial func(context.Context) (net.Conn, error), token string) *Client {
-	return &Client{header: headerFor(token), transport: &http.Transport{
-		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
-		MaxIdleConnsPerHost: maxIdle,
-		IdleConnTimeout:     idleTimeout,
-		DisableCompression:  true,
-	}}
+	return &Client{header: headerFor(token), transport: &transport{dial: dial}}
 }
 
 func headerFor(token string) http.Header {
@@ -66,7 +55,7 @@ func headerFor(token string) http.Header {
 }
 
 // Close drops the kept connections. The client can still be used.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() { c.transport.closeIdle() }
 
 // request is one call. Each {name} in path is filled from refs, in order.
 type request struct {
@@ -135,15 +124,15 @@ func (c *Client) open(ctx context.Context, r request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	var body io.Reader
+	var content io.Reader
 	if r.body != nil {
 		raw, err := json.Marshal(r.body) // refuses invalid UTF-8 instead of replacing it
 		if err != nil {
 			return nil, api.Errorf(api.Invalid, "nothing was sent, because the input is not valid UTF-8; convert it first (%v)", err)
 		}
-		body = bytes.NewReader(raw)
+		content = bytes.NewReader(raw)
 	}
-	req, err := http.NewRequestWithContext(ctx, r.method, target, body)
+	req, err := http.NewRequestWithContext(ctx, r.method, target, content)
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +143,7 @@ func (c *Client) open(ctx context.Context, r request) (*http.Response, error) {
 		req.Header = req.Header.Clone()
 		req.Header.Set(api.OnHeader, url.PathEscape(c.on))
 	}
-	resp, err := c.transport.RoundTrip(req)
+	resp, err := c.transport.roundTrip(req)
 	if err != nil {
 		return nil, broken(ctx, err)
 	}
@@ -179,7 +168,7 @@ func decode(ctx context.Context, resp *http.Response, into any) error {
 		return nil
 	}
 	if resp.ContentLength < 0 && resp.StatusCode == http.StatusOK { // a long answer is decoded as it comes
-		malformed := json.UnmarshalRead(bufio.NewReaderSize(resp.Body, 64<<10), into)
+		malformed := json.UnmarshalRead(bufio.NewReaderSize(resp.Body, 64<<10), into, jsontext.AllowDuplicateNames(true))
 		if _, err := io.Copy(io.Discard, resp.Body); err != nil {
 			return broken(ctx, err)
 		}
