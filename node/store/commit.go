@@ -1,43 +1,19 @@
 package store
 
 import (
-	"fmt"
-	"maps"
+	"cmp"
 	"time"
 
 	"dshnode/node/api"
 )
 
-const (
-	maxGroup = 512 // updates that share one sync
-	// Badger refuses a transaction past 15% of a memtable, and counts each row as at least a
-	// skip-list node. A batch's size charges rowCost a row, so one bound covers both of its limits.
-	maxBatch = memTableSize * 14 / 100
-	rowCost  = 100
-)
+const maxGroup = 512 // updates that share one sync
 
 type update struct {
 	fn    func(*Tx) error
 	hooks []func()
 	err   error
 	done  chan struct{}
-}
-
-// batch is writes that are not yet in Badger. A nil value deletes.
-type batch struct {
-	rows map[Key][]byte
-	size int
-}
-
-func (b *batch) put(k Key, v []byte) {
-	if b.rows == nil {
-		b.rows = map[Key][]byte{}
-	}
-	if old, ok := b.rows[k]; ok {
-		b.size -= len(k) + len(old) + rowCost
-	}
-	b.rows[k] = v
-	b.size += len(k) + len(v) + rowCost
 }
 
 // Update runs fn once, on the writer's goroutine, and returns when its writes are synced. If fn
@@ -65,12 +41,12 @@ func (s *Store) Update(fn func(*Tx) error) error {
 // write commits whatever is waiting. There is no timer: a lone writer never waits for company.
 func (s *Store) write() {
 	defer close(s.closed)
+	g := &group{store: s}
 	for {
 		select {
 		case <-s.closing:
 			return
 		case u := <-s.queue:
-			g := &group{store: s}
 			g.run(u)
 			for n := 1; n < maxGroup && len(s.queue) > 0; n++ {
 				g.run(<-s.queue)
@@ -83,13 +59,15 @@ func (s *Store) write() {
 // group is the updates that will share the next sync. Even one that failed or wrote nothing waits
 // for it, because its answer may rest on writes of the group that are not yet durable.
 type group struct {
-	store   *Store
-	batch   batch
-	updates []*update
+	store    *Store
+	batch    batch
+	updates  []*update
+	original bool  // not all of its updates are copies
+	spare    batch // the next update's own
 }
 
 func (g *group) run(u *update) {
-	tx := &Tx{store: g.store, version: g.store.versions.newest, group: &g.batch} // only we change it
+	tx := &Tx{store: g.store, version: g.store.versions.newest, group: &g.batch, own: g.spare} // only we change the version
 	u.err = tx.finish(u.fn(tx))
 	if u.err == nil && tx.own.size > maxBatch {
 		u.err = api.Errorf(api.Limit, "the change is too large to store at once (%d bytes)", tx.own.size)
@@ -99,34 +77,34 @@ func (g *group) run(u *update) {
 	}
 	if u.err == nil {
 		u.hooks = tx.hooks
-		if g.batch.rows == nil {
-			g.batch = tx.own
-		} else {
-			maps.Copy(g.batch.rows, tx.own.rows)
-			g.batch.size += tx.own.size
+		for k, v := range tx.own.rows {
+			g.batch.put(k, v)
 		}
 	}
-	g.updates = append(g.updates, u)
+	g.updates, g.original, g.spare = append(g.updates, u), g.original || !tx.copies, tx.own.emptied()
 }
 
 func (g *group) commit() error {
-	err := g.store.sync(g.batch, len(g.updates))
-	for _, u := range g.updates {
-		if err != nil {
-			u.err = err
-		} else {
+	err := g.sync(func() {
+		for _, u := range g.updates {
 			for _, hook := range u.hooks {
 				hook()
 			}
 		}
+	})
+	for _, u := range g.updates {
+		u.err = cmp.Or(err, u.err)
 		close(u.done)
 	}
-	g.batch, g.updates = batch{}, nil
+	g.batch, g.updates, g.original = g.batch.emptied(), nil, false
 	return err
 }
 
-func (s *Store) sync(b batch, updates int) error {
-	if len(b.rows) == 0 {
+// sync writes the batch, and calls announce once views can see it.
+func (g *group) sync(announce func()) error {
+	s := g.store
+	if len(g.batch.rows) == 0 {
+		announce()
 		return nil
 	}
 	if err := s.Health(); err != nil {
@@ -134,22 +112,16 @@ func (s *Store) sync(b batch, updates int) error {
 	}
 	s.reserve.hold()
 	began := time.Now()
-	txn := s.db.NewTransactionAt(s.versions.newest, true)
-	defer txn.Discard()
-	for k, v := range b.rows {
-		var err error
-		if v == nil {
-			err = txn.Delete([]byte(k))
-		} else {
-			err = txn.Set([]byte(k), v)
-		}
-		if err != nil {
-			return fmt.Errorf("write to the store: %w", err)
-		}
+	show := func() {
+		s.db.SetDiscardTs(s.versions.publish(g.batch.rows))
+		announce()
 	}
-	err := txn.CommitAt(s.versions.newest+1, nil)
+	err := g.batch.writeTo(s.db, s.versions.newest+1)
+	if err == nil && !g.original {
+		show()
+	}
 	if err == nil {
-		err = s.wal.adopt()
+		err = s.wal.sync(g.batch)
 	}
 	if err != nil {
 		// Badger may have the rows in memory, and the kernel won't try a failed page again. So a later
@@ -158,9 +130,11 @@ func (s *Store) sync(b batch, updates int) error {
 		s.broken.Store(&broken)
 		return api.Errorf(api.Unanswered, "the change may or may not have been stored: %v", broken)
 	}
-	s.db.SetDiscardTs(s.versions.publish(b.rows))
 	if s.meter != nil {
-		s.meter.Synced(updates, time.Since(began))
+		s.meter.Synced(len(g.updates), time.Since(began))
+	}
+	if g.original {
+		show()
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ func badgerOptions(o Options) badger.Options {
 	opts := badger.DefaultOptions(o.Dir)
 	opts.TableSizeMultiplier = 1
 	return opts.
-		WithSyncWrites(true).
+		WithSyncWrites(false). // we sync each commit ourselves; see wal
 		WithBypassLockGuard(true).
 		WithChecksumVerificationMode(options.OnBlockRead).
 		WithVerifyValueChecksum(true).

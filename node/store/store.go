@@ -54,7 +54,7 @@ type Store struct {
 	disk  diskGuard
 	audit *auditor
 	gate  *compactionGate
-	wal   *walPager
+	wal   *wal
 	queue chan *update
 	meter Meter
 
@@ -93,7 +93,6 @@ func Open(o Options) (*Store, error) {
 		return nil, errors.Join(err, s.lock.Unlock())
 	}
 	s.versions = newVersions(s.db.MaxVersion())
-	s.wal = newWALPager(o.Dir)
 	go s.write()
 	if err := s.migrate(migrations()); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -104,6 +103,9 @@ func Open(o Options) (*Store, error) {
 
 func (s *Store) load(o Options) (err error) {
 	if s.audit, err = newAuditor(o.Dir, o.Log); err != nil {
+		return err
+	}
+	if err := syncLogs(o.Dir); err != nil {
 		return err
 	}
 	opts := badgerOptions(o)
@@ -123,8 +125,13 @@ func (s *Store) load(o Options) (err error) {
 				return fmt.Errorf("recover the store in %s: %w", o.Dir, err)
 			}
 		}
-		s.db, err = openBadger(opts.WithLogger(s.gate))
-		return err
+		if s.db, err = openBadger(opts.WithLogger(s.gate)); err != nil {
+			return err
+		}
+		if s.wal, err = newWAL(s.db, o.Dir); err != nil {
+			return errors.Join(err, s.db.Close())
+		}
+		return nil
 	})
 }
 
@@ -146,6 +153,7 @@ func (s *Store) Close() (err error) {
 	s.closeOnce.Do(func() {
 		close(s.closing)
 		<-s.closed
+		s.wal.close()
 		s.auditing.Wait()
 		s.readers.Lock()
 		defer s.readers.Unlock()

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/fxamacker/cbor/v2"
@@ -28,6 +29,12 @@ var decoding = func() cbor.DecMode {
 	return mode
 }()
 
+// Encode is for a row that lays out its own bytes, and has a part in the usual form.
+func Encode(v any) ([]byte, error) { return encoding.Marshal(v) }
+
+// Decode undoes Encode.
+func Decode(raw []byte, v any) error { return decoding.Unmarshal(raw, v) }
+
 // Tx is one View or Update. It is valid only until that function returns.
 //
 // Its methods return no errors. As with a bufio.Writer, the first failure sticks: later reads find
@@ -38,23 +45,29 @@ type Tx struct {
 	version uint64
 	group   *batch // earlier updates' writes that await the same sync; nil in a View
 	own     batch
+	copies  bool
 	hooks   []func()
 	err     error
 }
 
 // Get decodes the row at k into v, and reports whether there is one. v may be nil.
 func (tx *Tx) Get(k Key, v any) bool {
-	if tx.err != nil {
-		return false
-	}
-	raw, ok := tx.unsynced(k)
-	if !ok {
-		raw, ok = tx.store.versions.recall(k, tx.version)
-	}
-	if !ok {
-		raw = tx.fetch(k)
-	}
+	raw, _ := tx.find(k)
 	return raw != nil && tx.decode(k, raw, v)
+}
+
+// find returns the row at k, or nil. hot is its place in memory, if it had one.
+func (tx *Tx) find(k Key) (raw []byte, hot *row) {
+	if tx.err != nil {
+		return nil, nil
+	}
+	if raw, ok := tx.unsynced(k); ok {
+		return raw, nil
+	}
+	if hot := tx.store.versions.recall(k, tx.version); hot != nil {
+		return hot.raw, hot
+	}
+	return tx.fetch(k), nil
 }
 
 // fetch returns a row from Badger, or nil.
@@ -84,9 +97,26 @@ func (tx *Tx) Has(k Key) bool { return tx.Get(k, nil) }
 
 // Get returns the row at k, or the zero value and false.
 func Get[T any](tx *Tx, k Key) (T, bool) {
-	var v T
-	ok := tx.Get(k, &v)
-	return v, ok
+	var none T
+	raw, hot := tx.find(k)
+	if raw == nil {
+		return none, false
+	}
+	if hot != nil {
+		if last := hot.decoded.Load(); last != nil {
+			if v, ok := (*last).(*T); ok {
+				return *v, true
+			}
+		}
+	}
+	v := new(T)
+	if !tx.decode(k, raw, v) {
+		return none, false
+	}
+	if hot != nil && shareable(reflect.ValueOf(v).Elem()) {
+		hot.decoded.Store(new(any(v)))
+	}
+	return *v, true
 }
 
 // Put stores v at k.
@@ -124,6 +154,10 @@ func (tx *Tx) Full() bool { return tx.own.size > maxBatch/4 }
 // OnCommit runs fn once the update is synced, and before Update returns. Hooks run in the order of
 // their updates, on the writer's goroutine, and so must not block.
 func (tx *Tx) OnCommit(fn func()) { tx.hooks = append(tx.hooks, fn) }
+
+// OnlyCopies says that the update stores nothing but what another node has synced, and would send
+// again. So views may see it, and its hooks run, while it is still being synced.
+func (tx *Tx) OnlyCopies() { tx.copies = true }
 
 // Notify announces a change once the update is synced.
 func (tx *Tx) Notify(topic api.Topic, id string) {

@@ -16,17 +16,11 @@ type versions struct {
 	mu      sync.Mutex
 	newest  uint64
 	readers map[uint64]int // how many are at each version
-	hot     map[Key]hotRow
-}
-
-// hotRow is the same from the version since to the newest. A nil value means that there is no row.
-type hotRow struct {
-	value []byte
-	since uint64
+	hot     map[Key]*row
 }
 
 func newVersions(newest uint64) *versions {
-	return &versions{newest: newest, readers: map[uint64]int{}, hot: map[Key]hotRow{}}
+	return &versions{newest: newest, readers: map[uint64]int{}, hot: map[Key]*row{}}
 }
 
 // hold returns the newest version, which stays readable until it is released.
@@ -60,11 +54,13 @@ func (v *versions) publish(rows map[Key][]byte) (oldest uint64) {
 	return oldest
 }
 
-func (v *versions) recall(k Key, at uint64) (value []byte, ok bool) {
+func (v *versions) recall(k Key, at uint64) *row {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	row, ok := v.hot[k]
-	return row.value, ok && row.since <= at
+	if r := v.hot[k]; r != nil && r.since <= at {
+		return r
+	}
+	return nil
 }
 
 // remember keeps what a reader at a version has found, unless it may have changed since.
@@ -84,5 +80,5 @@ func (v *versions) keep(k Key, value []byte) {
 	if len(v.hot) >= maxHotRows {
 		clear(v.hot) // those that matter are back at once
 	}
-	v.hot[k] = hotRow{value, v.newest}
+	v.hot[k] = &row{raw: value, since: v.newest}
 }

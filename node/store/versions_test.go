@@ -3,6 +3,7 @@ package store
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,13 +75,47 @@ func TestOnlyVersionsThatNobodyReadsMayBeDiscarded(t *testing.T) {
 
 func TestAFailedSyncIsNeverShownAndEndsAllWrites(t *testing.T) {
 	s := open(t, Options{})
-	// The next commit finds a new log, and can't sync its folder.
-	s.wal.dir, s.wal.path = filepath.Join(t.TempDir(), "gone"), os.DevNull
+	// The next commit finds a new log, and can't sync that or its folder.
+	s.wal.dir = filepath.Join(t.TempDir(), "gone")
+	s.wal.nextPath = os.DevNull
 	wantCode(t, s.Update(put(table.Num(1), 1)), api.Unanswered)
 	s.wal.expect(s.wal.next)
 	wantCode(t, s.Update(put(table.Num(2), 2)), api.Internal)
 	wantCode(t, s.Health(), api.Internal)
 	if got := rows[int](t, s); len(got) > 0 {
 		t.Errorf("a view has the rows %v", got)
+	}
+}
+
+func TestOnlyAGroupOfCopiesIsShownBeforeItsSync(t *testing.T) {
+	copied := func(tx *Tx) error { tx.OnlyCopies(); return put(table.Num(1), 1)(tx) }
+	for want, group := range [][]func(*Tx) error{{copied, put(table.Num(2), 2)}, {copied}} {
+		s := open(t, Options{})
+		s.wal.dir, s.wal.nextPath = filepath.Join(t.TempDir(), "gone"), os.DevNull // so no sync ever ends
+		wantCode(t, together(s, group...)[0], api.Unanswered)
+		if got := rows[int](t, s); len(got) != want {
+			t.Errorf("of %d updates, a view has the rows %v", len(group), got)
+		}
+	}
+}
+
+func TestARowThatIsReadTwiceSharesNothing(t *testing.T) {
+	type value struct {
+		Name  string
+		Inner struct{ List []int }
+	}
+	s := open(t, Options{})
+	for _, list := range [][]int{nil, {1}} {
+		stored := value{Name: "a"}
+		stored.Inner.List = list
+		must(t, s.Update(put(table, stored)))
+		for range 3 {
+			got, err := Read(s, func(tx *Tx) (value, error) { v, _ := Get[value](tx, table); return v, nil })
+			if err != nil || got.Name != "a" || !slices.Equal(got.Inner.List, list) {
+				t.Fatalf("got %v, %v; want %v", got, err, stored)
+			}
+			got.Name = "b"
+			clear(got.Inner.List)
+		}
 	}
 }

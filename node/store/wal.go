@@ -9,50 +9,81 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/ristretto/v2/z"
 	"golang.org/x/sys/unix"
 )
 
-// walPager keeps the cost of a sync in step with what was written.
-//
-// Badger appends to its write-ahead log through a memory map. Linux reads ahead of such writes in
-// ever larger folios, and syncs a folio whole, so a commit of one row would write half a megabyte.
-// Pages that are asked for in advance stay small.
-type walPager struct {
-	dir  string
-	next int    // Badger numbers its logs in order
-	path string // of the next
+// wal syncs Badger's write-ahead log. Badger's own SyncWrites would flush the disk a second time for
+// its value log, in which we keep nothing, and would not sync the name of a new log.
+type wal struct {
+	db          *badger.DB
+	dir         string
+	file        *os.File // the log in use, from the first sync on
+	next        int      // Badger numbers its logs in order
+	nextPath    string
+	used, paved int64 // about how much of file is written, and how much has its blocks
 }
 
-func newWALPager(dir string) *walPager {
-	p := &walPager{dir: dir}
-	entries, _ := os.ReadDir(dir)
-	for _, e := range entries {
-		if n, err := strconv.Atoi(strings.TrimSuffix(e.Name(), ".mem")); err == nil {
-			p.next = max(p.next, n)
+// newWAL is for a Badger that has just been opened, and so writes to the last log in dir.
+func newWAL(db *badger.DB, dir string) (*wal, error) {
+	last := 0
+	for _, path := range logsIn(dir) {
+		n, _ := strconv.Atoi(strings.TrimSuffix(filepath.Base(path), ".mem"))
+		last = max(last, n)
+	}
+	w := &wal{db: db, dir: dir}
+	w.expect(last)
+	if unix.Access(w.nextPath, unix.F_OK) != nil {
+		return nil, fmt.Errorf("the store in %s has opened without a log", dir)
+	}
+	return w, nil
+}
+
+func (w *wal) expect(n int) {
+	w.next, w.nextPath = n, filepath.Join(w.dir, fmt.Sprintf("%05d.mem", n))
+}
+
+// sync makes the last commit durable. It must follow each one, since any can start a new log.
+func (w *wal) sync(b batch) error {
+	if err := unix.Access(w.nextPath, unix.F_OK); !errors.Is(err, fs.ErrNotExist) {
+		if err := w.moveOn(); err != nil {
+			return err
 		}
 	}
-	p.expect(p.next)
-	return p
+	w.pave(b.logSize())
+	return w.flush()
 }
 
-func (p *walPager) expect(n int) {
-	p.next, p.path = n, filepath.Join(p.dir, fmt.Sprintf("%05d.mem", n))
-}
-
-// adopt takes on the newest log, if Badger has started one since the last call. Badger syncs what
-// is in a log but not its name, so a commit is durable only after this.
-func (p *walPager) adopt() error {
-	if err := unix.Access(p.path, unix.F_OK); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err := z.SyncDir(p.dir); err != nil {
+func (w *wal) moveOn() error {
+	file, err := os.OpenFile(w.nextPath, os.O_RDWR, 0)
+	if err != nil {
 		return err
 	}
-	if f, err := os.Open(p.path); err == nil { // paging in is only advice
-		pageIn(f, memTableSize)
-		f.Close()
+	w.close()
+	w.file, w.used, w.paved = file, 0, 0
+	w.expect(w.next + 1)
+	w.pageIn()
+	return z.SyncDir(w.dir)
+}
+
+// syncLogs is for a start. A kill can come between a commit and its sync, and that commit is about to
+// be shown.
+func syncLogs(dir string) error {
+	for _, path := range logsIn(dir) {
+		file, err := os.Open(path)
+		if err == nil {
+			err = errors.Join(file.Sync(), file.Close())
+		}
+		if err != nil {
+			return fmt.Errorf("sync the store's log: %w", err)
+		}
 	}
-	p.expect(p.next + 1)
 	return nil
+}
+
+func (w *wal) close() {
+	if w.file != nil {
+		w.file.Close()
+	}
 }

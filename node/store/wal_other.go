@@ -2,7 +2,11 @@
 
 package store
 
-import "os"
+// flush goes through Badger's memory map, since only Linux promises that a file's sync covers it.
+func (w *wal) flush() error { return w.db.Sync() }
 
 // pageIn has nothing to do: large folios are Linux's.
-func pageIn(*os.File, int64) {}
+func (*wal) pageIn() {}
+
+// pave is left out, since it mixes writes to a file with writes to its memory map.
+func (*wal) pave(int64) {}

@@ -104,12 +104,12 @@ func TestAPowerCutLosesPostsWithoutSync(t *testing.T) {
 	t.Error("nothing was lost without sync, so these cuts prove nothing")
 }
 
-// withoutSync launches a program whose every msync, which is how Badger syncs a commit, succeeds
+// withoutSync launches a program whose every fdatasync, which is how it syncs a commit, succeeds
 // and does nothing. So the program under test is the one that ships, and has no such switch.
 func withoutSync(t *testing.T) func(*exec.Cmd) error {
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the call's number
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_MSYNC, Jf: 1},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_FDATASYNC, Jf: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO}, // with the error 0
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
 	}
