@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 
@@ -15,8 +16,9 @@ import (
 
 const longPage = 200 // messages
 
-// Messages are always UTF-8, but a path or a program's output need not be.
-var anyText = jsontext.AllowInvalidUTF8(true)
+// Messages are always UTF-8, but a path or a program's output need not be. And our own types need no
+// watching for a repeated name.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // respond writes an answer. If it returns an error, it has written nothing.
 func respond(w http.ResponseWriter, status int, answer any) error {
@@ -28,15 +30,16 @@ func respond(w http.ResponseWriter, status int, answer any) error {
 		respondInParts(w, status, page)
 		return nil
 	}
-	body, err := json.Marshal(answer, anyText)
+	body, err := json.Marshal(answer, lenient)
 	if err != nil {
 		return fmt.Errorf("encode the answer: %w", err)
 	}
-	body = append(body, '\n')
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)+1))
+	w.Header()["Date"] = nil // a caller on the same machine has the same clock
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // it fails only if the caller has gone
+	_, _ = io.WriteString(w, "\n")
 	return nil
 }
 
@@ -45,7 +48,7 @@ func respondInParts(w http.ResponseWriter, status int, answer any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	parts := bufio.NewWriterSize(w, 32<<10)
-	if json.MarshalWrite(parts, answer, anyText) != nil || parts.WriteByte('\n') != nil || parts.Flush() != nil {
+	if json.MarshalWrite(parts, answer, lenient) != nil || parts.WriteByte('\n') != nil || parts.Flush() != nil {
 		panic(http.ErrAbortHandler) // so that a part is not taken for the whole
 	}
 }

@@ -17,11 +17,8 @@ import (
 	"dshnode/node/api"
 )
 
-const (
-	headerTimeout = 30 * time.Second
-	// lastAnswers is how long a stopped node waits for callers to read what it has written.
-	lastAnswers = time.Second
-)
+// lastAnswers is how long a stopped node waits for callers to read what it has written.
+const lastAnswers = time.Second
 
 // server is the HTTP API. It finds the route and the caller, checks the one against the other, and
 // only then lets the route's operation see the request.
@@ -38,11 +35,11 @@ type server struct {
 
 func newServer(n *Node) *server {
 	s := &server{node: n, mux: http.NewServeMux(), pipes: newPipes(n.life)}
+	// It has no timeouts: only the user can connect, and may keep a connection idle in any case.
 	s.http = &http.Server{
-		Handler:           s,
-		ReadHeaderTimeout: headerTimeout,
-		BaseContext:       func(net.Listener) context.Context { return n.life },
-		ErrorLog:          slog.NewLogLogger(zerolog.NewSlogHandler(n.logOf("http")), slog.LevelError),
+		Handler:     s,
+		BaseContext: func(net.Listener) context.Context { return n.life },
+		ErrorLog:    slog.NewLogLogger(zerolog.NewSlogHandler(n.logOf("http")), slog.LevelError),
 	}
 	methods := map[string][]string{}
 	for _, rt := range routes() {

@@ -94,7 +94,8 @@ func (ev event) hashAfter(previous []byte) []byte {
 
 // digest starts with the salt's length, or the start of a text could be moved into its salt.
 func digest(salt []byte, text string) []byte {
-	sum := sha256.Sum256(append(append(binary.AppendUvarint(nil, uint64(len(salt))), salt...), text...))
+	input := binary.AppendUvarint(make([]byte, 0, 512), uint64(len(salt)))
+	sum := sha256.Sum256(append(append(input, salt...), text...))
 	return sum[:]
 }
 

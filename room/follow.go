@@ -28,7 +28,7 @@ func (l *link) follow(ctx context.Context) {
 		case l.pace.flooding():
 			select {
 			case <-ctx.Done():
-			case <-time.After(echoPause):
+			case <-time.After(echoPause(l.rs.cfg.Store.Watched(api.TopicRoom, l.id))):
 			}
 		}
 	}
@@ -85,6 +85,9 @@ func (l *link) poll(ctx context.Context, wait bool) (over bool, err error) {
 	case reply.Diverged && reply.Rewind == nil:
 		return true, l.cutOff(req.pass, "the owner's history is no longer the one that this node followed")
 	}
+	if len(reply.Offers) > 0 {
+		l.pace.reset()
+	}
 	var forged error
 	err = l.rs.update(l.id, func(r room) error {
 		switch {
@@ -140,6 +143,9 @@ func (r room) absorb(reply pollReply) error {
 			h.Taken = o.Number
 			r.take(o, reply.Wakes[o.Seq])
 		}
+	}
+	if reply.onlyMessages() {
+		r.tx.OnlyCopies() // so that readers here don't wait for a second sync
 	}
 	r.forgetHappenings(&h)
 	r.setHead(h)

@@ -33,7 +33,7 @@ func (h head) uncached() uint64 {
 
 // nthBefore is the place of the last message before seq, or 0.
 func (r room) nthBefore(h head, seq uint64) uint64 {
-	for _, m := range store.Scan[bookmark](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(seq - 1), Reverse: true}) {
+	for _, m := range store.Scan[glance](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(seq - 1), Reverse: true}) {
 		if m.Seq > h.Floor {
 			return m.Nth
 		}
@@ -45,7 +45,7 @@ func (r room) nthBefore(h head, seq uint64) uint64 {
 // nthAfter is the place of the first message after seq that can be read, or of the next to be posted.
 func (r room) nthAfter(h head, seq uint64) uint64 {
 	if seq < h.Last {
-		for _, m := range store.Scan[bookmark](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(max(seq, h.Floor) + 1)}) {
+		for _, m := range store.Scan[glance](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(max(seq, h.Floor) + 1)}) {
 			return m.Nth
 		}
 	}

@@ -38,7 +38,7 @@ func TestALinkFarBehindSkipsNoDelivery(t *testing.T) {
 		equal(t, page.Messages[0].Deliveries[0].State, api.Delivered)
 		equal(t, birch.show().State, api.Offline)
 		ok(birch.view(birch.show().ID, func(r room) error {
-			equal(t, len(store.All[message](r.tx, r.key(messages))), 3)
+			equal(t, len(store.All[messageRow](r.tx, r.key(messages))), 3)
 			return nil
 		}))
 

@@ -20,6 +20,8 @@ func bare(ref string) string {
 	return strings.TrimLeftFunc(ref, func(r rune) bool { return r == '@' || r == '＠' || unicode.IsSpace(r) })
 }
 
+func hasAtSign(text string) bool { return strings.Contains(text, "@") || strings.Contains(text, "＠") }
+
 func isEveryone(ref string) bool { return api.Fold(bare(ref)) == everyone }
 
 func (r room) byAlias(alias string) (member, bool) {
@@ -116,7 +118,7 @@ func (r room) warnings(m api.Message, refs []string) []string {
 	if broadcast && m.State == api.Committed && len(m.Deliveries) == 0 {
 		list = append(list, "there is no session in the room for `all` to wake")
 	}
-	if !strings.ContainsAny(m.Text, "@＠") {
+	if !hasAtSign(m.Text) {
 		return list
 	}
 	const literal = "the text says @%s, but text wakes nobody; add a mention (--to %q) to do that"

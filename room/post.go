@@ -110,7 +110,7 @@ func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submi
 	if err != nil {
 		return api.Message{}, err
 	}
-	if len(s.Mentions) > 0 || strings.ContainsAny(s.Text, "@＠") {
+	if len(s.Mentions) > 0 || hasAtSign(s.Text) {
 		// The post stands even if the room has just gone, and then there is nothing to warn of.
 		_ = rs.view(rec.ID, func(r room) error { m.Warnings = r.warnings(m, s.Mentions); return nil })
 	}

@@ -153,6 +153,9 @@ func (r room) messagePage(h head, req readRequest) api.Page {
 	reverse := req.After == nil
 	limit, size := min(cmp.Or(max(req.Limit, 0), defaultPage), maxPage), 0
 	var nth uint64
+	if reverse || h.Last-from > uint64(limit) {
+		page.Messages = make([]api.Message, 0, min(limit, readBytes/512))
+	}
 	for m := range found {
 		if m.Seq <= h.Floor {
 			break

@@ -3,6 +3,7 @@ package room
 import (
 	"crypto/rand"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -136,7 +137,7 @@ func (r room) rewind(w rewind, diverged bool) {
 // keepLost turns the messages after a restore's mark into refused posts, until the transaction is full.
 func (r room) keepLost(back restore, why string) bool {
 	later := store.Key("").Num(back.Seq + 1)
-	for _, m := range store.Scan[message](r.tx, store.Range{Prefix: r.key(messages), From: later}) {
+	for m := range r.messagesFrom(back.Seq+1, math.MaxUint64) {
 		if r.tx.Full() {
 			return false
 		}

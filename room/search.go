@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"dshnode/node/api"
-	"dshnode/node/store"
 )
 
 // searchBytes is how much history one page of a search covers, so that hits arrive as they are
@@ -48,20 +47,15 @@ func (r room) search(s api.Search) (api.Page, error) {
 	if err != nil {
 		return page, err
 	}
-	type textOnly struct {
-		Text string `json:"text"`
-	}
-	rows := store.Range{Prefix: r.key(messages), From: store.Key("").Num(cmp.Or(s.Before, r.head().Last+1) - 1), Reverse: true}
 	limit, searched, found := min(cmp.Or(s.Limit, defaultPage), maxPage), 0, 0
-	for key, row := range store.Scan[textOnly](r.tx, rows) {
+	for m := range r.messagesBack(cmp.Or(s.Before, r.head().Last+1) - 1) {
 		if page.More = len(page.Messages) == limit || searched > searchBytes || found > readBytes; page.More {
 			break
 		}
-		page.Cursor, _ = key.CutNum()
-		searched += 300 + len(row.Text)
-		text := api.Fold(row.Text)
+		page.Cursor = m.Seq
+		searched += 300 + len(m.Text)
+		text := api.Fold(m.Text)
 		if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }) {
-			m, _ := r.message(page.Cursor)
 			shown := r.show(m)
 			page.Messages, found = append(page.Messages, shown), found+weight(shown)
 		}

@@ -192,27 +192,24 @@ func (l *link) call(ctx context.Context, b batch) (reply pushReply, err error) {
 	if len(b.posts) > 0 {
 		l.pace.pushed()
 	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		err = l.rs.cfg.Peers.Call(ctx, l.owner, methodPush, b.req, &reply)
-	}()
-	slow := time.NewTimer(queueAfter)
-	defer slow.Stop()
-	select {
-	case <-done:
-		return reply, err
-	case <-slow.C:
-	}
-	l.spill(b.posts)
-	for {
-		l.spill(l.takeAllWaiting())
-		select {
-		case <-done:
-			return reply, err
-		case <-l.work:
+	answered, spilt := make(chan struct{}), make(chan struct{})
+	slow := time.AfterFunc(queueAfter, func() {
+		defer close(spilt)
+		l.spill(b.posts)
+		for {
+			l.spill(l.takeAllWaiting())
+			select {
+			case <-answered:
+				return
+			case <-l.work:
+			}
 		}
+	})
+	err = l.rs.cfg.Peers.Call(ctx, l.owner, methodPush, b.req, &reply)
+	if close(answered); !slow.Stop() {
+		<-spilt
 	}
+	return reply, err
 }
 
 // spill syncs the posts that someone still waits for to the outbox, and answers them.

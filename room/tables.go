@@ -29,7 +29,7 @@ const (
 	heads      = store.Key("r/head/") // → head
 	members    = store.Key("r/mem/")  // member → member
 	censuses   = store.Key("r/node/") // → census
-	messages   = store.Key("r/msg/")  // seq → message
+	messages   = store.Key("r/msg/")  // seq → messageRow
 	messageIDs = store.Key("r/id/")   // message id → seq
 	deliveries = store.Key("r/dlv/")  // seq, member → delivery
 	approvals  = store.Key("r/ask/")  // approval → api.Approval, while it is open
@@ -162,8 +162,8 @@ type room struct {
 }
 
 func (rs *Rooms) open(tx *store.Tx, id string) (room, bool) {
-	r := room{rs: rs, tx: tx}
-	return r, tx.Get(records.Str(id), &r.record)
+	rec, ok := store.Get[record](tx, records.Str(id))
+	return room{record: rec, rs: rs, tx: tx}, ok
 }
 
 func (rs *Rooms) all(tx *store.Tx) []room {
@@ -244,7 +244,8 @@ func (r room) member(id string) (member, bool) {
 func (r room) members() []member { return store.All[member](r.tx, r.key(members)) }
 
 func (r room) message(seq uint64) (message, bool) {
-	return store.Get[message](r.tx, r.key(messages).Num(seq))
+	row, ok := store.Get[messageRow](r.tx, r.key(messages).Num(seq))
+	return row.message, ok
 }
 
 // messagesFrom yields the messages from one seq to another. It looks the first few up singly, since
@@ -260,8 +261,8 @@ func (r room) messagesFrom(seq, last uint64) iter.Seq[message] {
 		if seq > last {
 			return
 		}
-		for _, m := range store.Scan[message](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(seq)}) {
-			if m.Seq > last || !yield(m) {
+		for _, m := range store.Scan[messageRow](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(seq)}) {
+			if m.Seq > last || !yield(m.message) {
 				return
 			}
 		}
@@ -271,8 +272,8 @@ func (r room) messagesFrom(seq, last uint64) iter.Seq[message] {
 // messagesBack yields the messages up to seq, newest first.
 func (r room) messagesBack(seq uint64) iter.Seq[message] {
 	return func(yield func(message) bool) {
-		for _, m := range store.Scan[message](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(seq), Reverse: true}) {
-			if !yield(m) {
+		for _, m := range store.Scan[messageRow](r.tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(seq), Reverse: true}) {
+			if !yield(m.message) {
 				return
 			}
 		}

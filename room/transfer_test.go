@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"dshnode/node/api"
@@ -32,6 +33,7 @@ func (h *host) backup() (restore func()) {
 	ok(os.CopyFS(dir, os.DirFS(h.dir)))
 	h.start()
 	return func() {
+		synctest.Wait() // until the links have what is about to be lost
 		h.stop()
 		h.dir, h.restoring = dir, true
 		h.start()

@@ -11,14 +11,6 @@ type bookmark struct {
 	Nth uint64 `json:"nth"`
 }
 
-// glance is a message without its text, or its mentions, of which a broadcast has many.
-type glance struct {
-	bookmark
-	Author struct {
-		ID string `json:"id"`
-	} `json:"author"`
-}
-
 // Unread counts the messages before seq that a session has not read, written or been woken by, and
 // returns the cursor from which to read them. Call it as the turn for seq starts.
 func (rs *Rooms) Unread(tx *store.Tx, roomID, session string, seq uint64) (count int, after uint64) {
@@ -38,7 +30,7 @@ func (rs *Rooms) Unread(tx *store.Tx, roomID, session string, seq uint64) (count
 			break
 		}
 		earlier = m.Nth - 1
-		if m.Author.ID != session && !tx.Has(r.key(deliveries).Num(m.Seq).Str(session)) {
+		if m.Author != session && !tx.Has(r.key(deliveries).Num(m.Seq).Str(session)) {
 			count++
 		}
 	}
@@ -50,8 +42,8 @@ func (rs *Rooms) Unread(tx *store.Tx, roomID, session string, seq uint64) (count
 
 func (r room) bookmark(session string, seq uint64) {
 	old, _ := store.Get[bookmark](r.tx, r.key(bookmarks).Str(session))
-	if mark, ok := store.Get[bookmark](r.tx, r.key(messages).Num(seq)); ok && seq > old.Seq {
-		r.tx.Put(r.key(bookmarks).Str(session), mark)
+	if mark, ok := store.Get[glance](r.tx, r.key(messages).Num(seq)); ok && seq > old.Seq {
+		r.tx.Put(r.key(bookmarks).Str(session), mark.bookmark)
 	}
 }
 
@@ -69,9 +61,9 @@ func (rs *Rooms) MarkRead(ref string, seq uint64) error {
 			return err
 		}
 		old, _ := store.Get[bookmark](tx, r.key(bookmarks).Str(r.self()))
-		for _, mark := range store.Scan[bookmark](tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(seq), Reverse: true}) {
+		for _, mark := range store.Scan[glance](tx, store.Range{Prefix: r.key(messages), From: store.Key("").Num(seq), Reverse: true}) {
 			if mark.Seq > old.Seq {
-				tx.Put(r.key(bookmarks).Str(r.self()), mark)
+				tx.Put(r.key(bookmarks).Str(r.self()), mark.bookmark)
 				r.changed()
 			}
 			break

@@ -149,7 +149,7 @@ func (r room) putMessage(m message) {
 	if m.Task != nil {
 		r.tx.Put(r.stepKey(m), nothing)
 	}
-	r.tx.Put(r.key(messages).Num(m.Seq), m)
+	r.tx.Put(r.key(messages).Num(m.Seq), messageRow{m})
 	r.tx.Put(r.key(messageIDs).Str(m.ID), m.Seq)
 }
 

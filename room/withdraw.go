@@ -30,7 +30,7 @@ func (b withdrawn) tell(event) api.Happening {
 func (r room) erase(seq uint64) {
 	if m, ok := r.message(seq); ok {
 		m.Text, m.Salt = "", nil
-		r.tx.Put(r.key(messages).Num(seq), m)
+		r.tx.Put(r.key(messages).Num(seq), messageRow{m})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -29,7 +30,8 @@ func InertLines(text string) string {
 // InertJSON escapes the control characters that JSON allows bare, which changes no value.
 func InertJSON(raw []byte) []byte {
 	bare := func(r rune) bool { return r >= utf8.RuneSelf-1 && IsControl(r) }
-	if !bytes.ContainsFunc(raw, bare) {
+	unusual := slices.IndexFunc(raw, func(c byte) bool { return c >= utf8.RuneSelf-1 })
+	if unusual < 0 || !bytes.ContainsFunc(raw[unusual:], bare) {
 		return raw
 	}
 	var out []byte
