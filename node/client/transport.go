@@ -8,13 +8,17 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 const (
 	// maxIdle is how many concurrent callers each find a kept connection.
 	maxIdle = 256
-	// smallBody is always taken by the node, even with a request that it refuses.
-	smallBody = 16 << 10
+	// maxKept frees the connections of a client that is never closed. The node would keep them for good.
+	maxKept = time.Minute
+	// smallRequest is always taken whole by the node, even if it refuses it.
+	smallRequest = 16 << 10
 )
 
 // transport makes each request on its caller's goroutine. http.Transport passes it through two more,
@@ -22,8 +26,9 @@ const (
 type transport struct {
 	dial func(context.Context) (net.Conn, error)
 
-	mu   sync.Mutex
-	idle []*connection
+	mu     sync.Mutex
+	idle   []*connection
+	expiry *time.Timer // set while there may be idle ones
 }
 
 type connection struct {
@@ -36,7 +41,7 @@ type connection struct {
 // acted on it.
 func (t *transport) roundTrip(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
-	req.Close = req.ContentLength > smallBody
+	req.Close = sizeOf(req) > smallRequest
 	for ctx.Err() == nil {
 		c, kept, err := t.connect(ctx, !req.Close)
 		if err != nil {
@@ -45,7 +50,7 @@ func (t *transport) roundTrip(req *http.Request) (*http.Response, error) {
 		unwatch := context.AfterFunc(ctx, func() { c.Close() })
 		resp, repeatable, err := c.exchange(req)
 		if err == nil {
-			resp.Body = &body{ReadCloser: resp.Body, drained: resp.Body == http.NoBody, release: func(drained bool) {
+			resp.Body = &body{ReadCloser: resp.Body, release: func(drained bool) {
 				if !unwatch() || !drained || req.Close || resp.Close || !t.keep(c) {
 					c.Close()
 				}
@@ -64,10 +69,19 @@ func (t *transport) roundTrip(req *http.Request) (*http.Response, error) {
 	return nil, ctx.Err()
 }
 
+// sizeOf counts the parts that a caller can make long.
+func sizeOf(req *http.Request) int {
+	size := int(req.ContentLength) + len(req.URL.Path) + len(req.URL.RawQuery)
+	for _, values := range req.Header {
+		size += len(values[0])
+	}
+	return size
+}
+
 func (c *connection) exchange(req *http.Request) (resp *http.Response, repeatable bool, err error) {
 	send := func() error { return errors.Join(req.Write(c.out), c.out.Flush()) }
 	if req.Close {
-		// The node may refuse a large body before it has read it. If sending fails, so does the read.
+		// The node may refuse a large request before it has read it. If sending fails, so does the read.
 		go send() //nolint:errcheck // as above
 	} else if err := send(); err != nil {
 		return nil, true, err
@@ -99,6 +113,9 @@ func (t *transport) keep(c *connection) bool {
 		return false
 	}
 	t.idle = append(t.idle, c)
+	if t.expiry == nil {
+		t.expiry = time.AfterFunc(maxKept, t.closeIdle)
+	}
 	return true
 }
 
@@ -108,24 +125,28 @@ func (t *transport) closeIdle() {
 	for _, c := range t.idle {
 		c.Close()
 	}
-	t.idle = nil
+	if t.expiry != nil {
+		t.expiry.Stop()
+	}
+	t.idle, t.expiry = nil, nil
 }
 
-// body gives its connection back when it is closed. It never waits for the rest of a stream.
+// body gives its connection back when it is closed. It never waits for the rest of a stream, and
+// may be closed during a read.
 type body struct {
 	io.ReadCloser
-	drained bool
+	drained atomic.Bool
 	once    sync.Once
 	release func(drained bool)
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	b.drained = errors.Is(err, io.EOF)
+	b.drained.Store(errors.Is(err, io.EOF))
 	return n, err
 }
 
 func (b *body) Close() error {
-	b.once.Do(func() { b.release(b.drained) })
+	b.once.Do(func() { b.release(b.drained.Load() || b.ReadCloser == http.NoBody) })
 	return nil
 }
