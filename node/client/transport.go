@@ -47,18 +47,18 @@ func (t *transport) roundTrip(req *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		unwatch := context.AfterFunc(ctx, func() { c.Close() })
+		unwatch := context.AfterFunc(ctx, func() { _ = c.Close() })
 		resp, repeatable, err := c.exchange(req)
 		if err == nil {
 			resp.Body = &body{ReadCloser: resp.Body, release: func(drained bool) {
 				if !unwatch() || !drained || req.Close || resp.Close || !t.keep(c) {
-					c.Close()
+					_ = c.Close()
 				}
 			}}
 			return resp, nil
 		}
 		unwatch()
-		c.Close()
+		_ = c.Close()
 		if !kept || !repeatable {
 			return nil, err
 		}
@@ -123,7 +123,7 @@ func (t *transport) closeIdle() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, c := range t.idle {
-		c.Close()
+		_ = c.Close()
 	}
 	if t.expiry != nil {
 		t.expiry.Stop()
