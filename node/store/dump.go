@@ -1,16 +1,5 @@
 package store
 
-// Format is the format of the stores that this program writes.
-func Format() int { return len(migrations()) + 1 }
-
-// CheckFormat refuses a format that is newer than this program's.
-func CheckFormat(found int) error {
-	if found > Format() {
-		return errNewerFormat(found, Format())
-	}
-	return nil
-}
-
 // Dump gives every row of one snapshot, as it is stored. The slices last only for the call. Close
 // waits for it, so row must not block once the node is stopping.
 func (s *Store) Dump(row func(key, value []byte) error) error {

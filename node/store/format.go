@@ -16,6 +16,17 @@ type migration func(*Store) error
 // one more than their number.
 func migrations() []migration { return nil }
 
+// Format is the format of the stores that this program writes.
+func Format() int { return len(migrations()) + 1 }
+
+// CheckFormat refuses a format that is newer than this program's.
+func CheckFormat(found int) error {
+	if found > Format() {
+		return errNewerFormat(found, Format())
+	}
+	return nil
+}
+
 func (s *Store) migrate(steps []migration) error {
 	current := len(steps) + 1
 	found, err := Read(s, func(tx *Tx) (int, error) {

@@ -88,8 +88,9 @@ func Inspect(dir string, read func(*Tx) error) (clean bool, err error) {
 		return false, nil
 	}
 	return true, (&Store{db: db, audit: &auditor{dir: dir}, versions: newVersions(db.MaxVersion())}).View(func(tx *Tx) error {
-		if found, _ := Get[int](tx, formatKey); found > len(migrations())+1 {
-			return errNewerFormat(found, len(migrations())+1)
+		found, _ := Get[int](tx, formatKey)
+		if err := CheckFormat(found); err != nil {
+			return err
 		}
 		return read(tx)
 	})
