@@ -24,7 +24,7 @@ func boundGarbage() {
 
 // gcPercent lets the part of the heap that must be scanned double, as the collector does by default.
 func gcPercent(live, scanned uint64) int {
-	return int(min(100*max(headroom, scanned)/(live+1), 100))
+	return int(min(max(100*max(headroom, scanned)/(live+1), 5), 100))
 }
 
 func afterEachCollection(fn func()) {

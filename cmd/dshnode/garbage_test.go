@@ -10,7 +10,7 @@ func TestOnlyAHeapOfLargeBuffersIsCollectedSooner(t *testing.T) {
 	for _, c := range []struct {
 		live, scanned uint64
 		want          int
-	}{{0, 0, 100}, {20 << 20, 1 << 20, 100}, {100 << 20, 1 << 20, 23}, {1 << 30, 1 << 30, 99}} {
+	}{{0, 0, 100}, {20 << 20, 1 << 20, 100}, {100 << 20, 1 << 20, 23}, {1 << 30, 1 << 30, 99}, {4 << 30, 0, 5}} {
 		if got := gcPercent(c.live, c.scanned); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
