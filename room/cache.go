@@ -75,6 +75,9 @@ func (r room) replaceCache(s *snapshot, h *head) {
 	}
 	for _, c := range slices.Backward(s.Messages) {
 		r.putMessage(c.message)
+		if c.Author.ID == r.self() {
+			r.bookmark(r.self(), c.Seq)
+		}
 		for _, d := range c.Deliveries {
 			r.putDelivery(c.Seq, d)
 		}

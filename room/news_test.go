@@ -68,3 +68,16 @@ func TestAFollowerHearsOfAHappeningAtOnceAndOnce(t *testing.T) {
 		equal(t, len(birch.read(api.Read{After: &page.Cursor, Happenings: true}).Happenings), 0)
 	})
 }
+
+func TestAPersonsOwnPostIsReadEvenIfItCameInASnapshot(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net, func(c *Config) { c.CacheSize = 2 })
+		alder.stop()
+		for i := range 5 {
+			birch.say(fmt.Sprint(i)) // they go in one batch, which is more than the cache holds
+		}
+		alder.start()
+		settle()
+		equal(t, fmt.Sprint(birch.show().Queued, birch.show().Unread), "0 0")
+	})
+}
