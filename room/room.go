@@ -8,10 +8,10 @@
 // owner's own sessions are served from such a queue too.
 //
 // A link talks back through one ordered sender, with posts and with notices: receipts, changes to
-// its own members, and its approvals. Each is safe to repeat.
+// its own members, its approvals, withdrawals and its leaving. Each is safe to repeat.
 //
 // All stored state changes inside the store's single writer, so the only locks here guard the set
-// of links and each link's waiting posts. Neither is held while anything else is called.
+// of links and what each link keeps in memory. None is held while anything else is called.
 package room
 
 import (

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 )
 
-// row is a value as it is stored. A nil raw means that there is no such row.
+// row is a stored value that versions keeps in memory. A nil raw means that there is no such row.
 type row struct {
 	raw     []byte
 	since   uint64              // it is the same from this version to the newest

@@ -14,8 +14,8 @@ type Meter interface {
 	Count(what api.Tally, label string)
 }
 
-// Count tells the store's meter of something that this update does, once it is synced. So what is
-// refused or lost is never counted.
+// Count tells the store's meter of something that this update does, by way of OnCommit. So what is
+// refused is never counted.
 func (tx *Tx) Count(what api.Tally, label string) {
 	if meter := tx.store.meter; meter != nil {
 		tx.OnCommit(func() { meter.Count(what, label) })

@@ -4,6 +4,9 @@
 // another and each sees all before it, and that a failed update changes nothing. So a package needs
 // no lock of its own for stored state, and two packages can change theirs in one transaction.
 //
+// Only a commit that the disk fails is left in doubt. Its updates return api.Unanswered, and the
+// store takes no more writes. Once damage is found, reads are refused too.
+//
 // Each package owns the keys that start with its letter: a (approval), b (bridge), n (node),
 // r (room), s (store), w (weave).
 package store
@@ -166,7 +169,8 @@ func (s *Store) Close() (err error) {
 	return err
 }
 
-// View runs fn on a snapshot of what is synced. fn must not write, or call View again.
+// View runs fn on a snapshot of what is synced: here or, after Tx.OnlyCopies, on another node. fn must
+// not write, or call View again.
 func (s *Store) View(fn func(*Tx) error) error {
 	s.readers.RLock()
 	defer s.readers.RUnlock()

@@ -7,7 +7,7 @@ const (
 	maxHotSize = 1024 // of a key and its value
 )
 
-// versions numbers the commits, and lets readers see only those that are synced. Badger can do that
+// versions numbers the commits, and lets readers see only those that are published. Badger can do that
 // itself, but then a reader waits for the sync in progress.
 //
 // It also keeps the small rows that were used lately. Every post needs the same few, followers read
