@@ -19,10 +19,12 @@ const (
 	maxPause    = 5 * time.Second
 	// A peer that restarts may be unable to dial this node, and must wait to be dialled. So a dial that
 	// went unanswered is soon repeated, for as long after the peer was heard as a restart is likely.
-	eagerPause = time.Second
-	eagerFor   = 10 * time.Minute
-	minDialGap = 100 * time.Millisecond
-	maxTries   = 8 // connections in one attempt, with the dead ones that the swarm still holds
+	eagerPause   = time.Second
+	eagerFor     = 10 * time.Minute
+	minDialGap   = 100 * time.Millisecond
+	maxTries     = 10 // connections in one attempt, with the dead ones that the swarm still holds
+	maxRefusals  = 4
+	refusalPause = 200 * time.Millisecond
 	// noteSeenEvery bounds how stale a peer's lastSeen is after a crash.
 	noteSeenEvery = 10 * time.Minute
 )
@@ -83,7 +85,8 @@ func (w *Weave) keep(p *remote) {
 
 // attempt tries again at once if the connection closed under its hello, as one does that the peer
 // was already dropping: that says nothing about whether the peer is there. A peer has turned this
-// node away only if two new connections end so. One from before may have died with an earlier run.
+// node away only if new connections keep ending so. One from before may have died with an earlier run,
+// and a peer that is clearing away that run's connections may close a few new ones too.
 func (w *Weave) attempt(round context.Context, p *remote) (err error) {
 	w.mu.RLock()
 	addrs := p.addrs()
@@ -91,7 +94,10 @@ func (w *Weave) attempt(round context.Context, p *remote) (err error) {
 	// The swarm renews each address that it tries, and so would never forget an outdated one.
 	book := w.host.Peerstore()
 	book.SetAddrs(p.id, without(book.Addrs(p.id), addrs), 0)
-	for tries, refusals := 0, 0; tries < maxTries && refusals < 2; tries++ {
+	for tries, refusals := 0, 0; tries < maxTries && refusals < maxRefusals; tries++ {
+		if refusals > 1 && !sleep(round, refusalPause) {
+			return errLost
+		}
 		var conn network.Conn
 		began := time.Now()
 		if conn, err = w.dial(round, p.id, addrs); err != nil || round.Err() != nil {

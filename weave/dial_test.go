@@ -2,8 +2,10 @@ package weave
 
 import (
 	"slices"
+	"sync/atomic"
 	"testing"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	ma "github.com/multiformats/go-multiaddr"
 )
 
@@ -31,6 +33,24 @@ func TestDeadConnectionsAreNoRefusal(t *testing.T) {
 		}()
 	}
 	eventually(t, "the connections arrive", func() bool { return len(a.swarm().Conns()) == dead })
+	check(t, a.attempt(bounded(t), a.remote(b.id())))
+	a.echo(b, "still a peer")
+}
+
+func TestAFewNewConnectionsThatCloseAreNoRefusal(t *testing.T) {
+	t.Parallel()
+	a, b := pairedNodes(t)
+	a.stop()
+	b.stop()
+	a.create()
+	var closed atomic.Int32
+	b.create().host.SetStreamHandler(linkProtocol, func(s network.Stream) {
+		if closed.Add(1) <= 3 {
+			_ = s.Conn().Close()
+			return
+		}
+		b.answerLink(s)
+	})
 	check(t, a.attempt(bounded(t), a.remote(b.id())))
 	a.echo(b, "still a peer")
 }
