@@ -2,8 +2,12 @@ package store
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/rs/zerolog"
 )
 
 // BenchmarkOpen opens a store that was closed cleanly, and reads its newest row.
@@ -37,5 +41,23 @@ func BenchmarkOpen(b *testing.B) {
 			}
 			b.ReportMetric(float64(len(filesIn(o.Dir, "*.sst"))), "tables")
 		})
+	}
+}
+
+func TestTheEmptyLogsThatAKillLeavesAreNoError(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, Options{Dir: dir})
+	must(t, s.Update(put(table.Num(1), 1)))
+	must(t, s.Close())
+	for _, name := range []string{"00007.mem", "000007.vlog"} {
+		must(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+	var log strings.Builder
+	s = open(t, Options{Dir: dir, Log: zerolog.New(zerolog.SyncWriter(&log)).Level(zerolog.WarnLevel)})
+	must(t, s.Update(put(table.Num(2), 2)))
+	got := rows[int](t, s)
+	must(t, s.Close())
+	if len(got) != 2 || log.Len() > 0 {
+		t.Errorf("the rows are %v, and the log says %q", got, &log)
 	}
 }

@@ -17,7 +17,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -31,8 +30,6 @@ import (
 const (
 	// maxKey is Badger's limit. A key past it must fail its own update, and not the whole group.
 	maxKey = 65_000
-	// openAttempts covers the empty files that a kill can leave: each fails one open.
-	openAttempts = 4
 
 	lockFile = "store.lock"
 )
@@ -138,12 +135,14 @@ func (s *Store) load(o Options) (err error) {
 	})
 }
 
-func openBadger(opts badger.Options) (db *badger.DB, err error) {
-	for range openAttempts {
-		if db, err = badger.OpenManaged(opts); err == nil || !strings.Contains(err.Error(), "Create a new file") {
-			break
+func openBadger(opts badger.Options) (*badger.DB, error) {
+	// A kill can come between creating a log and giving it a size, and Badger won't open such a file.
+	for _, path := range append(logsIn(opts.Dir), filesIn(opts.Dir, "*.vlog")...) {
+		if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+			_ = os.Remove(path) // if it stays, the open says so
 		}
 	}
+	db, err := badger.OpenManaged(opts)
 	if err != nil {
 		return nil, fmt.Errorf("open the store in %s: %w", opts.Dir, err)
 	}
