@@ -70,7 +70,9 @@ func FuzzAnnouncement(f *testing.F) {
 	w := newNode(f, "alder")
 	f.Fuzz(func(t *testing.T, packet []byte, place string) {
 		p := w.newRemote("", record{Beacon: key})
+		w.mu.Lock()
 		w.peers = map[string]*remote{"birch": p}
+		w.mu.Unlock()
 		if w.hear(packet); len(p.found) > 0 {
 			t.Fatalf("a packet without the key led to %v", p.found)
 		}
