@@ -62,6 +62,8 @@ type Config struct {
 	UserServers []engine.UserServer
 	// Audit is told of each direct message and each change of a rule, in its transaction. It may be nil.
 	Audit func(*store.Tx, api.AuditEntry)
+	// Stalled is told of each direct send whose bad ending the node's person must hear of. It may be nil.
+	Stalled func(*store.Tx, api.StallReport)
 
 	RecentMessages     int           // deliveries in the log
 	DedupeCapacity     int           // direct sends whose keys are remembered

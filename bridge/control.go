@@ -38,6 +38,7 @@ func (b *Bridge) CancelDelivery(ctx context.Context, ref, messageID string) (api
 		if inbox.Of(s.ID).Len(tx) == 0 {
 			b.Managed.AbandonResume(s.ID)
 		}
+		d.StoppedBy = api.StoppedByPerson
 		b.inboxes.Set(tx, d, api.Dropped, "cancelled before its turn started")
 		return nil
 	})

@@ -8,6 +8,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"dshnode/node/api"
 )
@@ -67,6 +68,10 @@ type Turn struct {
 	// Reason returns the words with which a person denied p, if they gave any, for the engine to pass
 	// on to its model. It may be nil.
 	Reason func(p Permission) string
+	// Heard says that the prompt is now part of the conversation, and is still there after the agent is closed
+	// and opened again. A paused turn that was heard is only told to go on; any other gets its prompt again. So
+	// call it before the model can act. It may be called more than once.
+	Heard func()
 	// Spent adds to the tokens that the turn has used, also in a turn that then fails.
 	Spent func(api.Tokens)
 	// Record adds a line to the private transcript, and shows that the turn is alive; with an
@@ -88,7 +93,23 @@ func (t Turn) Denial(p Permission) string {
 type Result struct {
 	// Reply, if not empty, is sent back to where the message came from.
 	Reply string
+	// Answer is a model's final answer: what it said after its last call of a tool, with no thought, no tool's
+	// output and no earlier remark. The node decides who gets it.
+	Answer string
 }
+
+// Limited is the error of a turn that met a usage limit, or was told to wait for longer than an engine does. The
+// node pauses the session, and later has the same conversation go on.
+type Limited struct {
+	Until time.Time // when the limit ends; zero if nobody said
+	// Reason is for others to see, as a Failure's is.
+	Reason string
+	Err    error
+}
+
+func (l *Limited) Error() string { return (&Failure{Reason: l.Reason, Err: l.Err}).Error() }
+
+func (l *Limited) Unwrap() error { return l.Err }
 
 // Failure is a turn's error with a reason that others may see. A room is told only Reason, which
 // holds no path, key or output; Err goes to the private transcript. Of any other error, a room

@@ -54,7 +54,7 @@ func (r owner) commit(node string, s submission) (api.Message, error) {
 
 	b := timeline.Posted{Envelope: timeline.Envelope{
 		ID: id, Author: author.Member, Mentions: idsOf(mentioned), Typed: s.Typed,
-		ReplyTo: s.ReplyTo, Task: taken,
+		ReplyTo: s.ReplyTo, Task: taken, Now: s.Now,
 	}}
 	if seq, ok := r.timeline().SeqOf(s.Cause); ok {
 		if _, woke := r.timeline().Delivery(seq, author.ID); woke {

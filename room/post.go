@@ -24,6 +24,7 @@ type submission struct {
 	Typed    []byte   `json:"typed,omitempty"` // the mentionDigest of the mentions as the sender gave them
 	ReplyTo  string   `json:"replyTo,omitempty"`
 	Cause    string   `json:"cause,omitempty"`
+	Now      bool     `json:"now,omitzero"`
 	// Action makes it a step of Task. An offer and a hand name their assignee as the one mention.
 	Action api.TaskAction `json:"action,omitempty"`
 	Task   string         `json:"task,omitempty"`
@@ -95,7 +96,9 @@ func errKeyReused(key string) error {
 // Post adds a message to a room. The answer is api.Committed only once the owner has synced it, and
 // api.Queued if it is synced to this node's outbox instead.
 func (rs *Rooms) Post(ctx context.Context, who api.Caller, ref string, p api.Post) (api.Message, error) {
-	return rs.submit(ctx, who, ref, submission{Key: p.Key, Content: p.Content(), Mentions: p.Mentions, ReplyTo: strings.TrimSpace(p.ReplyTo)})
+	return rs.submit(ctx, who, ref, submission{
+		Key: p.Key, Content: p.Content(), Mentions: p.Mentions, ReplyTo: strings.TrimSpace(p.ReplyTo), Now: p.Now,
+	})
 }
 
 func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submission) (api.Message, error) {

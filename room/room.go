@@ -57,7 +57,7 @@ type Sessions interface {
 	Current(tx *store.Tx, session string) (api.Wake, bool)
 }
 
-// Config is what rooms need. Every field but Mentioned is required.
+// Config is what rooms need. Every field but Mentioned and Stalled is required.
 type Config struct {
 	Store       *store.Store
 	Approvals   *approval.Book
@@ -73,6 +73,8 @@ type Config struct {
 	Check timeline.Checker
 	// Mentioned, which may be nil, is told of each mention of the node's person. It must not block.
 	Mentioned func(api.Wake)
+	// Stalled, which may be nil, is told of work that the node's person must hear has stopped.
+	Stalled func(*store.Tx, api.StallReport)
 }
 
 const (

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	protocolVersion = 2
+	protocolVersion = 3
 	helloTimeout    = 5 * time.Second
 	maxVersion      = 64 // bytes
 	maxStreamID     = 32

@@ -85,7 +85,7 @@ func (*Sessions) CallOff(tx *store.Tx, id, why string) {
 // Cancel ends a tracked claim for a person. Only the program can stop the turn itself.
 func (as *Sessions) Cancel(tx *store.Tx, s catalog.Session) error {
 	as.cfg.Inboxes.RequestTurn(tx, s.ID)
-	return as.cfg.Inboxes.Finish(tx, s.ID, inbox.Ending{State: api.Interrupted, Detail: fmt.Sprintf(
+	return as.cfg.Inboxes.Finish(tx, s.ID, inbox.Ending{State: api.Interrupted, StoppedBy: api.StoppedByPerson, Detail: fmt.Sprintf(
 		"a person stopped waiting for %s, which may have run it or still be running it; `dshnode session retry` on its node hands it over again",
 		s.Program)})
 }

@@ -46,7 +46,7 @@ func (ds *Sends) receive(tx *store.Tx, from api.Member, trusted bool, req Reques
 		return before.Repeat(tx, req.Content)
 	}
 	d := ds.cfg.Inboxes.Enter(tx, api.Wake{
-		MessageID: id, Session: to, From: from, Content: req.Content, SentAt: time.Now().UTC(), ReplyTo: req.ReplyTo,
+		MessageID: id, Session: to, From: from, Content: req.Content, SentAt: time.Now().UTC(), ReplyTo: req.ReplyTo, Now: req.Now,
 		Budget: string(ds.pairBudget(to, from.Node.ID, from.ID, trusted)),
 	})
 	if req.Key != "" {

@@ -21,6 +21,7 @@ type Request struct {
 	api.Content
 	Key     string     `json:"key,omitempty"`
 	ReplyTo *api.Quote `json:"replyTo,omitempty"`
+	Now     bool       `json:"now,omitzero"`
 }
 
 func (req Request) validate() error {

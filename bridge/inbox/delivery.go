@@ -30,6 +30,9 @@ type Delivery struct {
 	Seen       SeenKey           `json:"seen,omitempty"`      // where a repeat of its key finds it
 	Remote     *Remote           `json:"away,omitempty"`      // set if we sent it to a peer
 	WhyStopped string            `json:"cut,omitempty"`       // why its room stopped its turn, which then can't be retried
+	StoppedBy  api.Stopper       `json:"stoppedBy,omitempty"` // whose decision ended it; set it before its ending
+	Spoke      bool              `json:"spoke,omitempty"`     // its turn has posted to the room or the sender that woke it
+	Withheld   bool              `json:"withheld,omitempty"`  // its turn has had a write held
 
 	Number uint64   `json:"-"`
 	Wake   api.Wake `json:"-"` // without Text
@@ -94,6 +97,9 @@ func (in *Inboxes) Set(tx *store.Tx, d *Delivery, state api.DeliveryState, detai
 	if state != d.State {
 		tx.Count(api.TallyDelivery, string(state))
 	}
+	if state.Open() {
+		d.StoppedBy = ""
+	}
 	d.State, d.Detail = state, CleanDetail(detail)
 	d.Rev++
 	tx.Put(deliveries.Num(d.Number), d)
@@ -102,7 +108,9 @@ func (in *Inboxes) Set(tx *store.Tx, d *Delivery, state api.DeliveryState, detai
 		tx.Notify(api.TopicSession, d.To)
 	}
 	if w.Room != nil {
-		in.cfg.Rooms.Report(tx, api.Receipt{Room: w.Room.ID, Seq: w.Seq, Message: w.MessageID, Session: d.To, State: state, Detail: d.Detail, Rev: d.Rev})
+		in.cfg.Rooms.Report(tx, api.Receipt{
+			Room: w.Room.ID, Seq: w.Seq, Message: w.MessageID, Session: d.To, State: state, Detail: d.Detail, Rev: d.Rev, StoppedBy: d.StoppedBy,
+		})
 	}
 }
 

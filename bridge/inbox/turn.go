@@ -18,11 +18,12 @@ const maxEndNote = 16 << 10
 
 // Ending is how a turn ended.
 type Ending struct {
-	State   api.DeliveryState
-	Detail  string             // for the sender and the room
-	Private string             // for the transcript alone
-	Output  []transcript.Entry // not yet in the transcript
-	Usage   api.Tokens         // zero if the turn was lost, and only what was saved is known
+	State     api.DeliveryState
+	Detail    string // for the sender and the room
+	StoppedBy api.Stopper
+	Private   string             // for the transcript alone
+	Output    []transcript.Entry // not yet in the transcript
+	Usage     api.Tokens         // zero if the turn was lost, and only what was saved is known
 	// Reply sends the turn's answer in the transaction that ends it, and may amend the ending.
 	Reply func(*store.Tx, *Ending) error
 }
@@ -107,7 +108,9 @@ func (in *Inboxes) Finish(tx *store.Tx, id string, end Ending) error {
 		MustLoad(tx, a.Retry).collect(tx)
 	}
 	tx.Count(api.TallyTurn, string(end.State))
-	in.Set(tx, MustLoad(tx, a.Running), end.State, end.Detail)
+	d := MustLoad(tx, a.Running)
+	d.StoppedBy = end.StoppedBy
+	in.Set(tx, d, end.State, end.Detail)
 	return nil
 }
 
@@ -117,13 +120,15 @@ func (in *Inboxes) InterruptRestored(tx *store.Tx, id string) bool {
 	if tx.Full() {
 		return false
 	}
-	tx.Fail(in.Finish(tx, id, Ending{State: api.Interrupted, Detail: WhyRestored + RetryAdvice}))
+	tx.Fail(in.Finish(tx, id, Ending{State: api.Interrupted, Detail: WhyRestored + RetryAdvice, StoppedBy: api.StoppedByRestore}))
 	for !tx.Full() {
 		number, ok := Of(id).Pop(tx)
 		if !ok {
 			return true
 		}
-		in.Set(tx, MustLoad(tx, number), api.Interrupted, WhyRestored)
+		d := MustLoad(tx, number)
+		d.StoppedBy = api.StoppedByRestore
+		in.Set(tx, d, api.Interrupted, WhyRestored)
 	}
 	return false
 }

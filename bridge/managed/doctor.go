@@ -59,7 +59,8 @@ func (es *Engines) TryTurn(ctx context.Context, ref string) error {
 			return err
 		}
 		_, err = agent.Run(ctx, engine.Turn{
-			Wake: api.Wake{Session: standIn.ID, Content: api.Content{Text: testPrompt}}, Prompt: testPrompt,
+			Heard: func() {},
+			Wake:  api.Wake{Session: standIn.ID, Content: api.Content{Text: testPrompt}}, Prompt: testPrompt,
 			Ask:    func(context.Context, engine.Permission) bool { return false },
 			Spent:  func(api.Tokens) {},
 			Record: func(api.EntryKind, string, string) {},

@@ -135,6 +135,7 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 	permits := newPermissions(ctx, ms, t.wake, m)
 	result, err := agent.Run(ctx, engine.Turn{
 		Wake: t.wake, Prompt: t.prompt.Render(), Ask: permits.ask, Reason: permits.reason, Spent: m.spend, Record: m.record,
+		Heard: func() {},
 	})
 	// A program that is told to stop may exit as if all were well, so the cause outranks the result.
 	cause := context.Cause(ctx)
@@ -148,6 +149,7 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 	switch {
 	case errors.Is(cause, errCancelled):
 		end = inbox.Interrupted("a person cancelled the turn")
+		end.StoppedBy = api.StoppedByPerson
 	case errors.Is(cause, errSilent):
 		end = inbox.Ending{State: api.Failed, Detail: "stopped after " + span(ms.cfg.SilenceTimeout) + " of silence"}
 	case cause != nil:

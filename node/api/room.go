@@ -125,6 +125,11 @@ type Message struct {
 	Warnings   []string   `json:"warnings,omitempty"` // for the sender, in the answer to a post
 	// Withdrawing says that this node has queued its withdrawal.
 	Withdrawing bool `json:"withdrawing,omitzero"`
+	// Now says that it was to interrupt its recipients.
+	Now       bool      `json:"now,omitzero"`
+	Automatic Automatic `json:"automatic,omitempty"`
+	// Stall is what it tells an asker of work that is unfinished.
+	Stall *Stall `json:"stall,omitempty"`
 }
 
 // DeliveryState is what has become of one message on its way to one session.
@@ -170,6 +175,7 @@ type Post struct {
 	Key      string   `json:"key,omitempty"`      // makes it safe to send again
 	ReplyTo  string   `json:"replyTo,omitempty"`  // a message's id
 	As       string   `json:"as,omitempty"`       // a session of this node, which the person speaks for
+	Now      bool     `json:"now,omitzero"`       // interrupt each recipient's running turn, and go first
 }
 
 // PostID returns the id of the message that a member posts to a room under a key.

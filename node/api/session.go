@@ -77,6 +77,7 @@ type Send struct {
 	Peer string `json:"peer,omitempty"`
 	Key  string `json:"key,omitempty"` // up to 256 bytes; sending again with the same key is safe
 	As   string `json:"as,omitempty"`  // a session of this node, which the person speaks for
+	Now  bool   `json:"now,omitzero"`  // interrupt the running turn, and go first
 }
 
 // Sent is the answer to a Send. Delivered means that it reached the inbox. A message that is held or

@@ -27,6 +27,31 @@ type Wake struct {
 	// Root is the room's earlier message that began the work, if an agent's turn posted this one or it
 	// hands on a task. A wake is trusted no more than its root, or a stranger's words could be passed on.
 	Root Place `json:"root,omitzero"`
+	// Now asks to interrupt the session's running turn, and to go first.
+	Now       bool      `json:"now,omitzero"`
+	Automatic Automatic `json:"automatic,omitempty"`
+	Stall     *Stall    `json:"stall,omitempty"` // what has become of something that the session asked for
+	// Resumes is what the session was working on when it asked for this outcome, if that still stands.
+	Resumes *Question `json:"resumes,omitempty"`
+}
+
+// IsOutcome reports whether the wake tells what came of something that its session asked for: it is an automatic
+// answer, a notice or the ending of a task. Any other asks for an answer.
+func (w Wake) IsOutcome() bool { return w.Automatic != "" || w.Task != nil && !w.Task.State.Open() }
+
+// Question returns what the wake's turn works on, or nil.
+func (w Wake) Question() *Question {
+	if w.IsOutcome() {
+		return w.Resumes
+	}
+	q := &Question{ID: w.MessageID, Asker: w.From}
+	if w.Room != nil {
+		q.Room = w.Room.ID
+	}
+	if w.Task != nil {
+		q.Task = w.Task.ID
+	}
+	return q
 }
 
 // Place is a point in a room's timeline, and its time on the owner's clock.
@@ -58,6 +83,8 @@ type Receipt struct {
 	State   DeliveryState `json:"state"`
 	Detail  string        `json:"detail,omitempty"`
 	Rev     uint64        `json:"rev"`
+	// StoppedBy is set if somebody chose to end it.
+	StoppedBy Stopper `json:"stoppedBy,omitempty"`
 }
 
 // Topic is a kind of thing that can change.

@@ -225,6 +225,13 @@ components:
       - more
       - head
       type: object
+    Automatic:
+      description: Automatic says why a node, and not the author's own choice, sent a message. No model answers one back.
+      enum:
+      - answer
+      - output
+      - notice
+      type: string
     Bookmark:
       additionalProperties: false
       description: Bookmark says that the person has read a room up to Seq.
@@ -711,6 +718,8 @@ components:
       properties:
         author:
           $ref: '#/components/schemas/Member'
+        automatic:
+          $ref: '#/components/schemas/Automatic'
         deliveries:
           items:
             $ref: '#/components/schemas/Delivery'
@@ -724,6 +733,9 @@ components:
           items:
             type: string
           type: array
+        now:
+          description: Now says that it was to interrupt its recipients.
+          type: boolean
         replyTo:
           type: string
         sentAt:
@@ -734,6 +746,10 @@ components:
           format: int64
           minimum: 0
           type: integer
+        stall:
+          allOf:
+          - $ref: '#/components/schemas/Stall'
+          description: Stall is what it tells an asker of work that is unfinished.
         state:
           $ref: '#/components/schemas/MessageState'
         task:
@@ -1071,6 +1087,9 @@ components:
           items:
             type: string
           type: array
+        now:
+          description: Interrupt each recipient's running turn, and go first.
+          type: boolean
         replyTo:
           description: A message's id.
           type: string
@@ -1334,6 +1353,9 @@ components:
           type: string
         mode:
           $ref: '#/components/schemas/Lookup'
+        now:
+          description: Interrupt the running turn, and go first.
+          type: boolean
         peer:
           type: string
         text:
@@ -1488,6 +1510,33 @@ components:
       - detail
       - restore
       type: object
+    Stall:
+      additionalProperties: false
+      description: Stall says why no answer to a message is coming.
+      properties:
+        detail:
+          type: string
+        message:
+          description: The id of the message whose delivery ended.
+          type: string
+        state:
+          allOf:
+          - $ref: '#/components/schemas/DeliveryState'
+          description: State is how the delivery ended. It is done only for a task whose turn ended with no report.
+        stoppedBy:
+          $ref: '#/components/schemas/Stopper'
+        task:
+          description: The id of the task that it leaves open.
+          type: string
+        to:
+          allOf:
+          - $ref: '#/components/schemas/Member'
+          description: The delivery's recipient.
+      required:
+      - message
+      - to
+      - state
+      type: object
     StandingRule:
       additionalProperties: false
       description: StandingRule is a standing permission of a session's. It holds in unconfined turns and, if it has a Node, in those that this node's members start from Room, or directly if there is no Room.
@@ -1558,6 +1607,14 @@ components:
       - addrs
       - warnings
       type: object
+    Stopper:
+      description: Stopper says whose decision ended a delivery.
+      enum:
+      - person
+      - asker
+      - budget
+      - restore
+      type: string
     Task:
       additionalProperties: false
       description: Task is a piece of work that one member has at a time.

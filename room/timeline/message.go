@@ -17,6 +17,7 @@ type Envelope struct {
 	Cause    string     `json:"cause,omitempty"` // the message whose turn posted this one
 	Root     uint64     `json:"root,omitempty"`  // the seq of the message that began the work which this one carries on
 	Task     *Step      `json:"task,omitempty"`
+	Now      bool       `json:"now,omitzero"`
 	Digest   []byte     `json:"digest"`
 }
 

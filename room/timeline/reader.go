@@ -39,7 +39,7 @@ func (m Message) Show() api.Message {
 	shown := api.Message{
 		ID: m.ID, Seq: m.Seq, State: api.Committed, Author: m.Author, Content: m.Content,
 		Mentions: append([]string{}, m.Mentions...), SentAt: timeOf(m.At), ReplyTo: m.ReplyTo,
-		Deliveries: []api.Delivery{},
+		Deliveries: []api.Delivery{}, Now: m.Now,
 	}
 	if m.Withdrawn() {
 		shown.State = api.Withdrawn

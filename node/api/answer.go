@@ -1,0 +1,55 @@
+package api
+
+import "time"
+
+// Silence is the word with which a model ends a turn that is to post nothing.
+const Silence = "NO_REPLY"
+
+// Automatic says why a node, and not the author's own choice, sent a message. No model answers one back.
+type Automatic string
+
+// The kinds of automatic message. One that was sent deliberately has none.
+const (
+	AutoAnswer Automatic = "answer" // a model's final answer
+	AutoOutput Automatic = "output" // what a command printed
+	AutoNotice Automatic = "notice" // the node's word that the author has left work unfinished
+)
+
+// Stopper says whose decision ended a delivery.
+type Stopper string
+
+// The stoppers. A delivery that ended by itself has none.
+const (
+	StoppedByPerson  Stopper = "person"
+	StoppedByAsker   Stopper = "asker"   // the sender of that very message
+	StoppedByBudget  Stopper = "budget"  // nobody extended the wake budget
+	StoppedByRestore Stopper = "restore" // a store was restored or repaired
+)
+
+// Stall says why no answer to a message is coming.
+type Stall struct {
+	Message string `json:"message"`        // the id of the message whose delivery ended
+	Task    string `json:"task,omitempty"` // the id of the task that it leaves open
+	To      Member `json:"to"`             // the delivery's recipient
+	// State is how the delivery ended. It is done only for a task whose turn ended with no report.
+	State     DeliveryState `json:"state"`
+	Detail    string        `json:"detail,omitempty"`
+	StoppedBy Stopper       `json:"stoppedBy,omitempty"`
+}
+
+// StallReport tells a node's person of a stall, since the asker is that person or a script, or must not be woken.
+type StallReport struct {
+	Stall
+	Room  *RoomRef  `json:"room,omitempty"` // nil for a direct send
+	Seq   uint64    `json:"seq,omitempty"`  // the message's place in the room
+	Asker Member    `json:"asker"`
+	Since time.Time `json:"since"`
+}
+
+// Question is a message that an agent owes an answer to.
+type Question struct {
+	ID    string `json:"id"`
+	Asker Member `json:"asker"`
+	Room  string `json:"room,omitempty"` // the id of its room; empty for a direct send
+	Task  string `json:"task,omitempty"` // the id of the task that it gave to the agent
+}
