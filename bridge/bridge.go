@@ -64,6 +64,8 @@ type Config struct {
 	Audit func(*store.Tx, api.AuditEntry)
 	// Stalled is told of each direct send whose bad ending the node's person must hear of. It may be nil.
 	Stalled func(*store.Tx, api.StallReport)
+	// Paused is told when a usage limit pauses a session, in that transaction. It may be nil.
+	Paused func(*store.Tx, api.Session)
 
 	RecentMessages     int           // deliveries in the log
 	DedupeCapacity     int           // direct sends whose keys are remembered

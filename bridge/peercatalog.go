@@ -79,7 +79,7 @@ func (b *Bridge) ListOn(ctx context.Context, peerRef string) ([]api.Session, err
 }
 
 func (l listing) valid() bool {
-	states := []api.SessionState{api.SessionIdle, api.SessionRunning, api.SessionWaking, api.SessionOffline, api.SessionClosed}
+	states := []api.SessionState{api.SessionIdle, api.SessionRunning, api.SessionWaking, api.SessionOffline, api.SessionPaused, api.SessionClosed}
 	return api.SessionID.Valid(l.ID) && catalog.IsName(l.Title) &&
 		(l.Kind == api.Managed || l.Kind == api.Attached) && slices.Contains(states, l.State)
 }

@@ -20,8 +20,9 @@ type Status struct {
 	Socket   string   `json:"socket"`
 	Addrs    []string `json:"addrs"`
 	Warnings []string `json:"warnings"`
-	Relay    *Relay   `json:"relay,omitempty"`   // only if the node serves as a relay, or uses one
-	Session  *Session `json:"session,omitempty"` // the caller, if it is an agent
+	Relay    *Relay   `json:"relay,omitempty"`    // only if the node serves as a relay, or uses one
+	Session  *Session `json:"session,omitempty"`  // the caller, if it is an agent
+	Draining *Drain   `json:"draining,omitempty"` // only after `down --drain`
 }
 
 // PageAddress lets the first browser that opens it into the node's page.

@@ -20,6 +20,7 @@ const (
 	SessionRunning  SessionState = "running"
 	SessionWaking   SessionState = "waking"
 	SessionOffline  SessionState = "offline" // cold: stored, and resumed by its next message
+	SessionPaused   SessionState = "paused"  // its mail waits until it is resumed
 	SessionClosed   SessionState = "closed"
 	SessionArchived SessionState = "archived"
 	SessionMissing  SessionState = "missing"
@@ -41,8 +42,10 @@ type Session struct {
 	Inbox      int          `json:"inbox"`           // messages waiting for their turn
 	Retry      string       `json:"retry,omitempty"` // the id of the message whose turn a retry would run
 	Usage      Tokens       `json:"usage,omitzero"`  // over all its turns, where the engine reports it
-	// Finishing says that it is archived, and that the turn which had started is still running.
-	Finishing bool `json:"finishing,omitzero"`
+	// Finishing says that it is archived or paused, and that the turn which had started is still running.
+	Finishing bool   `json:"finishing,omitzero"`
+	Paused    *Pause `json:"paused,omitempty"`
+	Retryable int    `json:"retryable,omitzero"` // failed and interrupted messages that can run again
 }
 
 // Names implements naming.Named.

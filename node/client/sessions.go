@@ -70,7 +70,7 @@ func (c *Client) CancelDelivery(ctx context.Context, session, messageID string) 
 	return call[api.Session](ctx, c, post("/v1/sessions/{session}/cancel", session).where(url.Values{"message": {messageID}}))
 }
 
-// RetryDelivery is RetrySession, refused if it would run the turn of any other message.
+// RetryDelivery runs the failed or interrupted message with this id again.
 func (c *Client) RetryDelivery(ctx context.Context, session, messageID string) (api.Session, error) {
 	return call[api.Session](ctx, c, post("/v1/sessions/{session}/retry", session).where(url.Values{"message": {messageID}}))
 }

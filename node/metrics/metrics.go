@@ -128,7 +128,7 @@ func (s State) gauges() *prometheus.Registry {
 	}
 
 	byState := gaugeOver("dshnode_sessions", "Sessions that are not archived.", "state",
-		words(api.SessionIdle, api.SessionRunning, api.SessionWaking, api.SessionOffline, api.SessionClosed))
+		words(api.SessionIdle, api.SessionRunning, api.SessionWaking, api.SessionOffline, api.SessionPaused, api.SessionClosed))
 	inbox := gauge("dshnode_inbox_messages", "Messages that wait in sessions' inboxes.").WithLabelValues()
 	for _, session := range s.Sessions {
 		byState.WithLabelValues(string(session.State)).Inc()

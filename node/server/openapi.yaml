@@ -352,6 +352,22 @@ components:
       - expired
       - dropped
       type: string
+    Drain:
+      additionalProperties: false
+      description: Drain describes a node that starts no new turn, and stops when the running ones have ended.
+      properties:
+        running:
+          description: The titles of the sessions that it waits for.
+          items:
+            type: string
+          type: array
+        since:
+          format: date-time
+          type: string
+      required:
+      - since
+      - running
+      type: object
     Engine:
       additionalProperties: false
       description: Engine is something that sessions can run on.
@@ -1028,6 +1044,26 @@ components:
       - name
       - node
       type: object
+    Pause:
+      additionalProperties: false
+      description: Pause says why a session takes no turn. Its mail waits meanwhile.
+      properties:
+        limit:
+          description: Its engine met a usage limit; otherwise a person paused it.
+          type: boolean
+        reason:
+          type: string
+        since:
+          format: date-time
+          type: string
+        until:
+          description: Until is when it resumes by itself. Without one, it waits for a person.
+          format: date-time
+          type: string
+      required:
+      - since
+      - reason
+      type: object
     Peer:
       additionalProperties: false
       description: Peer is a node that this one has paired with.
@@ -1397,7 +1433,7 @@ components:
         engine:
           type: string
         finishing:
-          description: Finishing says that it is archived, and that the turn which had started is still running.
+          description: Finishing says that it is archived or paused, and that the turn which had started is still running.
           type: boolean
         id:
           type: string
@@ -1414,6 +1450,8 @@ components:
           type: string
         parent:
           type: string
+        paused:
+          $ref: '#/components/schemas/Pause'
         preset:
           type: string
         program:
@@ -1423,6 +1461,10 @@ components:
         retry:
           description: The id of the message whose turn a retry would run.
           type: string
+        retryable:
+          description: Failed and interrupted messages that can run again.
+          format: int64
+          type: integer
         state:
           $ref: '#/components/schemas/SessionState'
         title:
@@ -1459,6 +1501,7 @@ components:
       - running
       - waking
       - offline
+      - paused
       - closed
       - archived
       - missing
@@ -1575,6 +1618,10 @@ components:
           items:
             type: string
           type: array
+        draining:
+          allOf:
+          - $ref: '#/components/schemas/Drain'
+          description: Only after `down --drain`.
         id:
           type: string
         name:
