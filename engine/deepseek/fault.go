@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"dshnode/engine"
+	"dshnode/engine/quota"
 )
 
 var (
@@ -31,7 +32,8 @@ type fault struct {
 	kind       faultKind
 	status     int
 	retryAfter time.Duration
-	context    int // the size that an overflow named, in tokens
+	until      time.Time // when a limit ends, if the server said
+	context    int       // the size that an overflow named, in tokens
 }
 
 func (f *fault) Unwrap() error { return &f.Failure }
@@ -42,6 +44,7 @@ type faultKind int
 const (
 	lasting      faultKind = iota // nothing that a turn can do
 	passing                       // trying again
+	limited                       // a longer wait than a turn makes, or money
 	overflow                      // a shorter request
 	noThoughts                    // a request without reasoning
 	unknownModel                  // another model
@@ -51,7 +54,6 @@ const (
 
 // Servers share no error codes, so these are the words that they use.
 var (
-	saysQuota     = regexp.MustCompile(`insufficient_quota|insufficient balance`)
 	saysModerated = regexp.MustCompile(`content exists risk|moderation|flagged|content[ _](filter|policy|management)|data_?inspection`)
 	saysOverflow  = regexp.MustCompile(`context[ _](length|size|window)|(prompt|input) is too long|too many tokens|token limit|maximum (prompt length|number of tokens)`)
 	saysContext   = regexp.MustCompile(`context (?:length is|size \() ?(\d{3,9}) tokens`)
@@ -71,6 +73,9 @@ func (x *exchange) explain(err error) *fault {
 		f.kind, f.Reason = explainComplaint(x.status, said)
 		if named := saysContext.FindStringSubmatch(said); named != nil {
 			f.context = infallible(strconv.Atoi(named[1]))
+		}
+		if f.kind == passing {
+			f.checkLimit(string(c))
 		}
 		return f
 	}
@@ -92,16 +97,36 @@ func (x *exchange) explain(err error) *fault {
 	return f
 }
 
+const usedUp = "the account has reached its usage limit"
+
+// checkLimit makes a limit of a fault that won't pass within a turn.
+func (f *fault) checkLimit(said string) {
+	now := time.Now()
+	if f.retryAfter > 0 {
+		f.until = quota.Believable(now.Add(f.retryAfter), now)
+	} else if f.until = quota.Until(said, now); !f.until.IsZero() {
+		f.retryAfter = f.until.Sub(now)
+	}
+	switch long := f.retryAfter > quota.Patience; {
+	case quota.UsedUp(said) && (long || f.retryAfter <= 0):
+		f.kind, f.Reason = limited, usedUp
+	case long:
+		f.kind = limited
+	}
+}
+
 func explainComplaint(status int, said string) (faultKind, string) {
 	badKey := fmt.Sprintf("the model's server refused the API key (HTTP %d): set a valid one in the node's environment and restart the node", status)
 	badRequest := fmt.Sprintf("the model's server refused the request (HTTP %d): check the base URL and the model's name", status)
 	switch {
 	case status == http.StatusUnauthorized:
 		return lasting, badKey
-	case status == http.StatusPaymentRequired, saysQuota.MatchString(said):
-		return lasting, "the account's quota or balance is used up"
+	case status == http.StatusPaymentRequired, quota.NoCredit(said):
+		return limited, "the account's quota or balance is used up"
 	case status == http.StatusTooManyRequests:
 		return passing, "the model's server is at its rate limit (HTTP 429)"
+	case quota.UsedUp(said):
+		return passing, usedUp // checkLimit sees whether it passes soon enough
 	case status < 500 && saysModerated.MatchString(said):
 		return moderated, "the content filter of the model's server refused the request"
 	case status == http.StatusRequestEntityTooLarge, saysOverflow.MatchString(said):

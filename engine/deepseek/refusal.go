@@ -28,6 +28,9 @@ func (t *turn) removeRefused(ctx context.Context, l *loop, f *fault, removals in
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if _, ok := errors.AsType[*engine.Limited](err); ok {
+		return err
+	}
 	if err != nil {
 		return f
 	}

@@ -11,12 +11,7 @@ import (
 	"dshnode/node/api"
 )
 
-const (
-	maxPause = 10 * time.Second
-	// maxRetryAfter is the longest wait that a server may ask for. A turn holds up its session's inbox,
-	// so past this it fails at once.
-	maxRetryAfter = 2 * time.Minute
-)
+const maxPause = 10 * time.Second
 
 // server is the model's endpoint.
 type server struct {
@@ -57,7 +52,8 @@ func (s server) complete(ctx context.Context, r request, t engine.Turn, label st
 	return a, err
 }
 
-// retry calls try again for as long as it has a fault that may pass, within the limits.
+// retry calls try again for as long as it has a fault that may pass, within the limits. A usage
+// limit becomes an *engine.Limited.
 func (s server) retry(ctx context.Context, t engine.Turn, try func() error) error {
 	for n := 0; ; n++ {
 		err := try()
@@ -68,10 +64,13 @@ func (s server) retry(ctx context.Context, t engine.Turn, try func() error) erro
 		if !ok {
 			return err
 		}
-		pause := max(min(s.firstPause<<n, maxPause), f.retryAfter)
-		if f.kind != passing || n == s.retries || pause > maxRetryAfter {
+		if f.kind == limited {
+			return &engine.Limited{Until: f.until, Reason: f.Reason, Err: f.Err}
+		}
+		if f.kind != passing || n == s.retries {
 			return err
 		}
+		pause := max(min(s.firstPause<<n, maxPause), f.retryAfter)
 		t.Record(api.EntryNotice, "", fmt.Sprintf("%s; trying again in %s", f.Reason, pause))
 		select {
 		case <-ctx.Done():

@@ -2,6 +2,7 @@ package deepseek
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -23,13 +24,10 @@ func TestFailuresAreExplainedAndRetriedWithinBounds(t *testing.T) {
 		requests int
 	}{
 		"API key":       {model.Fail(401, 0, "bad key "+testKey), 1},
-		"balance":       {model.Fail(402, 0, ""), 1},
-		"quota":         {model.Fail(429, 0, "insufficient_quota"), 1},
 		"HTTP 400":      {model.Fail(400, 0, ""), 2}, // the second shows that no text of the conversation is the cause
 		"no model":      {model.Fail(400, 0, "Model Not Exist"), 1},
 		"in the middle": {model.FailMidway("out of memory"), 6},
 		"rate limit":    {model.Fail(429, 0, ""), 6},
-		"HTTP 429":      {model.Fail(429, 3600, ""), 1},
 		"HTTP 503":      {model.Fail(503, 0, ""), 6},
 		"cut":           {model.Cut(), 6},
 	} {
@@ -42,6 +40,48 @@ func TestFailuresAreExplainedAndRetriedWithinBounds(t *testing.T) {
 			equal(t, len(s.requests()), c.requests)
 			equal(t, s.call("search", nil), "[Nothing was found.]\n")
 		})
+	}
+}
+
+func TestALimitEndsTheTurnAtOnceAndKeepsItsPrompt(t *testing.T) {
+	for want, c := range map[string]struct {
+		step model.Step
+		wait time.Duration
+	}{
+		"balance":     {model.Fail(402, 0, "for "+testKey), 0},
+		"quota":       {model.Fail(429, 0, "insufficient_quota"), 0},
+		"usage limit": {model.Fail(429, 0, "Rate limit exceeded: free-models-per-day"), 0},
+		"reached":     {model.Fail(400, 0, "Usage limit reached. Try again in 2h30m."), 150 * time.Minute},
+		"HTTP 429":    {model.Fail(429, 3600, ""), time.Hour},
+		"HTTP 503":    {model.Fail(503, 600, ""), 10 * time.Minute},
+	} {
+		t.Run(want, func(t *testing.T) {
+			s := newSession(t, "")
+			s.model.Use(model.Steps(c.step))
+			began := time.Now()
+			err := s.run(t.Context(), "the first prompt")
+			limit, ok := errors.AsType[*engine.Limited](err)
+			if !ok {
+				t.Fatalf("got %v, want a limit", err)
+			}
+			contains(t, limit.Reason, want)
+			equal(t, strings.Contains(err.Error(), testKey), false)
+			equal(t, limit.Until.IsZero(), c.wait == 0)
+			equal(t, !limit.Until.Before(began.Add(c.wait)) && !limit.Until.After(time.Now().Add(c.wait)), c.wait != 0)
+			equal(t, len(s.requests()), 1)
+			equal(t, s.heard, 1)
+			s.call("search", nil)
+			equal(t, s.last().Text(model.User), "the first prompt\ngo")
+		})
+	}
+}
+
+func TestTheAnswerIsTheModelsLastWordsAlone(t *testing.T) {
+	s := newSession(t, "")
+	for said, want := range map[string]string{"<think>Hm.</think>\n\nGreen.": "Green.", "": ""} {
+		s.model.Use(model.Steps(model.Call("search", nil), model.Say(said).Thinking("Let me see.")))
+		must.OK(t, s.run(t.Context(), "go"))
+		equal(t, s.result.Answer, want)
 	}
 }
 

@@ -42,6 +42,8 @@ type session struct {
 	asked   []engine.Permission
 	entries []api.Entry
 	tokens  api.Tokens
+	heard   int
+	result  engine.Result // of the last turn
 }
 
 func configured(text string) (engine.Engine, error) {
@@ -71,6 +73,7 @@ func (s *session) run(ctx context.Context, prompt string) error {
 	before := len(s.requests())
 	result, err := a.Run(ctx, engine.Turn{
 		Wake: api.Wake{Content: api.Content{Text: "the raw text"}}, Prompt: prompt,
+		Heard: func() { s.heard++ },
 		Ask: func(_ context.Context, p engine.Permission) bool {
 			s.asked = append(s.asked, p)
 			return s.answer()
@@ -84,6 +87,7 @@ func (s *session) run(ctx context.Context, prompt string) error {
 			}
 		},
 	})
+	s.result = result
 	equal(s.t, result.Reply, "")
 	for _, r := range s.requests()[before:] {
 		checkValid(s.t, sent(s.t, r)[1:])

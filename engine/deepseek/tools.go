@@ -54,7 +54,10 @@ func (t *turn) subagentTool() engine.Tool {
 		func(ctx context.Context, a arguments) (string, error) {
 			l := t.newLoop(&transcript{}, helperBrief, t.workTools())
 			l.label = "subagent"
-			return t.converse(ctx, l, a.Task)
+			if err := t.hear(l, a.Task); err != nil {
+				return "", err
+			}
+			return t.converse(ctx, l)
 		})
 }
 
