@@ -179,6 +179,7 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must.Get(b.Search(ctx, "release", api.Search{Words: "ship"}))(t)
 	must.Get(a.Withdraw(ctx, "release", m.ID))(t)
 	must.Get(b.History(ctx, "release", 0))(t)
+	must.Get(b.FollowHistory(ctx, "release", 0, time.Second))(t)
 	must.Get(b.RoomAt(ctx, "release", m.Seq))(t)
 	must.Get(b.Audit(ctx, "release", api.AuditQuery{Node: "birch", Until: time.Now().Add(time.Hour)}))(t)
 	must.OK(t, must.Get(b.Export(ctx, "release", "jsonl"))(t).Close())
@@ -186,6 +187,11 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must.Get(a.Send(ctx, api.Send{Peer: "birch", To: "shout", Text: "psst"}))(t)
 	must.Get(b.Decide(ctx, must.Get(b.Approvals(ctx))(t)[0].ID, false))(t)
 	must.Get(b.RecentApprovals(ctx))(t)
+	direct := api.Send{To: "shout", Text: "hello"}
+	heard := must.Get(b.WaitForSend(ctx, direct, must.Get(b.Send(ctx, direct))(t).MessageID, nil))(t)
+	if replies := must.Get(b.Replies(ctx, "", heard.To))(t); !heard.OK || len(replies) != 1 || replies[0].Text != "HELLO" {
+		t.Errorf("the outcome is %+v, and the replies are %+v", heard, replies)
+	}
 	must.Get(b.NewSession(ctx, api.NewSession{Title: "asker", Workspace: t.TempDir(), Preset: "asker"}))(t)
 	must.Get(b.Send(ctx, api.Send{To: "asker", Text: "go"}))(t)
 	must.Get(b.AllowByRule(ctx, birch.awaitApproval(t).ID, "make *"))(t)

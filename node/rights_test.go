@@ -16,7 +16,8 @@ import (
 func TestAgentsAreRefusedEveryOtherRoute(t *testing.T) {
 	open := []string{
 		"GET /v1/status", "GET /v1/openapi.yaml", "GET /v1/peers", "GET /v1/sessions",
-		"GET /v1/deliveries", "POST /v1/deliveries", "GET /v1/rooms", "POST /v1/rooms", "GET /v1/rooms/{room}",
+		"GET /v1/deliveries", "POST /v1/deliveries", "GET /v1/deliveries/{message}/outcome",
+		"GET /v1/rooms", "POST /v1/rooms", "GET /v1/rooms/{room}",
 		"POST /v1/rooms/{room}/members", "DELETE /v1/rooms/{room}/members/{member}",
 		"GET /v1/rooms/{room}/messages", "POST /v1/rooms/{room}/messages", "GET /v1/rooms/{room}/messages/{message}/outcome",
 		"GET /v1/rooms/{room}/messages/{message}", "GET /v1/tools", "POST /v1/tools/{tool}",

@@ -3,6 +3,8 @@ package room
 import (
 	"context"
 	"io"
+	"slices"
+	"time"
 
 	"dshnode/node/api"
 	"dshnode/room/timeline"
@@ -71,6 +73,34 @@ func (rs *Rooms) Events(ctx context.Context, who api.Caller, ref string, after u
 		return api.Events{}, err
 	}
 	return api.Events{Events: list, Cursor: after + uint64(len(list)), Head: page.Head}, nil
+}
+
+// FollowEvents is Events for a reader that follows along. It waits up to wait for an event, and says as much of
+// each delivery as a page of messages does. That comes from this node's view, so it leaves out the events
+// that a link has yet to apply.
+func (rs *Rooms) FollowEvents(ctx context.Context, who api.Caller, ref string, after uint64, wait time.Duration) (api.Events, error) {
+	rec, err := rs.locate(who, ref)
+	if err != nil {
+		return api.Events{}, err
+	}
+	rs.awaitRoom(ctx, rec.ID, wait, func(r room) bool { return r.timeline().Head().Seq > after || r.cursorLost(after) || r.Ended != "" })
+	page, err := rs.Events(ctx, who, rec.ID, after)
+	if err != nil {
+		return api.Events{}, err
+	}
+	err = rs.view(rec.ID, func(r room) error {
+		if r.Ended != "" {
+			return r.errEnded()
+		}
+		applied := r.timeline().Head().Seq
+		page.Events = slices.DeleteFunc(page.Events, func(what api.Happening) bool { return what.Seq > applied })
+		page.Cursor = after + uint64(len(page.Events))
+		for _, what := range page.Events {
+			r.reader().Annotate(what)
+		}
+		return nil
+	})
+	return page, err
 }
 
 // At returns a room as it was after the event seq, or after its newest if there is no such event.

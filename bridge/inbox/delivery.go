@@ -106,6 +106,8 @@ func (in *Inboxes) Set(tx *store.Tx, d *Delivery, state api.DeliveryState, detai
 	d.collect(tx)
 	if d.Remote == nil && d.To != in.cfg.Self.ID {
 		tx.Notify(api.TopicSession, d.To)
+	} else if d.Remote == nil { // the person has it, as part of their conversation with its sender
+		tx.Notify(api.TopicSession, w.From.ID)
 	}
 	if w.Room != nil {
 		in.cfg.Rooms.Report(tx, api.Receipt{

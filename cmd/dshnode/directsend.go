@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -9,22 +10,34 @@ import (
 )
 
 func (a *app) sessionSend() command {
-	var send api.Send
+	var (
+		send api.Send
+		wait waitFlags
+	)
 	return command{
 		use:   "send SESSION TEXT|-",
 		short: "Put a message straight into a session's inbox.",
 		long: `Delivered means that it reached the inbox, not that its turn has run. On a peer that has not
-given this node the grant wake, it is held for approval and the exit code is 3.`,
-		example: `dshnode session send shout hello
+given this node the grant wake, it is held for approval and the exit code is 3.
+
+With --wait, the states of its delivery go to stderr and the replies to stdout. The exit code is
+then 0 if it was done or answered, 1 if it ended otherwise, 3 on timeout.`,
+		example: `dshnode session send shout hello --wait
+dshnode session send reviewer "Stop, that is the wrong branch" --now
 dshnode session send shout - --peer birch < notes.txt`,
-		prints: api.Sent{},
+		prints: answered{},
 		flags: func(f *pflag.FlagSet) {
 			f.StringVar(&send.Peer, "peer", "", "the session is on `PEER`")
 			f.StringVar((*string)(&send.Mode), "mode", string(api.LookupAuto), "the `MODE` of finding the session: auto, id or name")
 			f.StringVar(&send.As, "as", "", "send as `SESSION`, one of this node's")
 			f.StringVar(&send.Key, "key", "", keyUsage)
+			f.BoolVar(&send.Now, "now", false, "interrupt the session's running turn, and go first")
+			wait.declare(f, "stay until its delivery has ended, and print the replies")
 		},
 		run: func(ctx context.Context, args []string) (err error) {
+			if err := wait.check(); err != nil {
+				return err
+			}
 			send.To = args[0]
 			if send.Text, err = a.input(ctx, args[1]); err != nil {
 				return err
@@ -33,13 +46,69 @@ dshnode session send shout - --peer birch < notes.txt`,
 			if err != nil {
 				return err
 			}
+			if wait.on {
+				return a.awaitSend(ctx, send, sent, wait.timeout)
+			}
 			if !sent.Delivered && !sent.State.Open() {
-				return api.Errorf(api.Undelivered, "%s", withDetail(textf("the message to %s is %s", args[0], sent.State), sent.Detail))
+				return undelivered(args[0], sent)
 			}
 			news := withDetail(textf("The message to %s %s is %s", bold(args[0]), dim("("+sent.MessageID+")"), state(sent.State)), sent.Detail)
 			a.result(sent, func() { a.out.printf("%s", news) })
 			return waitingIf(!sent.Delivered)
 		},
+	}
+}
+
+// answered is a direct message as its sender sees it: after --wait, with replies.
+type answered struct {
+	api.Sent
+	Replies []api.Message `json:"replies,omitzero"`
+}
+
+func undelivered(to string, sent api.Sent) error {
+	return api.Errorf(api.Undelivered, "%s", withDetail(textf("the message to %s is %s", to, sent.State), sent.Detail))
+}
+
+// awaitSend follows a direct message until nothing more will come of it.
+func (a *app) awaitSend(ctx context.Context, send api.Send, sent api.Sent, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	a.note("Sent to %s %s.", bold(send.To), dim("("+sent.MessageID+")"))
+	o, err := a.node.WaitForSend(ctx, send, sent.MessageID, a.sendOutcomePrinter())
+	if o.MessageID != "" {
+		sent = o.Sent
+	}
+	a.result(answered{sent, append([]api.Message{}, o.Replies...)}, func() {}) // without --json, everything has been printed as it happened
+
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return a.stopWaiting(ctx, timeout, "The message stands. Follow it with: dshnode session messages")
+	case err != nil || o.OK:
+		return err
+	}
+	return undelivered(send.To, sent)
+}
+
+// sendOutcomePrinter is outcomePrinter for a direct message.
+func (a *app) sendOutcomePrinter() func(api.SendOutcome) {
+	if a.json {
+		return nil
+	}
+	var (
+		printed int
+		told    text
+	)
+	return func(o api.SendOutcome) {
+		if news := delivery(api.Delivery{Alias: o.ToName, State: o.State, Detail: o.Detail}); news != told {
+			told = news
+			a.note("%s", news)
+		}
+		for _, m := range o.Replies[printed:] {
+			a.printMessage(m)
+		}
+		printed = len(o.Replies)
+		_ = a.out.flush() // the last flush reports the error
 	}
 }
 

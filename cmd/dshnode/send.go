@@ -29,6 +29,7 @@ then 0 if all of its deliveries were done or answered, 1 if one ended otherwise,
 It also waits for the deliveries that the replies cause.`,
 		example: `dshnode send release "the build is green"
 dshnode send release "ship it" --to shout --wait
+dshnode send release "Stop, that is the wrong branch" --to all --now
 git diff | dshnode send release - --to reviewer --key review-42`,
 		prints: posted{},
 		flags: func(f *pflag.FlagSet) {
@@ -36,6 +37,7 @@ git diff | dshnode send release - --to reviewer --key review-42`,
 			f.StringVar(&post.As, "as", "", "post as `SESSION`, one of this node's")
 			f.StringVar(&post.Key, "key", "", keyUsage)
 			f.StringVar(&post.ReplyTo, "reply-to", "", "the `ID` of the message that this answers")
+			f.BoolVar(&post.Now, "now", false, "interrupt the running turn of each that it wakes, and go first")
 			wait.declare(f, "stay until its deliveries have ended, and print the replies")
 		},
 		run: func(ctx context.Context, args []string) (err error) {

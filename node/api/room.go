@@ -205,6 +205,8 @@ type Page struct {
 	Clipped bool `json:"clipped,omitzero"`
 	// Happenings, if they were asked for, are the newest 100 in the stretch that the page covers.
 	Happenings []Happening `json:"happenings,omitempty"`
+	// Head comes with Happenings. It is the seq of the newest event of any kind that the page takes account of.
+	Head uint64 `json:"head,omitzero"`
 	// Omitted counts the queued and refused posts that did not fit.
 	Omitted int `json:"omitted,omitzero"`
 }

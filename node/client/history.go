@@ -26,8 +26,14 @@ func (c *Client) Withdraw(ctx context.Context, room, id string) (api.Message, er
 
 // History returns a page of everything that has happened in a room, oldest first.
 func (c *Client) History(ctx context.Context, room string, after uint64) (api.Events, error) {
+	return c.FollowHistory(ctx, room, after, 0)
+}
+
+// FollowHistory is History that waits up to wait if there is nothing yet.
+func (c *Client) FollowHistory(ctx context.Context, room string, after uint64, wait time.Duration) (api.Events, error) {
 	query := url.Values{}
 	setNumber(query, "after", after)
+	setWait(query, wait)
 	return call[api.Events](ctx, c, get("/v1/rooms/{room}/events", room).where(query))
 }
 

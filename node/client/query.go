@@ -16,6 +16,12 @@ func setNumber[N int | uint64](query url.Values, name string, n N) {
 	}
 }
 
+func setText(query url.Values, name, text string) {
+	if text != "" {
+		query.Set(name, text)
+	}
+}
+
 func setWait(query url.Values, wait time.Duration) {
 	if wait > 0 {
 		query.Set("wait", strconv.FormatFloat(wait.Seconds(), 'f', -1, 64))

@@ -75,6 +75,7 @@ type sendArgs struct {
 	Text     string   `json:"text"`
 	Mentions []string `json:"mentions,omitempty" jsonschema:"aliases or ids to wake, or all"`
 	ReplyTo  string   `json:"replyTo,omitempty"  jsonschema:"message id; by default what woke you"`
+	Now      bool     `json:"now,omitempty"      jsonschema:"interrupt their turns"`
 }
 
 type posted struct {
@@ -87,7 +88,7 @@ type posted struct {
 }
 
 func chatSend(ctx context.Context, c *client.Client, a sendArgs) (any, error) {
-	m, err := c.Post(ctx, a.Room, api.Post{Text: a.Text, Mentions: a.Mentions, ReplyTo: cmp.Or(a.ReplyTo, api.ReplyToWake)})
+	m, err := c.Post(ctx, a.Room, api.Post{Text: a.Text, Mentions: a.Mentions, ReplyTo: cmp.Or(a.ReplyTo, api.ReplyToWake), Now: a.Now})
 	result := posted{ID: m.ID, State: m.State, Deliveries: showDeliveries(m.Deliveries), Warnings: fit(m.Warnings, pageBytes/4)}
 	waits := m.State == api.Queued
 	for _, d := range m.Deliveries {

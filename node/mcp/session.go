@@ -60,10 +60,11 @@ type directArgs struct {
 	Text string     `json:"text"`
 	Mode api.Lookup `json:"mode,omitempty" jsonschema:"auto, id or name"`
 	Peer string     `json:"peer,omitempty" jsonschema:"the node it is on, if another"`
+	Now  bool       `json:"now,omitempty"  jsonschema:"interrupt its turn"`
 }
 
 func sessionSend(ctx context.Context, c *client.Client, a directArgs) (any, error) {
-	return c.Send(ctx, api.Send{To: a.To, Text: a.Text, Mode: api.Lookup(usertext.Fold(string(a.Mode))), Peer: a.Peer})
+	return c.Send(ctx, api.Send{To: a.To, Text: a.Text, Mode: api.Lookup(usertext.Fold(string(a.Mode))), Peer: a.Peer, Now: a.Now})
 }
 
 type messagesArgs struct {

@@ -22,6 +22,7 @@ type (
 	ofEvents struct {
 		ofRoom
 		after
+		wait
 	}
 	ofMoment struct {
 		ofRoom
@@ -65,8 +66,13 @@ func historyOperations() []declaration {
 
 		declare(Spec{
 			ID: "roomEvents", Route: "GET /v1/rooms/{room}/events", Callers: Anyone, Does: "read a room's events",
-			Doc: "Read every event of a room.", Answers: ok("Oldest first."),
-		}, func(c *call, in ofEvents) (api.Events, error) { return c.Rooms.Events(c.ctx, c.who, in.Room, in.After) }).inOwnRoom(),
+			Doc: "Read every event of a room.", Answers: ok("Oldest first. With `wait`, each delivery also has its alias."),
+		}, func(c *call, in ofEvents) (api.Events, error) {
+			if in.Wait > 0 {
+				return c.Rooms.FollowEvents(c.ctx, c.who, in.Room, in.After, in.Wait)
+			}
+			return c.Rooms.Events(c.ctx, c.who, in.Room, in.After)
+		}).inOwnRoom(),
 
 		declare(Spec{
 			ID: "roomAt", Route: "GET /v1/rooms/{room}/moment", Callers: Anyone, Does: "replay a room",

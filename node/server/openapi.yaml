@@ -995,6 +995,11 @@ components:
           items:
             $ref: '#/components/schemas/Happening'
           type: array
+        head:
+          description: Head comes with Happenings. It is the seq of the newest event of any kind that the page takes account of.
+          format: int64
+          minimum: 0
+          type: integer
         messages:
           items:
             $ref: '#/components/schemas/Message'
@@ -1402,6 +1407,62 @@ components:
       required:
       - to
       - text
+      type: object
+    SendOutcome:
+      additionalProperties: false
+      description: SendOutcome is what has come of a direct message so far.
+      properties:
+        cursor:
+          description: The next `after`.
+          format: int64
+          minimum: 0
+          type: integer
+        delivered:
+          type: boolean
+        detail:
+          type: string
+        from:
+          type: string
+        messageId:
+          type: string
+        more:
+          description: There are further replies.
+          type: boolean
+        ok:
+          description: Its delivery is done or answered.
+          type: boolean
+        replies:
+          description: What its recipient has sent back, oldest first; they have no seq.
+          items:
+            $ref: '#/components/schemas/Message'
+          type: array
+        settled:
+          description: Its delivery has ended, and no answer is known to be coming.
+          type: boolean
+        stamp:
+          description: The next `since`.
+          format: int64
+          minimum: 0
+          type: integer
+        state:
+          $ref: '#/components/schemas/DeliveryState'
+        to:
+          type: string
+        toName:
+          type: string
+      required:
+      - messageId
+      - from
+      - to
+      - delivered
+      - state
+      - toName
+      - replies
+      - more
+      - settled
+      - ok
+      - cursor
+      - stamp
       type: object
     Sent:
       additionalProperties: false
@@ -2345,6 +2406,64 @@ paths:
       tags:
       - Sessions
       x-callers: anyone
+  /v1/deliveries/{message}/outcome:
+    get:
+      operationId: sendOutcome
+      parameters:
+      - description: The id of a direct message that was sent with a key.
+        in: path
+        name: message
+        required: true
+        schema:
+          type: string
+      - description: The peer that it was sent to, if any.
+        in: query
+        name: peer
+        schema:
+          type: string
+      - description: The session that it was sent as, if any.
+        in: query
+        name: as
+        schema:
+          type: string
+      - description: Only what comes after this seq or cursor.
+        in: query
+        name: after
+        schema:
+          format: int64
+          minimum: 0
+          type: integer
+      - description: The stamp of the previous answer. It waits for another state, or for a reply.
+        in: query
+        name: since
+        schema:
+          format: int64
+          minimum: 0
+          type: integer
+      - description: Seconds to wait if there is nothing yet.
+        in: query
+        name: wait
+        schema:
+          maximum: 3600
+          minimum: 0
+          type: number
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SendOutcome'
+          description: Its state, and its replies so far.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: See what has come of a direct message
+      tags:
+      - Replies to direct sends
+      x-callers: anyone
   /v1/down:
     post:
       operationId: down
@@ -2799,6 +2918,39 @@ paths:
       tags:
       - Peers
       x-callers: person
+  /v1/replies:
+    get:
+      operationId: listReplies
+      parameters:
+      - description: The id of the session.
+        in: query
+        name: from
+        schema:
+          type: string
+      - description: The peer that it is on, if any.
+        in: query
+        name: peer
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Message'
+                type: array
+          description: The latest 50 that are in the log, oldest first.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: List what one session has sent straight to the person
+      tags:
+      - Replies to direct sends
+      x-callers: person
   /v1/rooms:
     get:
       operationId: listRooms
@@ -2982,13 +3134,20 @@ paths:
           format: int64
           minimum: 0
           type: integer
+      - description: Seconds to wait if there is nothing yet.
+        in: query
+        name: wait
+        schema:
+          maximum: 3600
+          minimum: 0
+          type: number
       responses:
         '200':
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/Events'
-          description: Oldest first.
+          description: Oldest first. With `wait`, each delivery also has its alias.
         default:
           content:
             application/json:

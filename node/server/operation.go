@@ -17,7 +17,7 @@ func Operations() (all []Operation) {
 	}{
 		{"The node", nodeOperations()}, {"Peers", peerOperations()}, {"Approvals", approvalOperations()},
 		{"Sessions", sessionOperations()}, {"Attached sessions", attachedOperations()}, {"Rooms", roomOperations()},
-		{"Messages and tasks", messageOperations()}, {"History", historyOperations()},
+		{"Messages and tasks", messageOperations()}, {"Replies to direct sends", replyOperations()}, {"History", historyOperations()},
 	} {
 		for _, declared := range s.operations {
 			op := declared.operation()

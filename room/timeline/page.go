@@ -43,7 +43,7 @@ func (r Reader) Page(req PageRequest) api.Page {
 	case page.More:
 		after = page.Messages[0].Seq
 	}
-	page.Happenings = r.HappeningsBetween(after, upTo)
+	page.Happenings, page.Head = r.HappeningsBetween(after, upTo), h.Seq
 	if n := len(page.Happenings); n > 0 && req.After != nil {
 		page.Cursor = max(page.Cursor, page.Happenings[n-1].Seq) // so that a follower gets each once
 	}

@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"strings"
 
 	"dshnode/node/api"
@@ -32,6 +33,32 @@ func (r Reader) showDelivery(d Delivery) api.Delivery {
 		d.Detail = strings.TrimPrefix(d.Detail+"; "+away, "; ")
 	}
 	return d.Delivery
+}
+
+// Annotate adds to the deliveries in an event what a page of messages would show of them: their aliases and,
+// where the event is still the last word, that a node is away or that no reply came.
+func (r Reader) Annotate(what api.Happening) {
+	if what.Delivery != nil {
+		r.annotate(what.Target, what.Delivery)
+	}
+	if what.Message != nil {
+		for i := range what.Message.Deliveries {
+			r.annotate(what.Seq, &what.Message.Deliveries[i])
+		}
+	}
+}
+
+func (r Reader) annotate(seq uint64, then *api.Delivery) {
+	now, ok := r.Delivery(seq, then.To)
+	if !ok { // a link no longer has that message
+		m, _ := r.Member(then.To)
+		then.Alias = cmp.Or(m.Alias, then.To)
+		return
+	}
+	then.Alias = now.Alias
+	if now.State == then.State && (now.Detail == then.Detail || now.Detail == noReply) {
+		then.Detail = r.showDelivery(now).Detail
+	}
 }
 
 // Show returns the message as users see it, but without its deliveries.
