@@ -14,6 +14,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/v1"
 
@@ -53,6 +54,18 @@ type driver struct {
 	watch func(u sdk.SessionUpdate, h *health)
 	// aside reports whether words or a tool call are the program's own, and not its model's.
 	aside func(u sdk.SessionUpdate) bool
+	// retry returns the error of which an update says that the program will ask its model again, and whether it
+	// may first sleep for any time without a word.
+	retry func(u sdk.SessionUpdate) (said string, unknownWait bool)
+	// patience is how long such a sleep may last.
+	patience time.Duration
+	// lastMessageOnly says that the answer is one message, and any before it a remark or a failed try.
+	lastMessageOnly bool
+	// rollsBack says that the program takes a prompt out of the conversation if its first request fails, and with
+	// all that it did if it is cancelled.
+	rollsBack bool
+	// servesHTTP says that the program is an openCodeServer too.
+	servesHTTP bool
 	// toolsOff says what to change if the program's settings turn the node's tools off, and names no path.
 	toolsOff func(s engine.Session, command []string) string
 	// toolsLost reports whether an update says that this MCP server did not start.

@@ -158,7 +158,7 @@ func TestCancelEndsAProgramThatIgnoresIt(t *testing.T) {
 	a := open(t, puppet(t, s, script{"session/prompt": {say("busy")}}, ""), s)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := a.Run(ctx, engine.Turn{Prompt: "go", Record: func(api.EntryKind, string, string) { cancel() }})
+	_, err := a.Run(ctx, engine.Turn{Prompt: "go", Heard: func() {}, Record: func(api.EntryKind, string, string) { cancel() }})
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}

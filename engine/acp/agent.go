@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,7 @@ type agent struct {
 	driver   driver
 	session  engine.Session
 	conn     *connection
+	server   *openCodeServer // nil for any other program
 	kept     kept
 	standing string   // instructions that the program takes only in a prompt
 	preface  string   // instructions that the next prompt must carry
@@ -65,6 +67,13 @@ func (d driver) Open(ctx context.Context, s engine.Session) (engine.Agent, error
 	a.session = s
 
 	program := proc.Program{Command: d.Command, Dir: s.Workspace, Env: s.Env}
+	if d.servesHTTP {
+		var err error
+		if a.server, err = newOpenCodeServer(&program); err != nil {
+			a.startMarker.finish()
+			return nil, err
+		}
+	}
 	p, err := proc.Start(program)
 	if err != nil {
 		a.startMarker.finish()
@@ -119,21 +128,24 @@ func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	preface := a.preface
 	a.preface, a.notices = "", nil
 
+	if !a.resumable() {
+		t.Heard = func() {} // nothing outlasts the process
+	}
 	o := a.attempt(ctx, t, preface+t.Prompt)
 	if o.refusedUnread() && a.used {
 		o = a.startOver(ctx, t, o)
 	}
 	a.used = true
+	heard := o.turn.heard()
 	// A refusal carries no words in ACP, so a person's reason follows in a prompt of its own.
 	for len(o.turn.explained) > 0 && ctx.Err() == nil && o.err == nil {
 		o = a.attempt(ctx, t, "[dshnode] This goes on with the last message.\n"+strings.Join(o.turn.explained, ""))
 	}
 
-	switch {
-	case ctx.Err() != nil:
-		a.conn.close()
-		return engine.Result{}, ctx.Err()
-	case o.err != nil:
+	if ctx.Err() != nil || o.limit() != nil {
+		return engine.Result{}, a.suspend(ctx, o, heard)
+	}
+	if o.err != nil {
 		return engine.Result{}, a.explain(o.err)
 	}
 	if complaints := a.conn.stderr.Take(); complaints != "" {
@@ -150,7 +162,26 @@ func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 		return engine.Result{}, a.driver.failure(nil,
 			"did not start the node's tools, so the agent can't reply: allow the MCP server %q in its settings, or its administrator's", a.session.MCP.Name)
 	}
-	return engine.Result{}, nil
+	return o.turn.answer.Result()
+}
+
+func (a *agent) resumable() bool { return a.can.LoadSession || a.can.SessionCapabilities.Resume != nil }
+
+// suspend ends the program after a turn that was cancelled or met a limit, and that the node may have go on.
+func (a *agent) suspend(ctx context.Context, o outcome, heard bool) error {
+	a.conn.close()
+	switch {
+	case heard: // perhaps in a conversation that replaces a refused one
+		if err := a.kept.save(a.session); err != nil {
+			return err
+		}
+	case o.turn.health.taken && a.kept.Conversation == a.kept.saved.Conversation:
+		o.turn.Heard()
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return o.limit()
 }
 
 func (a *agent) route(n sdk.SessionNotification) {
@@ -167,10 +198,27 @@ type outcome struct {
 	err  error
 }
 
+// limit returns the usage limit that ended the turn, or nil.
+func (o outcome) limit() *engine.Limited {
+	if err := cmp.Or(o.err, o.turn.trouble()); o.turn.limit == nil && err != nil {
+		return o.turn.driver.limitIn(err)
+	}
+	return o.turn.limit
+}
+
 func (a *agent) attempt(ctx context.Context, t engine.Turn, text string) outcome {
 	current := newTurn(ctx, t, a.driver, a.kept.Conversation)
 	a.updates.setTurn(current)
-	response, err := a.prompt(current.ctx, text)
+	var following sync.WaitGroup
+	defer following.Wait()
+	if a.server != nil {
+		following.Go(func() { a.server.follow(current) })
+	}
+	began := time.Now()
+	response, err := a.prompt(current, text)
+	if a.server != nil {
+		a.server.review(current, began)
+	}
 	if !a.driver.answersLast {
 		a.updates.awaitQuiet(ctx, a.conn.Done())
 	}
@@ -181,6 +229,9 @@ func (a *agent) attempt(ctx context.Context, t engine.Turn, text string) outcome
 	}
 	if current.health.mustStop { // so the node stopped it
 		err = nil
+	}
+	if current.health.truncated {
+		response.StopReason = sdk.StopReasonMaxTokens
 	}
 	return outcome{current, stopReason(response.StopReason), err}
 }
@@ -198,12 +249,16 @@ func stopReason(given sdk.StopReason) sdk.StopReason {
 	return given
 }
 
-// prompt waits for the program's answer even after ctx has ended, but then only for cancelGrace.
-func (a *agent) prompt(ctx context.Context, text string) (sdk.PromptResponse, error) {
+// prompt waits for the program's answer even after the turn has been stopped, but then only for cancelGrace.
+func (a *agent) prompt(t *turn, text string) (sdk.PromptResponse, error) {
 	id, answered := a.kept.Conversation, make(chan struct{})
 	defer close(answered)
-	uncancelled := context.WithoutCancel(ctx)
-	defer context.AfterFunc(ctx, func() {
+	uncancelled := context.WithoutCancel(t.ctx)
+	defer context.AfterFunc(t.ctx, func() {
+		if t.losesWorkIfCancelled() {
+			a.conn.process.Stop()
+			return
+		}
 		defer time.AfterFunc(cancelGrace, a.conn.process.Stop).Stop()
 		// If this can't be sent, the program has gone and the request below fails too.
 		_ = a.conn.SendNotification(uncancelled, sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: id})

@@ -8,6 +8,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"dshnode/engine"
+	"dshnode/engine/quota"
 )
 
 // Codex returns the engine "codex", which drives Codex through codex-acp.
@@ -20,6 +21,7 @@ func Codex() engine.Engine {
 		login:   "run `codex login`",
 		prepare: prepareCodex, mcpServer: codexServer, watch: watchCodex, aside: codexAside, answersLast: true,
 		toolsOff: codexToolsOff, toolsLost: codexToolsLost, subject: codexSubject,
+		retry: codexRetry, patience: quota.Patience, lastMessageOnly: true,
 	}}
 }
 
@@ -76,13 +78,37 @@ func codexAside(u sdk.SessionUpdate) bool {
 		u.ToolCall != nil && u.ToolCall.Status == sdk.ToolCallStatusFailed && strings.HasPrefix(string(u.ToolCall.ToolCallId), codexStartup)
 }
 
-// watchCodex goes by the thread's status: most errors arrive as the model's words, in a turn that ends well.
-func watchCodex(u sdk.SessionUpdate, h *health) {
+// codexNews is what codex-acp adds to an update of the session's information.
+type codexNews struct {
+	ThreadStatus struct{ Type string }
+	Error        struct {
+		AdditionalDetails string
+		WillRetry         bool
+	}
+}
+
+func newsIn(u sdk.SessionUpdate) codexNews {
 	if u.SessionInfoUpdate == nil {
-		return
+		return codexNews{}
 	}
 	meta, _ := u.SessionInfoUpdate.Meta.Value()
-	if extension[struct{ ThreadStatus struct{ Type string } }](meta, "codex").ThreadStatus.Type == "systemError" {
+	return extension[codexNews](meta, "codex")
+}
+
+// watchCodex goes by the thread's status: most errors arrive as the model's words, in a turn that ends well.
+func watchCodex(u sdk.SessionUpdate, h *health) {
+	switch newsIn(u).ThreadStatus.Type {
+	case "active":
+		h.taken = true
+	case "systemError":
 		h.trouble = threadFailed
 	}
+}
+
+// codexRetry knows that Codex sleeps for as long as a 429's Retry-After says.
+func codexRetry(u sdk.SessionUpdate) (said string, unknownWait bool) {
+	if e := newsIn(u).Error; e.WillRetry {
+		return e.AdditionalDetails, strings.Contains(e.AdditionalDetails, "status: 429")
+	}
+	return "", false
 }

@@ -156,7 +156,7 @@ func (a *agent) attach(ctx context.Context) (opened, error) {
 			a.used = true
 			return o, err
 		case a.kept.Established:
-			return o, a.driver.failure(err, "could not resume the conversation: if it was deleted, create a new session")
+			return o, a.driver.failure(err, "could not resume the conversation: if it was deleted, use `dshnode session reset`")
 		}
 		a.notices = append(a.notices, a.driver.name+" kept nothing of the unfinished first turn, so this is a new conversation.")
 	}

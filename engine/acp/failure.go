@@ -16,6 +16,8 @@ import (
 const (
 	authRequired = -32000 // the protocol's error code
 
+	tokenLimit = "reached its model's token limit"
+
 	// Troubles that a driver's watch can report, in words that causeOf knows.
 	streamInterrupted = "stream interrupted"
 	answerBlocked     = "blocked by a content filter"
@@ -41,6 +43,7 @@ var causes = []cause{
 		regexp.MustCompile(`(?i)context[ _]?(length|window|size|overflow)|prompt is too long|input token count|(request|payload|entity) too large\W*$`),
 		"sent more than fits its model's context: send a shorter message", true,
 	},
+	{regexp.MustCompile(`reason: max_output_tokens`), tokenLimit, false},
 	{
 		regexp.MustCompile(`(?i)\b(402|429)\b|rate[ _-]?limit|too many requests|quota|usage ?limit|resource_exhausted|insufficient (balance|credits)|credit balance`),
 		"hit its model's rate limit or quota: try again later", false,
@@ -152,7 +155,7 @@ func (d driver) verdict(stop sdk.StopReason, t *turn) error {
 	case stop == sdk.StopReasonCancelled && t.denied: // Codex has no other way to take some refusals
 		return nil
 	case stop == sdk.StopReasonMaxTokens:
-		return d.failure(nil, "reached its model's token limit")
+		return d.failure(nil, tokenLimit)
 	case stop == sdk.StopReasonMaxTurnRequests:
 		return d.failure(nil, "reached its limit of steps in a turn")
 	case stop == sdk.StopReasonRefusal:

@@ -68,6 +68,8 @@ func open(t *testing.T, e engine.Engine, s engine.Session) engine.Agent {
 
 // outcome is all that a turn told the node.
 type outcome struct {
+	engine.Result
+	heard   bool
 	entries map[api.EntryKind][]string
 	asked   []engine.Permission
 	spent   api.Tokens
@@ -77,7 +79,8 @@ type outcome struct {
 func run(ctx context.Context, a engine.Agent, allow bool) outcome {
 	var mu sync.Mutex
 	o := outcome{entries: map[api.EntryKind][]string{}}
-	_, o.err = a.Run(ctx, engine.Turn{
+	o.Result, o.err = a.Run(ctx, engine.Turn{
+		Heard:  func() { o.heard = true },
 		Prompt: "A message for you:\nhello",
 		Spent:  func(n api.Tokens) { o.spent = n },
 		Ask: func(_ context.Context, p engine.Permission) bool {

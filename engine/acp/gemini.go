@@ -24,6 +24,7 @@ func Gemini() engine.Engine {
 		login:   "set GEMINI_API_KEY, or run `gemini` and choose an API key, Vertex AI or a Code Assist licence; personal Google logins no longer work",
 		prepare: prepareGemini, mcpServer: geminiServer, authMethod: geminiAuthMethod, watch: watchGemini, answersLast: true,
 		toolsOff: geminiToolsOff, checkMCPStart: true, subject: geminiSubject,
+		aside: geminiAside, retry: geminiRetry, rollsBack: true,
 	}}
 }
 
@@ -90,6 +91,25 @@ func geminiSubject(c *call, s engine.Session) string {
 		return engine.ToolSubject(geminiMCP(c))
 	}
 	return c.subject(s)
+}
+
+var (
+	geminiMode     = regexp.MustCompile(`^\[MODE_UPDATE\] \w+$`)
+	geminiRetrying = regexp.MustCompile(`(?s)^\[Retry \d+/\d+\] (.*) Retrying in \d+s\.\.\.$`)
+)
+
+func geminiAside(u sdk.SessionUpdate) bool {
+	kind, text := words(u)
+	return kind == api.EntryOutput && geminiMode.MatchString(text)
+}
+
+func geminiRetry(u sdk.SessionUpdate) (said string, unknownWait bool) {
+	if kind, text := words(u); kind == api.EntryThought {
+		if m := geminiRetrying.FindStringSubmatch(text); m != nil {
+			return m[1], false
+		}
+	}
+	return "", false
 }
 
 // geminiBlocked matches the thought in which Gemini announces a retry after a filtered answer.

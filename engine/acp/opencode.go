@@ -22,7 +22,7 @@ func OpenCode() engine.Engine {
 		install: "run `npm install -g opencode-ai`",
 		login:   "run `opencode auth login`",
 		prepare: prepareOpenCode, filesInstructions: true, watch: watchOpenCode,
-		checkMCPStart: true, subject: openCodeSubject, asksEarly: true,
+		checkMCPStart: true, subject: openCodeSubject, asksEarly: true, lastMessageOnly: true, servesHTTP: true,
 	}}
 }
 

@@ -74,7 +74,8 @@ func (t *turn) decide(ctx context.Context, r sdk.RequestPermissionRequest, s eng
 	}
 	c := t.track(r.ToolCall)
 	t.announce(c)
-	t.acted = true
+	t.act(true)
+	t.answer.Reset()
 	own := s.MCP.Name != "" && t.driver.mcpServer != nil && t.driver.mcpServer(r.Meta, c) == s.MCP.Name
 	permission := engine.Permission{Action: c.action(), Tool: c.tool(), Detail: c.detail(), Caution: c.caution(s)}
 	subject := (*call).subject

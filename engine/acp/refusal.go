@@ -25,7 +25,7 @@ const (
 // refusedUnread reports whether the request was refused for its content before the model did
 // anything, so that sending the prompt again runs nothing twice.
 func (o outcome) refusedUnread() bool {
-	if o.turn.acted {
+	if o.turn.acted || o.limit() != nil {
 		return false
 	}
 	if err := cmp.Or(o.err, o.turn.trouble()); err != nil {
@@ -35,7 +35,7 @@ func (o outcome) refusedUnread() bool {
 }
 
 // startOver tries a refused prompt after a recap of the history, and then alone. Nothing is saved
-// until a turn ends well, and after any other the node closes the agent.
+// until a turn ends well or is left to go on, and after any other the node closes the agent.
 func (a *agent) startOver(ctx context.Context, t engine.Turn, refused outcome) outcome {
 	prefaces := []string{""}
 	if recap := a.recap(ctx); recap != "" {
@@ -73,7 +73,7 @@ func (a *agent) recap(ctx context.Context) string {
 		return ""
 	}
 	var r recap
-	replay := newTurn(ctx, engine.Turn{Record: r.record}, driver{}, a.kept.Conversation)
+	replay := newTurn(ctx, engine.Turn{Record: r.record, Heard: func() {}}, driver{}, a.kept.Conversation)
 	err := a.withinOpenLimit(ctx, func(ctx context.Context) error {
 		_, err := a.resume(ctx, sdk.AgentMethodSessionLoad, func(n sdk.SessionNotification) {
 			if c := n.Update.UserMessageChunk; c != nil {

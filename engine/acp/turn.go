@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -35,29 +36,59 @@ type turn struct {
 	calls  map[sdk.ToolCallId]*call
 	denied bool // a permission was refused
 	acted  bool // the model has said something or called a tool
+	called bool // it has called a tool
 	health health
+	answer finalWords
+	limit  *engine.Limited // for which the node stopped the turn
+	asleep *time.Timer     // runs while the program may be sleeping before a retry
 
 	explained []string // the refusals for which a person gave a reason, in words for the model
 }
 
 // health is what a driver's watch has made of a turn so far.
 type health struct {
-	trouble  string // what is wrong, in words for classify; empty if nothing is
-	mustStop bool   // the turn must be stopped
-	message  sdk.MessageId
-	answers  int  // messages since the last tool call
-	retried  bool // the model was asked again, and has not answered yet
-	counts   bool // the program reports the tokens of each finished answer
+	trouble   string // what is wrong, in words for classify; empty if nothing is
+	mustStop  bool   // the turn must be stopped
+	taken     bool   // the program has added the prompt to the conversation
+	truncated bool   // the last answer ended at the limit of tokens
+	message   sdk.MessageId
+	answers   int  // messages since the last tool call
+	retried   bool // the model was asked again, and has not answered yet
+	counts    bool // the program reports the tokens of each finished answer
 }
 
 func newTurn(ctx context.Context, t engine.Turn, d driver, conversation sdk.SessionId) *turn {
 	ctx, cancel := context.WithCancel(ctx)
-	return &turn{Turn: t, driver: d, conversation: conversation, ctx: ctx, cancel: cancel, calls: map[sdk.ToolCallId]*call{}}
+	return &turn{
+		Turn: t, driver: d, conversation: conversation, ctx: ctx, cancel: cancel,
+		calls: map[sdk.ToolCallId]*call{}, answer: finalWords{lastOnly: d.lastMessageOnly},
+	}
+}
+
+// act notes that the model has said something or called a tool, so that its prompt must not be sent again.
+func (t *turn) act(calls bool) {
+	heard := t.heard()
+	t.acted, t.called = true, t.called || calls
+	if !heard && t.heard() {
+		t.Heard()
+	}
+}
+
+func (t *turn) heard() bool { return t.called || t.acted && !t.driver.rollsBack }
+
+// losesWorkIfCancelled reports whether the program would forget calls that its model has made.
+func (t *turn) losesWorkIfCancelled() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.driver.rollsBack && t.called
 }
 
 func (t *turn) end() {
 	t.mu.Lock()
 	t.ended = true
+	if t.asleep != nil {
+		t.asleep.Stop()
+	}
 	t.flush()
 	for _, id := range slices.Sorted(maps.Keys(t.calls)) {
 		t.announce(t.calls[id])
@@ -83,13 +114,19 @@ func (t *turn) update(n sdk.SessionNotification) {
 	t.Record("", "", "")
 	u := n.Update
 	kind, text := words(u)
-	if t.driver.aside == nil || !t.driver.aside(u) {
-		t.acted = t.acted || kind == api.EntryOutput && text != "" || u.ToolCall != nil || u.ToolCallUpdate != nil ||
-			u.Notice != nil && u.Notice.Severity == unread
+	aside, calls := t.driver.aside != nil && t.driver.aside(u), u.ToolCall != nil || u.ToolCallUpdate != nil
+	if !aside && (calls || kind == api.EntryOutput && text != "" || u.Notice != nil && u.Notice.Severity == unread) {
+		t.act(calls)
 	}
 	if n.SessionId != t.conversation && n.SessionId != "" { // a subagent's
 		t.write(kind, text)
 		return
+	}
+	if !aside {
+		t.answer.see(u)
+	}
+	if !aside && t.driver.retry != nil {
+		t.watchRetries(u)
 	}
 	if before := t.health.trouble; t.driver.watch != nil {
 		if t.driver.watch(u, &t.health); t.health.trouble != before {

@@ -47,6 +47,8 @@ type witness struct {
 	log    string
 	asked  []engine.Permission
 	tokens api.Tokens
+	heard  bool
+	answer string
 }
 
 func (w *witness) turn(prompt string) engine.Turn {
@@ -57,6 +59,7 @@ func (w *witness) turn(prompt string) engine.Turn {
 	}
 	return engine.Turn{
 		Prompt: prompt,
+		Heard:  func() { locked(func() { w.heard = true }) },
 		Ask: func(_ context.Context, p engine.Permission) bool {
 			locked(func() { w.asked = append(w.asked, p) })
 			return true
@@ -73,9 +76,11 @@ func (w *witness) turn(prompt string) engine.Turn {
 func run(t *testing.T, a engine.Agent, prompt string) *witness {
 	t.Helper()
 	w := &witness{}
-	if _, err := a.Run(t.Context(), w.turn(prompt)); err != nil {
+	result, err := a.Run(t.Context(), w.turn(prompt))
+	if err != nil {
 		t.Fatalf("%v\n%s", err, w.log)
 	}
+	w.answer = result.Answer
 	return w
 }
 

@@ -35,6 +35,7 @@ func FuzzOutput(f *testing.F) {
 			t.Fatalf("got the lines %q, want %q", lines, want)
 		}
 		run := &turn{agent: &agent{}, calls: map[string]string{}, Turn: engine.Turn{
+			Heard:  func() {},
 			Record: func(api.EntryKind, string, string) {},
 			Spent: func(more api.Tokens) {
 				if more.Input < 0 || more.Output < 0 {

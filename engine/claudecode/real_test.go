@@ -1,13 +1,16 @@
 package claudecode_test
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"dshnode/engine"
 	"dshnode/engine/claudecode"
 	"dshnode/node/api"
 	"dshnode/testnet/model"
@@ -93,6 +96,9 @@ func TestASubagentAsksAndIsCountedWithinTheTurn(t *testing.T) {
 	if len(w.asked) != 1 || w.asked[0].Detail != "touch made" {
 		t.Errorf("asked %q\n%s", w.asked, w.log)
 	}
+	if w.answer != "done" {
+		t.Errorf("the answer is %q", w.answer)
+	}
 	if want := (api.Tokens{Input: 4 * model.InputTokens, Output: 4 * model.OutputTokens}); w.tokens != want {
 		t.Errorf("used %+v, want %+v", w.tokens, want)
 	}
@@ -142,5 +148,31 @@ func TestAWriteOutsideTheWorkspaceAsksEveryTime(t *testing.T) {
 	w := run(t, open(t, claudecode.New(), s), "write")
 	if len(w.asked) != 2 || w.asked[0].Caution != "" || w.asked[1].Caution == "" {
 		t.Errorf("asked %+v", w.asked)
+	}
+}
+
+func TestAnAnswerThatGoesOnPastTheLimitOfTokensIsWhole(t *testing.T) {
+	t.Parallel()
+	server := model.Start(t, func(r model.Request) model.Step {
+		if r.Text(model.Assistant) == "" {
+			return model.Truncated("The tests are gr")
+		}
+		return model.Say("een.")
+	})
+	w := run(t, open(t, claudecode.New(), newSession(t, rig.Env(t, server.URL, rig.ClaudeCode))), "ask")
+	if w.answer != "The tests are green." {
+		t.Errorf("the answer is %q", w.answer)
+	}
+}
+
+func TestASubscriptionsLimitSaysWhenItEnds(t *testing.T) {
+	t.Parallel()
+	until := time.Now().Add(3 * time.Hour).Truncate(time.Second)
+	server := model.Start(t, model.Steps(model.Limit(until)))
+	s := newSession(t, append(rig.Env(t, server.URL, rig.ClaudeCode), "ANTHROPIC_API_KEY=", "CLAUDE_CODE_OAUTH_TOKEN="+rig.Key))
+	var w witness
+	_, err := open(t, claudecode.New(), s).Run(t.Context(), w.turn("hello"))
+	if limit, ok := errors.AsType[*engine.Limited](err); !ok || !limit.Until.Equal(until) || !w.heard {
+		t.Errorf("got %v and heard %v, want a limit until %v", err, w.heard, until)
 	}
 }

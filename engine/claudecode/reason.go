@@ -19,10 +19,8 @@ func (a *agent) reason(kind string, e event) string {
 		return "Claude Code's model server refused the content of this turn (moderation): reword the message"
 	case kind == "authentication_failed":
 		return "Claude Code's API key or login was refused: check ANTHROPIC_API_KEY, or run `claude auth login` on its node"
-	case kind == "billing_error":
-		return "Claude Code's account is out of credit"
 	case kind == "rate_limit", e.Status == http.StatusTooManyRequests:
-		return "Claude Code reached a rate limit or usage limit: retry later"
+		return "Claude Code reached a rate limit: retry later"
 	case kind == "model_not_found", e.Status == http.StatusNotFound:
 		return "Claude Code's model does not exist, or its account may not use it"
 	case e.Ending == "prompt_too_long", mentions("prompt is too long"):

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"dshnode/engine"
 	"dshnode/node/api"
 )
 
@@ -34,7 +35,7 @@ func refusalOf(kind string, e event) refusal {
 	switch {
 	case stoppedByModel(e):
 		return byModel
-	case kind == "billing_error", kind == "rate_limit", kind == "model_not_found":
+	case kind == "rate_limit", kind == "model_not_found":
 		return notRefused
 	case moderated(e), slices.Contains(badRequest, e.Status), e.Ending == "prompt_too_long", e.Ending == "image_error":
 		return byServer
@@ -46,7 +47,7 @@ func refusalOf(kind string, e event) refusal {
 // may also lie in an earlier turn, such as the model's last words, which no request held until now.
 // So if no tool has run, the message is tried on shorter conversations, and the first that gets an
 // answer is kept. If none does, the message itself is the cause, and only it is left out.
-func (a *agent) recover(ctx context.Context, first *turn, before conversation, failure error) error {
+func (a *agent) recover(ctx context.Context, first *turn, before conversation, failure error) (engine.Result, error) {
 	kept := before
 	kept.Refused = true
 	restore := func() error {
@@ -54,7 +55,7 @@ func (a *agent) recover(ctx context.Context, first *turn, before conversation, f
 		return a.save()
 	}
 	if err := restore(); err != nil {
-		return err
+		return engine.Result{}, err
 	}
 	// The model's own no is taken as meant for this message, until it comes twice in a row.
 	if !first.acted && (first.refusal == byServer || before.Refused) {
@@ -65,15 +66,15 @@ func (a *agent) recover(ctx context.Context, first *turn, before conversation, f
 				continue
 			}
 			if err != nil {
-				return errors.Join(err, restore())
+				return engine.Result{}, errors.Join(err, restore())
 			}
 			first.Record(api.EntryNotice, "", "The request was refused, so the message is tried "+shorter.how+".")
 			again, err := a.attempt(ctx, first.Turn)
 			if again.refusal == notRefused {
-				return err // if the model never answered, the next launch reads kept from the disk
+				return again.result(err) // if the model never answered, the next launch reads kept from the disk
 			}
 			if err := restore(); err != nil {
-				return err
+				return engine.Result{}, err
 			}
 			if again.acted {
 				break
@@ -81,7 +82,7 @@ func (a *agent) recover(ctx context.Context, first *turn, before conversation, f
 		}
 	}
 	first.Record(api.EntryNotice, "", "This turn was refused, so the conversation goes on from the last turn that ended well.")
-	return failure
+	return engine.Result{}, failure
 }
 
 // variant is a conversation that could replace another, which it leaves as it is.

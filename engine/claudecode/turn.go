@@ -26,18 +26,22 @@ type turn struct {
 	program *program
 	id      string
 
-	senders   sync.WaitGroup                // Run never writes itself, so a full pipe can't stop its reading
-	asking    map[string]context.CancelFunc // by request
-	calls     map[string]string             // the tool's name, by call
-	lenders   map[string]bool               // the calls of skills whose allowed-tools may be in force
-	model     string
-	end       string // the last entry that the model added to the conversation
-	answered  bool   // the model has said something
-	acted     bool   // it has called a tool
-	refusal   refusal
-	apiError  string     // the kind of the last one
-	spent     api.Tokens // so far
-	responded api.Tokens // the part of spent that is the current response's
+	senders      sync.WaitGroup                // Run never writes itself, so a full pipe can't stop its reading
+	asking       map[string]context.CancelFunc // by request
+	calls        map[string]string             // the tool's name, by call
+	lenders      map[string]bool               // the calls of skills whose allowed-tools may be in force
+	model        string
+	end          string // the last entry that the model added to the conversation
+	words        finalWords
+	allowance    allowance
+	outOfRetries bool // the current request has had its last
+	taken        bool // Claude Code has added the prompt to the conversation
+	answered     bool // the model has said something
+	acted        bool // it has called a tool
+	refusal      refusal
+	apiError     string     // the kind of the last one
+	spent        api.Tokens // so far
+	responded    api.Tokens // the part of spent that is the current response's
 }
 
 func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
@@ -59,10 +63,20 @@ func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	}
 	before := a.conversation
 	run, err := a.attempt(ctx, t)
-	if run.refusal != notRefused {
-		err = a.recover(ctx, run, before, err)
+	switch {
+	case run.refusal != notRefused:
+		return a.recover(ctx, run, before, err)
+	case run.taken && !a.conversation.Refused: // or else the next launch leaves it out
+		t.Heard()
 	}
-	return engine.Result{}, err
+	return run.result(err)
+}
+
+func (t *turn) result(err error) (engine.Result, error) {
+	if err != nil {
+		return engine.Result{}, err
+	}
+	return t.words.Result()
 }
 
 // attempt gives the running program a prompt, and stops the program unless the turn ends well.
@@ -125,7 +139,10 @@ func (t *turn) handle(ctx context.Context, e event) (ended bool, err error) {
 	if e.Type != "keep_alive" {
 		t.Record("", "", "")
 	}
+	t.words.see(e)
 	switch e.Type {
+	case "rate_limit_event":
+		t.allowance = e.Allowance
 	case "system":
 		return false, t.system(e)
 	case "stream_event":
@@ -133,6 +150,7 @@ func (t *turn) handle(ctx context.Context, e event) (ended bool, err error) {
 	case "assistant":
 		return false, t.assistant(e)
 	case "user":
+		t.taken = t.taken || e.Entry == t.id
 		for _, b := range e.Message.Content {
 			if b.Type == "tool_result" {
 				t.Record(api.EntryResult, t.calls[b.Call], b.Content.text())
@@ -159,6 +177,9 @@ func (t *turn) handle(ctx context.Context, e event) (ended bool, err error) {
 // outcome judges a result. Claude Code calls any ending that it doesn't know a success.
 func (t *turn) outcome(e event) error {
 	if e.IsError || e.Subtype != "success" {
+		if limit := t.limit(e); limit != nil {
+			return limit
+		}
 		t.refusal = refusalOf(t.apiError, e)
 		said := cmp.Or(e.Result, strings.Join(e.Errors, "\n"), e.Subtype)
 		return &engine.Failure{Reason: t.agent.reason(t.apiError, e), Err: errors.New(said)}
@@ -183,6 +204,10 @@ func (t *turn) system(e event) error {
 		if e.Error == "authentication_failed" && e.Attempt > 1 {
 			return &engine.Failure{Reason: t.agent.reason(e.Error, e), Err: fmt.Errorf("HTTP %d", e.RetryStatus)}
 		}
+		if err := longRetry(e); err != nil {
+			return err
+		}
+		t.outOfRetries = e.Attempt >= e.MaxRetries
 		t.Record(api.EntryNotice, "", fmt.Sprintf("The model request failed (%s). Retry %d of %d.", e.Error, e.Attempt, e.MaxRetries))
 	case "model_fallback":
 		t.model = e.Fallback
@@ -197,6 +222,7 @@ func (t *turn) assistant(e event) error {
 	if t.apiError = e.Error; e.Error != "" { // Claude Code's own words, which the result repeats
 		return nil
 	}
+	t.outOfRetries = false
 	for _, b := range e.Message.Content {
 		switch {
 		case b.Type == "text" && b.Text != "":
@@ -215,7 +241,10 @@ func (t *turn) assistant(e event) error {
 	// conversation that replaces a refused one.
 	if c := &t.agent.conversation; !t.answered {
 		t.answered, c.Model, c.Refused = true, cmp.Or(c.Model, t.model), false
-		return t.agent.save()
+		if err := t.agent.save(); err != nil {
+			return err
+		}
+		t.Heard()
 	}
 	return nil
 }

@@ -59,18 +59,30 @@ type event struct {
 	Attempt     int                             `json:"attempt"`
 	MaxRetries  int                             `json:"max_retries"`
 	RetryStatus int                             `json:"error_status"`
+	RetryDelay  float64                         `json:"retry_delay_ms"`
+
+	// rate_limit_event
+	Allowance allowance `json:"rate_limit_info"`
 
 	// assistant, user
-	Entry   string                    `json:"uuid"`               // its place in the conversation
-	Parent  string                    `json:"parent_tool_use_id"` // set if it is a subagent's
-	Message struct{ Content content } `json:"message"`
-	Error   string                    `json:"error"` // the kind of API error that the message, or a retry, is about
+	Entry   string `json:"uuid"`               // its place in the conversation
+	Parent  string `json:"parent_tool_use_id"` // set if it is a subagent's
+	Message struct {
+		ID      string
+		Content content
+		Stop    string `json:"stop_reason"`
+	} `json:"message"`
+	Synthetic bool   `json:"isSynthetic"` // Claude Code wrote it in the user's name
+	Error     string `json:"error"`       // the kind of API error that the message, or a retry, is about
 
 	// stream_event
 	Stream struct {
 		Type    string
 		Message struct{ Usage usage }
 		Usage   usage
+		Delta   struct {
+			Stop string `json:"stop_reason"`
+		}
 	} `json:"event"`
 
 	// result

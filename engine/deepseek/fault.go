@@ -33,6 +33,7 @@ type fault struct {
 	status     int
 	retryAfter time.Duration
 	until      time.Time // when a limit ends, if the server said
+	usedUp     bool      // an allowance is, though the server may have asked for a short wait
 	context    int       // the size that an overflow named, in tokens
 }
 
@@ -107,10 +108,10 @@ func (f *fault) checkLimit(said string) {
 	} else if f.until = quota.Until(said, now); !f.until.IsZero() {
 		f.retryAfter = f.until.Sub(now)
 	}
-	switch long := f.retryAfter > quota.Patience; {
-	case quota.UsedUp(said) && (long || f.retryAfter <= 0):
-		f.kind, f.Reason = limited, usedUp
-	case long:
+	if f.usedUp = quota.UsedUp(said); f.usedUp {
+		f.Reason = usedUp
+	}
+	if f.retryAfter > quota.Patience || f.usedUp && f.retryAfter <= 0 {
 		f.kind = limited
 	}
 }

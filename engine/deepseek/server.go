@@ -67,6 +67,9 @@ func (s server) retry(ctx context.Context, t engine.Turn, try func() error) erro
 		if f.kind == limited {
 			return &engine.Limited{Until: f.until, Reason: f.Reason, Err: f.Err}
 		}
+		if f.usedUp && n == s.retries { // so the short wait that it names is not the allowance's
+			return &engine.Limited{Reason: f.Reason, Err: f.Err}
+		}
 		if f.kind != passing || n == s.retries {
 			return err
 		}

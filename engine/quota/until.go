@@ -20,7 +20,7 @@ var (
 	statesEpoch   = regexp.MustCompile(`(?i)(?:resets_?at|ratelimit-(?:unified-)?reset|limit reached)\W{1,8}(\d{10})(?:\d{3})?\b`)
 	statesSeconds = regexp.MustCompile(`(?i)(?:resets_in_seconds|retry-after)\W{1,8}(\d{1,9})\b`)
 	statesSpan    = regexp.MustCompile(`(?:` + leadIn + ` (?:in|after) |(?:retry|reset)Delay\W{1,8})((?:` + span + `(?:,? (?:and )?)?)+)`)
-	statesDate    = regexp.MustCompile(leadIn + `(?:TimeStamp\W{1,8}| at | on )(\d{4}-\d\d-\d\d)(?:T| at | )(\d\d:\d\d)(:\d\d)?(?:\.\d+)? ?(Z|UTC|[+-]\d\d:\d\d)`)
+	statesDate    = regexp.MustCompile(leadIn + `(?:(?:TimeStamp|_?at)\W{1,8}| at | on )(\d{4}-\d\d-\d\d)(?:T| at | )(\d\d:\d\d)(:\d\d)?(?:\.\d+)? ?(Z|UTC|[+-]\d\d:\d\d)`)
 	statesClock   = regexp.MustCompile(leadIn + ` (?:at |on )?(?:([a-z]{3}) (\d\d?)(?:st|nd|rd|th)?,? (?:\d{4},? )?(?:at )?)?(\d\d?)(:\d\d)?[ \x{202f}]?([ap]m)(?: \(([\w/+-]+)\))?`)
 	spanPart      = regexp.MustCompile(`(?i)` + span)
 )

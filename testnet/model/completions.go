@@ -50,6 +50,9 @@ func (c completions) begin(s stream, a answer) {
 
 func (c completions) finish(s stream, a answer) {
 	delta, reason := object{}, "stop"
+	if a.truncated {
+		reason = "length"
+	}
 	if a.tool != nil {
 		delta["tool_calls"], reason = []object{{"index": 0, "function": object{"arguments": a.arguments}}}, "tool_calls"
 	}

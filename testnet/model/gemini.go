@@ -60,16 +60,25 @@ func (gemini) parse(r *Request) error {
 }
 
 func (gemini) candidate(a answer) object {
-	part := object{"text": a.text}
-	if a.tool != nil {
-		part = object{"functionCall": object{"id": "call_" + a.id, "name": a.tool.name, "args": json.RawMessage(a.arguments)}}
+	var parts []object
+	if a.thought != "" {
+		parts = append(parts, object{"text": a.thought, "thought": true})
 	}
-	return object{"index": 0, "content": object{"role": "model", "parts": []object{part}}}
+	if a.text != "" || a.tool == nil {
+		parts = append(parts, object{"text": a.text})
+	}
+	if a.tool != nil {
+		parts = append(parts, object{"functionCall": object{"id": "call_" + a.id, "name": a.tool.name, "args": json.RawMessage(a.arguments)}})
+	}
+	return object{"index": 0, "content": object{"role": "model", "parts": parts}}
 }
 
 func (g gemini) whole(a answer) object {
 	candidate := g.candidate(a)
 	candidate["finishReason"] = "STOP"
+	if a.truncated {
+		candidate["finishReason"] = "MAX_TOKENS"
+	}
 	return object{
 		"candidates": []object{candidate}, "modelVersion": a.model, "responseId": a.id,
 		"usageMetadata": object{"promptTokenCount": InputTokens, "candidatesTokenCount": OutputTokens, "totalTokenCount": InputTokens + OutputTokens},
@@ -81,7 +90,7 @@ func (g gemini) begin(s stream, a answer) {
 }
 
 func (g gemini) finish(s stream, a answer) {
-	s.data(encode(g.whole(answer{id: a.id, model: a.model})))
+	s.data(encode(g.whole(answer{id: a.id, model: a.model, truncated: a.truncated})))
 }
 
 // fail writes bare JSON and no event, which is where Google's client looks for an error.

@@ -37,13 +37,45 @@ func (messages) parse(r *Request) error {
 	return err
 }
 
-func (messages) whole(a answer) object {
-	block, reason := object{"type": "text", "text": a.text}, "end_turn"
+// piece is a block of an answer: whole, and as a stream starts and fills it.
+type piece struct {
+	whole, start object
+	deltas       []object
+}
+
+func (messages) pieces(a answer) (all []piece) {
+	if a.thought != "" {
+		all = append(all, piece{
+			object{"type": "thinking", "thinking": a.thought, "signature": "signed"}, object{"type": "thinking", "thinking": "", "signature": ""},
+			[]object{{"type": "thinking_delta", "thinking": a.thought}, {"type": "signature_delta", "signature": "signed"}},
+		})
+	}
+	if a.text != "" || a.tool == nil {
+		all = append(all, piece{object{"type": "text", "text": a.text}, object{"type": "text", "text": ""}, []object{{"type": "text_delta", "text": a.text}}})
+	}
 	if a.tool != nil {
-		block, reason = object{"type": "tool_use", "id": "toolu_" + a.id, "name": a.tool.name, "input": json.RawMessage(a.arguments)}, "tool_use"
+		call := func(input any) object {
+			return object{"type": "tool_use", "id": "toolu_" + a.id, "name": a.tool.name, "input": input}
+		}
+		all = append(all, piece{call(json.RawMessage(a.arguments)), call(object{}), []object{{"type": "input_json_delta", "partial_json": a.arguments}}})
+	}
+	return all
+}
+
+func (m messages) whole(a answer) object {
+	var blocks []object
+	for _, p := range m.pieces(a) {
+		blocks = append(blocks, p.whole)
+	}
+	reason := "end_turn"
+	switch {
+	case a.tool != nil:
+		reason = "tool_use"
+	case a.truncated:
+		reason = "max_tokens"
 	}
 	return object{
-		"id": "msg_" + a.id, "type": "message", "role": "assistant", "model": a.model, "content": []object{block},
+		"id": "msg_" + a.id, "type": "message", "role": "assistant", "model": a.model, "content": blocks,
 		"stop_reason": reason, "usage": object{"input_tokens": InputTokens, "output_tokens": OutputTokens},
 	}
 }
@@ -52,17 +84,19 @@ func (m messages) begin(s stream, a answer) {
 	start := m.whole(a)
 	start["content"], start["stop_reason"], start["usage"] = []object{}, nil, object{"input_tokens": InputTokens, "output_tokens": 0}
 	s.event("message_start", object{"message": start})
-	block, delta := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": a.text}
-	if a.tool != nil {
-		block = object{"type": "tool_use", "id": "toolu_" + a.id, "name": a.tool.name, "input": object{}}
-		delta = object{"type": "input_json_delta", "partial_json": a.arguments}
+	for i, p := range m.pieces(a) {
+		if i > 0 {
+			s.event("content_block_stop", object{"index": i - 1})
+		}
+		s.event("content_block_start", object{"index": i, "content_block": p.start})
+		for _, delta := range p.deltas {
+			s.event("content_block_delta", object{"index": i, "delta": delta})
+		}
 	}
-	s.event("content_block_start", object{"index": 0, "content_block": block})
-	s.event("content_block_delta", object{"index": 0, "delta": delta})
 }
 
 func (m messages) finish(s stream, a answer) {
-	s.event("content_block_stop", object{"index": 0})
+	s.event("content_block_stop", object{"index": len(m.pieces(a)) - 1})
 	s.event("message_delta", object{"delta": object{"stop_reason": m.whole(a)["stop_reason"]}, "usage": object{"output_tokens": OutputTokens}})
 	s.event("message_stop", object{})
 }

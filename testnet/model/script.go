@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Script decides what the model does. It may block, and may be called concurrently.
@@ -43,6 +44,9 @@ type Step struct {
 	problem    string // the message of an error
 	status     int
 	retryAfter int
+	limited    bool
+	until      time.Time
+	truncated  bool
 }
 
 // ending is what follows the start of an answer.
@@ -58,11 +62,20 @@ const (
 // Say answers with text, which ends the turn.
 func Say(text string) Step { return Step{text: text} }
 
-// Thinking adds reasoning to a step. Only chat-completions sends it.
+// Thinking adds reasoning to a step.
 func (s Step) Thinking(thought string) Step {
 	s.thought = thought
 	return s
 }
+
+// Saying adds a remark to a step that calls a tool.
+func (s Step) Saying(remark string) Step {
+	s.text = remark
+	return s
+}
+
+// Truncated answers with text that ends at the model's limit of tokens.
+func Truncated(text string) Step { return Step{text: text, truncated: true} }
 
 // Call calls a tool by its plain name, whatever prefix the program gave it. The test fails if the
 // program offers no such tool.
@@ -90,7 +103,7 @@ func Fail(status, retryAfterSeconds int, text string) Step {
 }
 
 func (s Step) resolve(r Request, id string) (answer, error) {
-	a := answer{id: id, model: r.Model, text: s.text, thought: s.thought}
+	a := answer{id: id, model: r.Model, text: s.text, thought: s.thought, truncated: s.truncated}
 	switch {
 	case s.command != "":
 		if a.tool = r.find("bash", "shell", "exec_command", "shell_command", "run_shell_command"); a.tool == nil {

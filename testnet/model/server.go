@@ -21,6 +21,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json/v1"
 )
@@ -55,18 +56,21 @@ type protocol interface {
 	finish(s stream, a answer)
 	// fail ends a stream that has begun with an error.
 	fail(s stream, a answer, message string)
+	// limit refuses for an allowance that is back at until or, if that is zero, for want of money.
+	limit(until time.Time) rejection
 }
 
 // unstreamed is a protocol whose programs sometimes ask for an answer in one piece.
 type unstreamed interface{ whole(a answer) object }
 
-// answer is a Step made concrete: text, or a call of a tool that the request offered.
+// answer is a Step made concrete: text, a call of a tool that the request offered, or both.
 type answer struct {
 	id, model string
 	text      string
 	thought   string
 	tool      *tool
 	arguments string // JSON
+	truncated bool
 }
 
 type object = map[string]any
@@ -171,6 +175,8 @@ func (s *Server) serve(w http.ResponseWriter, req *http.Request) {
 	}
 	one, canBeWhole := p.(unstreamed)
 	switch {
+	case step.limited:
+		p.limit(step.until).write(w)
 	case step.status != 0:
 		refuse(w, step)
 	case step.hang, !r.streamed && step.ending == stalled:
