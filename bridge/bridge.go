@@ -67,6 +67,7 @@ type Config struct {
 	// Paused is told when a usage limit pauses a session, in that transaction. It may be nil.
 	Paused func(*store.Tx, api.Session)
 
+	KeepAnswers        bool          // post no model's final answer
 	RecentMessages     int           // deliveries in the log
 	DedupeCapacity     int           // direct sends whose keys are remembered
 	MaxMessagesPerRead int           // deliveries in one read of the log
@@ -150,16 +151,18 @@ func New(cfg Config) (*Bridge, error) {
 	b.inboxes = inbox.New(inbox.Config{
 		Self: cfg.Self, Approvals: cfg.Approvals, Trust: b.Trust, Rooms: b.rooms, Peers: cfg.Peers,
 		RunnerOf:       func(s catalog.Session) inbox.Runner { return b.runnerOf(s) },
+		EndedBadly:     func(tx *store.Tx, d *inbox.Delivery) { b.Direct.EndedBadly(tx, d) },
 		RecentMessages: cfg.RecentMessages, DedupeCapacity: cfg.DedupeCapacity,
 	})
 	b.Direct = direct.New(direct.Config{
 		Store: cfg.Store, Writer: b.writer, Approvals: cfg.Approvals, Inboxes: b.inboxes, Peers: cfg.Peers, Self: cfg.Self,
-		WorkingOn: b.workingOn, Audit: cfg.Audit, WakeBudget: cfg.WakeBudget, DeliveryTTL: cfg.DeliveryTTL, Log: cfg.Log,
+		WorkingOn: b.workingOn, Spoke: b.Spoke, Stalled: cfg.Stalled, Audit: cfg.Audit,
+		WakeBudget: cfg.WakeBudget, DeliveryTTL: cfg.DeliveryTTL, Log: cfg.Log,
 	})
 	b.Managed = managed.New(managed.Config{
 		Store: cfg.Store, Writer: b.writer, Approvals: cfg.Approvals, Inboxes: b.inboxes, Direct: b.Direct, Trust: b.Trust,
 		Rules: b.Rules, Engines: b.Engines, Rooms: b.rooms, Peers: cfg.Peers, Self: cfg.Self,
-		MaxTurns: cfg.MaxTurns, MaxIdleAgents: cfg.MaxIdleAgents, ApprovalTTL: cfg.ApprovalTTL,
+		KeepAnswers: cfg.KeepAnswers, MaxTurns: cfg.MaxTurns, MaxIdleAgents: cfg.MaxIdleAgents, ApprovalTTL: cfg.ApprovalTTL,
 		IdleTimeout: cfg.IdleTimeout, SilenceTimeout: cfg.SilenceTimeout, Log: cfg.Log,
 	})
 	b.Attached = attached.New(attached.Config{
@@ -210,7 +213,7 @@ func (b *Bridge) Recover() error {
 // returns. Keep the store open until it has.
 func (b *Bridge) Run(ctx context.Context) {
 	var wg sync.WaitGroup
-	for _, run := range []func(context.Context){b.writer.Run, b.Scrubber.Run, b.Attached.Run, b.Managed.Run} {
+	for _, run := range []func(context.Context){b.writer.Run, b.Scrubber.Run, b.Direct.Run, b.Attached.Run, b.Managed.Run} {
 		wg.Go(func() { run(ctx) })
 	}
 	wg.Wait()

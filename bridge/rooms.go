@@ -22,7 +22,7 @@ func (b *Bridge) Drop(tx *store.Tx, room string, seq uint64, session, why string
 		return false
 	}
 	switch d := inbox.MustLoad(tx, number); {
-	case d.State != api.Delivered:
+	case d.State != api.Delivered || d.Leader != 0:
 	case catalog.ActivityOf(tx, session).Running == number: // claimed, so its program may have it
 		b.Attached.CallOff(tx, session, why)
 	default:

@@ -13,8 +13,8 @@ import (
 
 // The engines that the switch knows by name.
 const (
-	DeepSeek = "deepseek" // runs subagents, and everything while the switch is off
-	Exec     = "exec"     // runs the sessions that are made with a command; no preset leads to it
+	DeepSeek = "deepseek"     // runs subagents, and everything while the switch is off
+	Exec     = api.ExecEngine // runs the sessions that are made with a command; no preset leads to it
 )
 
 // SwitchConfig is what a switch needs. Ids in it match in any letter case.

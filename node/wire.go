@@ -33,6 +33,7 @@ func (n *Node) wire() (err error) {
 		Home: n.home.Dir, Env: env, Switch: n.engines, Executable: n.options.Executable, Audit: audit.Append,
 		Tools:              func(token string) []engine.Tool { return mcp.Tools(n.Client(token)) },
 		UserServers:        cfg.UserServers,
+		KeepAnswers:        !cfg.PostAnswers,
 		ApprovalTTL:        cfg.ApprovalTTL,
 		IdleTimeout:        cfg.IdleTimeout,
 		RecentMessages:     cfg.RecentMessages,

@@ -71,8 +71,11 @@ func (r deliverer) update(b timeline.DeliveryChanged, t tracking) {
 	r.track(b.Seq, b.To, t, b.State)
 }
 
-func (r deliverer) end(seq uint64, to string, state api.DeliveryState, why string) {
-	r.update(timeline.DeliveryChanged{Seq: seq, To: to, State: state, Detail: why}, tracking{})
+// end ends a delivery in the owner's own right. by is whose decision that was, if anybody's.
+func (r deliverer) end(seq uint64, to string, state api.DeliveryState, why string, by api.Stopper) {
+	change := timeline.DeliveryChanged{Seq: seq, To: to, State: state, Detail: why}
+	r.update(change, tracking{})
+	r.ended(ending{change, by})
 }
 
 // mayHaveArrived reports whether the delivery's node may have it.
@@ -83,8 +86,10 @@ func (r deliverer) mayHaveArrived(t tracking) bool {
 // stop calls off a delivery. If its node may have it, only that node can say how it ended.
 func (r deliverer) stop(seq uint64, to string, t tracking, state api.DeliveryState, why string) {
 	switch {
+	case !r.mayHaveArrived(t) && state == api.Rejected: // its invitation was declined
+		r.end(seq, to, state, why, api.StoppedByPerson)
 	case !r.mayHaveArrived(t):
-		r.end(seq, to, state, why)
+		r.end(seq, to, state, why, "")
 	case t.Stop == "":
 		d, _ := r.timeline().Delivery(seq, to)
 		t.Stop, t.Offer = why, 0
@@ -136,7 +141,11 @@ func (r deliverer) receive(node string, receipt api.Receipt) {
 	} else if receipt.State.Open() {
 		detail = stopRequested + ": " + t.Stop
 	}
-	r.update(timeline.DeliveryChanged{Seq: receipt.Seq, To: receipt.Session, State: receipt.State, Detail: detail, Rev: receipt.Rev}, t)
+	change := timeline.DeliveryChanged{Seq: receipt.Seq, To: receipt.Session, State: receipt.State, Detail: detail, Rev: receipt.Rev}
+	r.update(change, t)
+	if !receipt.State.Open() && receipt.State != d.State {
+		r.ended(ending{change, knownStopper(receipt.StoppedBy)})
+	}
 }
 
 // callOff stops the delivery that gave a task to its assignee, and its turn, for good.

@@ -74,7 +74,10 @@ func (r deliverer) expire(j *job) bool {
 		if t.Waiting.IsZero() || time.Since(t.Waiting) < r.rs.cfg.DeliveryTTL {
 			continue
 		}
-		why := "its node did not take it in time"
+		why, by := "its node did not take it in time", api.Stopper("")
+		if t.Hold == heldForBudget {
+			by = api.StoppedByBudget
+		}
 		if t.Hold != notHeld {
 			why = "nobody approved it in time"
 		} else if r.mayHaveArrived(t) {
@@ -82,7 +85,7 @@ func (r deliverer) expire(j *job) bool {
 		}
 		to, rest := key.CutStr()
 		seq, _ := rest.CutNum()
-		r.end(seq, to, api.Expired, why)
+		r.end(seq, to, api.Expired, why, by)
 	}
 	return true
 }

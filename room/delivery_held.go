@@ -152,7 +152,7 @@ func (r deliverer) release(j *job) bool {
 			continue // it is being dropped
 		}
 		if j.State != "" && seq <= j.UpTo {
-			r.end(seq, to, j.State, j.Why)
+			r.end(seq, to, j.State, j.Why, api.StoppedByBudget)
 			continue
 		}
 		if j.State != "" || !r.Budget.Spend(r.tx, r.rs.cfg.WakeBudget) {

@@ -8,6 +8,9 @@ import (
 // maxOffers bounds an offerBatch.
 const maxOffers = 200
 
+// stallWeight is about the most that the report of a stall takes on the wire.
+const stallWeight = 4 << 10
+
 // offerQueue is the state of one node's offers in one room. Numbers are never reused.
 type offerQueue struct {
 	Tail uint64 `json:"tail"`
@@ -24,6 +27,8 @@ type offer struct {
 	Stop      string `json:"stop,omitempty"`
 	Interrupt bool   `json:"cut,omitempty"`   // with Stop: even if its turn has started
 	Erase     string `json:"erase,omitempty"` // instead of all that: the id of a message to forget the text of
+	// Stall, for the node's person, takes the place of a mention.
+	Stall *api.StallReport `json:"stall,omitempty"`
 }
 
 func (r ownedRoom) queue(node string) offerQueue {
@@ -53,7 +58,7 @@ func (r deliverer) collect(node string, taken, seen uint64) offerBatch {
 		if o.Event > seen || len(h.Offers) == maxOffers || size > batchBytes {
 			break
 		}
-		if o.Stop == "" && o.Erase == "" {
+		if o.Stop == "" && o.Erase == "" && o.Stall == nil {
 			if m, present := r.timeline().Member(o.Session); !present || m.Joined > o.Seq {
 				continue // its member has gone, and it is being dropped
 			}
@@ -65,6 +70,9 @@ func (r deliverer) collect(node string, taken, seen uint64) offerBatch {
 				h.Wakes[o.Seq] = w
 				size += w.Size()
 			}
+		}
+		if o.Stall != nil {
+			size += stallWeight
 		}
 		h.Offers = append(h.Offers, o)
 	}

@@ -28,6 +28,8 @@ func (r intake) take(o offer, w api.Wake) {
 	switch {
 	case api.MessageID.Valid(o.Erase):
 		r.eraseCopies(api.Message{ID: o.Erase})
+	case o.Stall != nil:
+		r.takeStall(o)
 	case o.Session == r.self():
 		r.marks().noteMention(o.Seq)
 		if ref := r.ref(); r.rs.cfg.Mentioned != nil && validWake(w) {
@@ -51,6 +53,7 @@ func (r intake) take(o offer, w api.Wake) {
 		r.destination().report(dropped)
 	case r.tx.Has(r.key(accepted).Str(w.MessageID).Str(o.Session)): // an owner that lost it has been sent it again
 		dropped.State, dropped.Detail = api.Interrupted, "the session was given this message before, so it may have run"
+		dropped.StoppedBy = api.StoppedByRestore
 		r.destination().report(dropped)
 	case r.recalled(w) != "":
 		dropped.Detail = r.recalled(w)
@@ -59,6 +62,9 @@ func (r intake) take(o offer, w api.Wake) {
 		r.remember(r.key(accepted).Str(w.MessageID).Str(o.Session), nothing)
 		ref := r.ref()
 		w.Session, w.Room, w.Seq, w.Budget = o.Session, &ref, o.Seq, string(r.Budget)
+		if w.Resumes != nil {
+			w.Resumes = &api.Question{ID: w.Resumes.ID, Asker: w.Resumes.Asker, Room: r.ID, Task: w.Resumes.Task}
+		}
 		r.rs.cfg.Sessions.Accept(r.tx, w)
 	}
 }

@@ -164,7 +164,7 @@ func (r outbox) discardPost(id string) {
 
 // keepLost keeps a message that the owner has lost as a refused post, so that it can be sent again.
 func (r outbox) keepLost(m timeline.Message, why string) {
-	if m.Withdrawn() || r.refused(m.ID) {
+	if m.Withdrawn() || m.Automatic == api.AutoNotice || r.refused(m.ID) {
 		return
 	}
 	b := r.state()

@@ -13,7 +13,7 @@ import (
 func (r outbox) showUnsent(u unsent) api.Message {
 	m := api.Message{
 		ID: cmp.Or(u.Lost, u.id(r.ID)), State: api.Refused, Author: u.By, Content: u.Content, Mentions: append([]string{}, u.Mentions...),
-		SentAt: u.At, ReplyTo: u.ReplyTo, Deliveries: []api.Delivery{}, Detail: u.Refusal, Now: u.Now,
+		SentAt: u.At, ReplyTo: u.ReplyTo, Deliveries: []api.Delivery{}, Detail: u.Refusal, Now: u.Now, Automatic: u.Automatic,
 	}
 	if u.Action != "" {
 		m.Task = &api.TaskStep{ID: cmp.Or(u.Task, m.ID), Action: u.Action}

@@ -103,9 +103,9 @@ func (r owner) expel(j *job) bool {
 			return false
 		case t.Node != j.Subject || seq > j.UpTo:
 		case r.deliveries().mayHaveArrived(t):
-			r.deliveries().end(seq, to, api.Interrupted, j.Why+", so the outcome is unknown: it may have run")
+			r.deliveries().end(seq, to, api.Interrupted, j.Why+", so the outcome is unknown: it may have run", "")
 		default:
-			r.deliveries().end(seq, to, api.Dropped, j.Why)
+			r.deliveries().end(seq, to, api.Dropped, j.Why, "")
 		}
 	}
 	if s, _ := r.memberNode(j.Subject); s.Members == 0 {

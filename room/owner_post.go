@@ -45,42 +45,21 @@ func (r owner) commit(node string, s submission) (api.Message, error) {
 			return api.Message{ID: id, State: api.Withdrawn}, nil // there is nothing left to say
 		}
 	}
-	woken := slices.DeleteFunc(slices.Clone(mentioned), func(m timeline.Member) bool {
-		return m.Kind != api.KindSession || m.ID == author.ID
-	})
-	if err := r.deliveries().checkHeldLimit(author.Member, woken); err != nil {
+	e := timeline.Envelope{
+		ID: id, Author: author.Member, Typed: s.Typed, ReplyTo: s.ReplyTo, Task: taken,
+		Now: s.Now, TakesNotices: s.TakesNotices && author.Kind == api.KindSession, Automatic: s.Automatic,
+	}
+	if s.Automatic == api.AutoAnswer {
+		mentioned, e.Stall = r.addressAnswer(s)
+	}
+	if err := r.deliveries().checkHeldLimit(author.Member, wokenBy(author.ID, mentioned)); err != nil {
 		return api.Message{}, err
 	}
-
-	b := timeline.Posted{Envelope: timeline.Envelope{
-		ID: id, Author: author.Member, Mentions: idsOf(mentioned), Typed: s.Typed,
-		ReplyTo: s.ReplyTo, Task: taken, Now: s.Now,
-	}}
-	if seq, ok := r.timeline().SeqOf(s.Cause); ok {
-		if _, woke := r.timeline().Delivery(seq, author.ID); woke {
-			b.Cause, b.Root = s.Cause, r.timeline().RootOf(seq)
-		}
-	}
-	if taken != nil && taken.Action == api.Hand { // the text that it passes on is the offer's
-		b.Root = min(cmp.Or(b.Root, taken.Offer), r.timeline().RootOf(taken.Offer))
-	}
+	r.trace(&e, s.Cause)
 	if author.Kind == api.KindPerson {
 		r.Budget.Reset(r.tx)
 	}
-	reasons := make([]holdReason, len(woken))
-	for i, m := range woken {
-		reasons[i] = r.deliveries().holdFor(author.Member, m)
-		b.To = append(b.To, r.deliveries().recipient(m, reasons[i]))
-	}
-	posted := r.log.Post(time.Now(), b, s.Content)
-	for i, m := range woken {
-		r.deliveries().track(posted.Seq, m.ID, tracking{Node: m.Node.ID, Hold: reasons[i]}, api.Pending)
-	}
-	for _, m := range mentioned {
-		if m.Kind == api.KindPerson && m.ID != author.ID {
-			r.deliveries().offer(m.Node.ID, offer{Seq: posted.Seq, Session: m.ID})
-		}
-	}
+	posted := r.append(e, s.Content, mentioned)
 	if s.Action == api.Cancel {
 		r.deliveries().callOff(taken.Gave, taken.Assignee.ID, whyCancelled(author.Member))
 	}
@@ -88,6 +67,43 @@ func (r owner) commit(node string, s submission) (api.Message, error) {
 		r.deliveries().dispatch()
 	}
 	return r.reader().Show(posted), nil
+}
+
+// trace records in e which work its message carries on, if cause did wake its author.
+func (r owner) trace(e *timeline.Envelope, cause string) {
+	v := r.timeline()
+	if m, ok := v.MessageByID(cause); ok && v.HasDelivery(m.Seq, e.Author.ID) {
+		q, _ := v.QuestionOf(m, e.Author.ID)
+		e.Cause, e.Root, e.Question = cause, cmp.Or(m.Root, m.Seq), q.Seq
+	}
+	if t := e.Task; t != nil && t.Action == api.Hand { // the text that it passes on is the offer's
+		e.Root = min(cmp.Or(e.Root, t.Offer), v.RootOf(t.Offer))
+	}
+}
+
+func wokenBy(author string, mentioned []timeline.Member) []timeline.Member {
+	return slices.DeleteFunc(slices.Clone(mentioned), func(m timeline.Member) bool { return m.Kind != api.KindSession || m.ID == author })
+}
+
+// append adds a message to the log, and makes its offers. The caller then dispatches them.
+func (r owner) append(e timeline.Envelope, says api.Content, mentioned []timeline.Member) timeline.Message {
+	e.Mentions = idsOf(mentioned)
+	b, woken := timeline.Posted{Envelope: e}, wokenBy(e.Author.ID, mentioned)
+	reasons := make([]holdReason, len(woken))
+	for i, m := range woken {
+		reasons[i] = r.deliveries().holdFor(e.Author, m)
+		b.To = append(b.To, r.deliveries().recipient(m, reasons[i]))
+	}
+	posted := r.log.Post(time.Now(), b, says)
+	for i, m := range woken {
+		r.deliveries().track(posted.Seq, m.ID, tracking{Node: m.Node.ID, Hold: reasons[i]}, api.Pending)
+	}
+	for _, m := range mentioned {
+		if m.Kind == api.KindPerson && m.ID != e.Author.ID {
+			r.deliveries().offer(m.Node.ID, offer{Seq: posted.Seq, Session: m.ID})
+		}
+	}
+	return posted
 }
 
 // decideStep decides whether author may take a step, and whom its message mentions. It writes nothing.

@@ -25,6 +25,9 @@ type submission struct {
 	ReplyTo  string   `json:"replyTo,omitempty"`
 	Cause    string   `json:"cause,omitempty"`
 	Now      bool     `json:"now,omitzero"`
+	// TakesNotices says that a model wrote it, and not a person or a script.
+	TakesNotices bool          `json:"takesNotices,omitzero"`
+	Automatic    api.Automatic `json:"automatic,omitempty"`
 	// Action makes it a step of Task. An offer and a hand name their assignee as the one mention.
 	Action api.TaskAction `json:"action,omitempty"`
 	Task   string         `json:"task,omitempty"`
@@ -52,6 +55,8 @@ func (s submission) validate() error {
 		return api.Errorf(api.Invalid, "a mention is not valid UTF-8")
 	case s.ReplyTo != "" && !api.MessageID.Valid(s.ReplyTo):
 		return timeline.NoSuchMessage(s.ReplyTo)
+	case s.Automatic != "" && (s.Automatic != api.AutoAnswer && s.Automatic != api.AutoOutput || s.Action != ""):
+		return api.Errorf(api.Invalid, "only a turn's answer can be posted as automatic")
 	case len(s.Typed) > 32:
 		return api.Errorf(api.Invalid, "the digest of the mentions is malformed")
 	}
@@ -122,6 +127,8 @@ func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submi
 		if !who.IsAgent() {
 			return r.record, nil
 		}
+		session, _ := rs.cfg.Sessions.Session(tx, who.Session)
+		s.TakesNotices = session.Engine != api.ExecEngine
 		if wake, ok := rs.cfg.Sessions.Current(tx, who.Session); ok && wake.Room != nil && wake.Room.ID == r.ID {
 			s.Cause = wake.MessageID
 			if answersWake {
@@ -138,6 +145,7 @@ func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submi
 	if err != nil {
 		return api.Message{}, err
 	}
+	rs.noteSpoken(rec.ID, s)
 	if len(s.Mentions) > 0 || hasAtSign(s.Text) {
 		// The post stands even if the room has just gone, and then there is nothing to warn of.
 		_ = rs.view(rec.ID, func(r room) error { m.Warnings = r.roster().warnings(m, s.Mentions); return nil })
@@ -165,47 +173,6 @@ func (rs *Rooms) route(ctx context.Context, id string, s submission) (m api.Mess
 			return m, err
 		}
 	}
-}
-
-// Reply posts the answer of a turn, in the transaction that ends it. An error has written nothing.
-func (rs *Rooms) Reply(tx *store.Tx, to api.Wake, key, text string) error {
-	r, ok := rs.open(tx, to.Room.ID)
-	if !ok || !r.sessions().admits(to.Session) {
-		return api.Errorf(api.Forbidden, "the session is no longer in the room")
-	}
-	s := submission{Author: to.Session, Key: key, Content: api.Content{Text: text}, ReplyTo: to.MessageID, Cause: to.MessageID}
-	// The ending of a task asks for no answer, and one that woke its reporter could go on for ever.
-	if _, present := r.timeline().Member(to.From.ID); present && to.From.Kind == api.KindSession && to.Task == nil {
-		s.Mentions = []string{to.From.ID}
-		s.Typed = mentionDigest(s.Mentions)
-	}
-	return r.submitNow(s)
-}
-
-// Conclude ends a task with the turn that it woke, for a session whose turn is its answer. If the
-// session has already reported, a result is posted as a reply. An error has written nothing.
-func (rs *Rooms) Conclude(tx *store.Tx, to api.Wake, key string, done bool, text string) error {
-	r, ok := rs.open(tx, to.Room.ID)
-	if !ok || !r.sessions().admits(to.Session) {
-		return api.Errorf(api.Forbidden, "the session is no longer in the room")
-	}
-	s := submission{
-		Author: to.Session, Key: key, Content: api.Content{Text: text}, Cause: to.MessageID,
-		Action: api.Fail, Task: to.Task.ID, Implied: true,
-	}
-	if done {
-		s.Action = api.Finish
-	}
-	return r.submitNow(s)
-}
-
-// submitNow posts inside the caller's transaction: to the timeline if it can, or else to the outbox.
-func (r room) submitNow(s submission) error {
-	err := s.validate()
-	if err == nil {
-		_, err = r.destination().post(s)
-	}
-	return err
 }
 
 // repeat answers a post whose key has been used, as the first one was answered.

@@ -70,7 +70,7 @@ func (r deliverer) interrupt(j *job) bool {
 		if j.Subject == "" || t.Node == j.Subject && r.mayHaveArrived(t) {
 			to, rest := key.CutStr()
 			seq, _ := rest.CutNum()
-			r.end(seq, to, api.Interrupted, j.Why+" was restored from a backup, so it may have run")
+			r.end(seq, to, api.Interrupted, j.Why+" was restored from a backup, so it may have run", api.StoppedByRestore)
 		}
 	}
 	return true

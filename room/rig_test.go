@@ -208,6 +208,8 @@ func (h *host) Session(tx *store.Tx, id string) (api.Session, bool) {
 	return store.Get[api.Session](tx, testSessions.Str(id))
 }
 
+func (*host) Spoke(*store.Tx, string, string) {}
+
 func (h *host) Current(tx *store.Tx, session string) (api.Wake, bool) {
 	for _, e := range store.All[entry](tx, testInbox.Str(session)) {
 		if e.State == api.Running {

@@ -53,6 +53,8 @@ type Sessions interface {
 	// Erase removes the text of a message, or those of a room, from all that the sessions keep. posted
 	// is the message as it was, if the room still had it.
 	Erase(tx *store.Tx, what api.Erasure, posted api.Message)
+	// Spoke is told that a session has posted in the room with the id to.
+	Spoke(tx *store.Tx, session, to string)
 	// Current returns the wake of the session's running turn.
 	Current(tx *store.Tx, session string) (api.Wake, bool)
 }

@@ -19,7 +19,20 @@ func validWake(w api.Wake) bool {
 		api.MessageID.Valid(w.ReplyTo.ID) && len(w.ReplyTo.Text) <= timeline.QuoteBytes && isName(w.ReplyTo.Author)
 	task := w.Task == nil ||
 		api.MessageID.Valid(w.Task.ID) && isName(string(w.Task.State)) && isName(w.Task.Offerer) && len(w.Task.Note) <= api.MaxDetail
-	return quoted && task && api.MessageID.Valid(w.MessageID) && w.Check() == nil && validMember(w.From)
+	q := w.Resumes
+	resumes := q == nil || api.MessageID.Valid(q.ID) && validMember(q.Asker) && (q.Task == "" || api.MessageID.Valid(q.Task))
+	automatic := w.Automatic == "" && w.Stall == nil || isName(string(w.Automatic)) && (w.Stall == nil || validStall(*w.Stall))
+	return quoted && task && resumes && automatic && api.MessageID.Valid(w.MessageID) && w.Check() == nil && validMember(w.From)
+}
+
+func validStall(s api.Stall) bool { return s.WellFormed() && validMember(s.To) }
+
+// knownStopper drops a word of another node's that means nothing here.
+func knownStopper(by api.Stopper) api.Stopper {
+	if by.Known() {
+		return by
+	}
+	return ""
 }
 
 func validMember(m api.Member) bool {

@@ -51,6 +51,11 @@ func (*Rooms) Companions(*store.Tx, string) []string { return nil }
 // Unread implements bridge.Rooms.
 func (*Rooms) Unread(_ *store.Tx, _, _ string, seq uint64) (int, uint64) { return int(seq - 1), 0 }
 
+// Answer implements bridge.Rooms.
+func (f *Rooms) Answer(tx *store.Tx, to api.Wake, key, text string) error {
+	return f.Reply(tx, to, key, text)
+}
+
 // Reply implements bridge.Rooms.
 func (f *Rooms) Reply(tx *store.Tx, _ api.Wake, key, _ string) error {
 	if f.Expelled.Load() {

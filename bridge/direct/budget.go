@@ -128,7 +128,7 @@ func (ds *Sends) releaseHeld(tx *store.Tx, budget approval.Budget) bool {
 		d := inbox.MustLoad(tx, number)
 		if verdict != api.ApprovalAllowed {
 			q.Remove(tx, at)
-			ds.refuseHeld(tx, d, verdict)
+			ds.refuseHeld(tx, d, verdict, api.StoppedByBudget)
 			continue
 		}
 		if ds.spendOn(tx, d) {

@@ -3,6 +3,7 @@
 //
 // A send that is repeated with its key is taken once. A peer without the grant wake may only answer what it was
 // sent; anything else of its is held for approval. So is what two agents send each other beyond their wake budget.
+// When a delivery ends badly, its sender's node is told, however long that node is away.
 package direct
 
 import (
@@ -20,7 +21,7 @@ import (
 	"dshnode/node/approval"
 	"dshnode/node/peercall"
 	"dshnode/node/store"
-	"dshnode/node/usertext"
+	"dshnode/node/work"
 )
 
 // Config is what direct sends need of the rest of the bridge.
@@ -33,6 +34,10 @@ type Config struct {
 	Self      api.NodeRef
 	// WorkingOn returns the message that a session is working on, which its sends may answer.
 	WorkingOn func(tx *store.Tx, session string) (message.Ref, bool)
+	// Spoke is told that a session has written to the member with the id to.
+	Spoke func(tx *store.Tx, session, to string)
+	// Stalled is told of each bad ending that the node's person must hear of. It may be nil.
+	Stalled func(*store.Tx, api.StallReport)
 	// Audit is told of each direct message, in its transaction. It may be nil.
 	Audit func(*store.Tx, api.AuditEntry)
 
@@ -56,14 +61,16 @@ type Sends struct {
 	cfg          Config
 	release      durable.Job // releaseHeld, for a budget
 	forgetRights durable.Job // of a former peer to answer
+	owing        work.Signal // there may be something to send of what is owed
 }
 
 // New returns the direct sends of a node. It answers peers and approvals from then on.
 func New(cfg Config) *Sends {
-	ds := &Sends{cfg: cfg}
+	ds := &Sends{cfg: cfg, owing: work.NewSignal()}
 	ds.release = cfg.Writer.Define("release", func(tx *store.Tx, budget string) bool { return ds.releaseHeld(tx, approval.Budget(budget)) })
 	ds.forgetRights = cfg.Writer.Define("forget", func(tx *store.Tx, peer string) bool { return tx.DeleteAll(rights.Str(peer)) })
 	cfg.Peers.Handle(methodSend, peercall.Serve(ds.serveSend))
+	cfg.Peers.Handle(methodNotice, peercall.Serve(ds.serveNotice))
 	cfg.Peers.Handle(methodStates, peercall.Serve(ds.serveStates))
 	cfg.Approvals.Handle(sendHandler, ds.sendDecided)
 	cfg.Approvals.Handle(budgetHandler, ds.budgetDecided)
@@ -93,23 +100,19 @@ func (ds *Sends) SendHere(tx *store.Tx, who api.Caller, req Request) (api.Sent, 
 	if err != nil {
 		return api.Sent{}, err
 	}
-	req.ReplyTo = ds.quoteFor(tx, who, ds.cfg.Self.ID, req)
-	return ds.receive(tx, from, true, req)
+	ds.thread(tx, who.Session, ds.cfg.Self.ID, &req)
+	sent, err := ds.receive(tx, from, true, req)
+	if err == nil {
+		ds.noteSpoken(tx, from, req, sent)
+	}
+	return sent, err
 }
 
-// quoteFor returns what a request to node answers: the direct message that its sender is working on, if the
-// request goes back to that message's author.
-func (ds *Sends) quoteFor(tx *store.Tx, who api.Caller, node string, req Request) *api.Quote {
-	m, ok := ds.cfg.WorkingOn(tx, who.Session)
-	if !ok {
-		return nil
+// noteSpoken tells the sessions of an agent's own message, which may stand in the place of its final answer.
+func (ds *Sends) noteSpoken(tx *store.Tx, from api.Member, req Request, sent api.Sent) {
+	if from.Kind == api.KindSession && req.Automatic == "" && sent.State != api.Rejected {
+		ds.cfg.Spoke(tx, from.ID, sent.To)
 	}
-	w := m.Envelope(tx).Wake
-	from, to := w.From, usertext.Fold(req.To)
-	if w.Room != nil || from.Node.ID != node || to != usertext.Fold(from.ID) && to != usertext.Fold(from.Alias) {
-		return nil
-	}
-	return &api.Quote{ID: w.MessageID, Author: from.Alias, Text: usertext.Excerpt(m.Text(tx), message.QuoteSize)}
 }
 
 // audit records a new direct delivery with its first state.

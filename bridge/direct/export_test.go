@@ -19,5 +19,6 @@ func (ds *Sends) ServeSend(ctx context.Context, caller api.Peer, req Request) (a
 }
 
 func (ds *Sends) QuoteFor(tx *store.Tx, who api.Caller, node string, req Request) *api.Quote {
-	return ds.quoteFor(tx, who, node, req)
+	ds.thread(tx, who.Session, node, &req)
+	return req.ReplyTo
 }

@@ -46,7 +46,7 @@ func (ds *Sends) sendDecided(tx *store.Tx, r approval.Record) error {
 	switch d, ok := inbox.Load(tx, number); {
 	case !ok: // a repair found it lost
 	case r.State != api.ApprovalAllowed:
-		ds.refuseHeld(tx, d, r.State)
+		ds.refuseHeld(tx, d, r.State, api.StoppedByPerson)
 	case d.Wake.From.Kind == api.KindPerson:
 		ds.enqueueFromPerson(tx, d)
 	default:
@@ -55,14 +55,19 @@ func (ds *Sends) sendDecided(tx *store.Tx, r approval.Record) error {
 	return nil
 }
 
-// refuseHeld ends a held delivery whose approval ended in anything but yes.
-func (ds *Sends) refuseHeld(tx *store.Tx, d *inbox.Delivery, verdict api.ApprovalState) {
+// refuseHeld ends a held delivery whose approval ended in anything but yes. by is whose doing a no is.
+func (ds *Sends) refuseHeld(tx *store.Tx, d *inbox.Delivery, verdict api.ApprovalState, by api.Stopper) {
 	switch to, _ := catalog.Load(tx, d.To); {
 	case tx.Has(restoring):
+		d.StoppedBy = api.StoppedByRestore
 		ds.cfg.Inboxes.Set(tx, d, api.Interrupted, inbox.WhyRestored)
 	case verdict == api.ApprovalDenied:
+		d.StoppedBy = by
 		ds.cfg.Inboxes.Set(tx, d, api.Rejected, "approval was denied")
 	case verdict == api.ApprovalExpired:
+		if by == api.StoppedByBudget {
+			d.StoppedBy = by
+		}
 		ds.cfg.Inboxes.Set(tx, d, api.Expired, "nobody approved it in time")
 	case to.Archived:
 		ds.cfg.Inboxes.Set(tx, d, api.Rejected, inbox.WhyArchived)
@@ -97,6 +102,7 @@ func (ds *Sends) RejectHeld(tx *store.Tx, session string) bool {
 func (ds *Sends) Restored() error {
 	w := ds.cfg.Writer
 	return w.UntilDone(
+		func(tx *store.Tx) bool { return tx.DeleteAll(owedRows.Str(ds.cfg.Self.ID)) }, // they may have woken their askers since
 		func(tx *store.Tx) bool { tx.Put(restoring, true); return true },
 		w.Resume, ds.cancelApprovals, w.Resume,
 		func(tx *store.Tx) bool { tx.Delete(restoring); return true },

@@ -28,6 +28,13 @@ type outgoing struct {
 
 // SendToPeer sends a message to a peer in one call. It is logged only once the peer may have it.
 func (ds *Sends) SendToPeer(ctx context.Context, who api.Caller, peer api.Peer, req Request) (api.Sent, error) {
+	return ds.sendAs(ctx, func(tx *store.Tx) (api.Member, error) { return catalog.Author(tx, ds.cfg.Self, who) }, peer, req)
+}
+
+// author returns the sender of a message, or why it may not send.
+type author func(*store.Tx) (api.Member, error)
+
+func (ds *Sends) sendAs(ctx context.Context, who author, peer api.Peer, req Request) (api.Sent, error) {
 	keyless := req.Key == ""
 	req.Key = cmp.Or(req.Key, rand.Text())
 	o, err := store.Write(ds.cfg.Store, func(tx *store.Tx) (outgoing, error) { return ds.prepare(tx, who, peer, req) })
@@ -75,15 +82,15 @@ func wellFormed(s api.Sent, peer api.Peer) bool {
 }
 
 // prepare fills in the sender and the quote, and gives the peer its right to answer.
-func (ds *Sends) prepare(tx *store.Tx, who api.Caller, peer api.Peer, req Request) (outgoing, error) {
-	from, err := catalog.Author(tx, ds.cfg.Self, who)
+func (ds *Sends) prepare(tx *store.Tx, who author, peer api.Peer, req Request) (outgoing, error) {
+	from, err := who(tx)
 	if err != nil {
 		return outgoing{}, err
 	}
-	if who.IsAgent() {
+	if from.Kind == api.KindSession {
 		req.From, req.FromName = from.ID, from.Alias
+		ds.thread(tx, from.ID, peer.ID, &req)
 	}
-	req.ReplyTo = ds.quoteFor(tx, who, peer.ID, req)
 	o := outgoing{Request: req, peer: peer, from: from, id: req.id(from, peer.ID)}
 	if before, ok := sentToPeer(peer.ID, from.ID, o.id).Load(tx); ok {
 		o.repeat = true
@@ -104,6 +111,9 @@ func (ds *Sends) recordOutcome(tx *store.Tx, o outgoing, sent api.Sent, left boo
 		if unused && left && !known && sent.State != api.Rejected {
 			ds.addRight(tx, rightsKey(o.peer.ID, o.from.ID, sent.To))
 		}
+	}
+	if left && !unsure {
+		ds.noteSpoken(tx, o.from, o.Request, sent)
 	}
 	switch {
 	case !left, known && unsure:

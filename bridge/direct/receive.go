@@ -45,10 +45,15 @@ func (ds *Sends) receive(tx *store.Tx, from api.Member, trusted bool, req Reques
 	if before, ok := addressed(from, to, req.Key).Load(tx); ok {
 		return before.Repeat(tx, req.Content)
 	}
-	d := ds.cfg.Inboxes.Enter(tx, api.Wake{
+	w := api.Wake{
 		MessageID: id, Session: to, From: from, Content: req.Content, SentAt: time.Now().UTC(), ReplyTo: req.ReplyTo, Now: req.Now,
-		Budget: string(ds.pairBudget(to, from.Node.ID, from.ID, trusted)),
-	})
+		Budget: string(ds.pairBudget(to, from.Node.ID, from.ID, trusted)), Automatic: req.Automatic,
+	}
+	if w.IsOutcome() {
+		w.Resumes = resumes(from, req.Open)
+	}
+	d := ds.cfg.Inboxes.Enter(tx, w)
+	d.Open = req.Open
 	if req.Key != "" {
 		d.Seen = received(from.Node.ID, id)
 		ds.cfg.Inboxes.Remember(tx, d, req.Content, addressed(from, to, req.Key))

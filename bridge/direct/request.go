@@ -22,11 +22,17 @@ type Request struct {
 	Key     string     `json:"key,omitempty"`
 	ReplyTo *api.Quote `json:"replyTo,omitempty"`
 	Now     bool       `json:"now,omitzero"`
+
+	Automatic api.Automatic `json:"automatic,omitempty"`
+	Open      []string      `json:"open,omitempty"` // the earlier questions between the two that wait for an answer
 }
 
 func (req Request) validate() error {
 	if req.ReplyTo != nil && (!api.MessageID.Valid(req.ReplyTo.ID) || !catalog.IsName(req.ReplyTo.Author) || len(req.ReplyTo.Text) > message.QuoteSize) {
 		return api.Errorf(api.Invalid, "the quote of the message that it answers is malformed")
+	}
+	if !validOpen(req.Open) || req.Automatic != "" && req.Automatic != api.AutoAnswer && req.Automatic != api.AutoOutput {
+		return api.Errorf(api.Invalid, "what the message says of the questions before it is malformed")
 	}
 	return cmp.Or(catalog.CheckRef(req.To, req.Mode), req.Check(), api.CheckKey(req.Key))
 }

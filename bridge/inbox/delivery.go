@@ -33,6 +33,9 @@ type Delivery struct {
 	StoppedBy  api.Stopper       `json:"stoppedBy,omitempty"` // whose decision ended it; set it before its ending
 	Spoke      bool              `json:"spoke,omitempty"`     // its turn has posted to the room or the sender that woke it
 	Withheld   bool              `json:"withheld,omitempty"`  // its turn has had a write held
+	Open       []string          `json:"open,omitempty"`      // for a direct send: the earlier questions between its two parties that wait for an answer
+	With       []Gathered        `json:"with,omitempty"`      // the notices that share its turn
+	Leader     uint64            `json:"leader,omitempty"`    // the delivery whose turn it shares, and whose state it has
 
 	Number uint64   `json:"-"`
 	Wake   api.Wake `json:"-"` // without Text
@@ -82,7 +85,7 @@ func (in *Inboxes) Enter(tx *store.Tx, w api.Wake) *Delivery {
 
 // Set gives a delivery a new state, and tells all that depend on it. d is stale afterwards.
 func (in *Inboxes) Set(tx *store.Tx, d *Delivery, state api.DeliveryState, detail string) {
-	w := d.Wake
+	w, wasOpen := d.Wake, d.State.Open()
 	switch opens := state.Open(); {
 	case opens == d.State.Open() || d.Remote != nil:
 	case w.Room != nil && opens:
@@ -103,6 +106,10 @@ func (in *Inboxes) Set(tx *store.Tx, d *Delivery, state api.DeliveryState, detai
 	d.State, d.Detail = state, CleanDetail(detail)
 	d.Rev++
 	tx.Put(deliveries.Num(d.Number), d)
+	in.setGathered(tx, d)
+	if w.Room == nil && d.Remote == nil && wasOpen && !state.Open() && state != api.Done && state != api.Handed {
+		in.cfg.EndedBadly(tx, d)
+	}
 	d.collect(tx)
 	if d.Remote == nil && d.To != in.cfg.Self.ID {
 		tx.Notify(api.TopicSession, d.To)
@@ -130,6 +137,9 @@ func (d *Delivery) collect(tx *store.Tx) {
 	d.Seen.settle(tx, d)
 	tx.Delete(deliveries.Num(d.Number))
 	d.Message.Refer(tx, -1)
+	for _, g := range d.With {
+		g.Message.Refer(tx, -1)
+	}
 }
 
 // Content returns what the delivery's message says.

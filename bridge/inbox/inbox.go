@@ -35,6 +35,8 @@ type Config struct {
 	}
 	// RunnerOf returns the runner of a session's kind.
 	RunnerOf func(catalog.Session) Runner
+	// EndedBadly is told when a direct delivery that was open ends in anything but done or handed.
+	EndedBadly func(*store.Tx, *Delivery)
 
 	RecentMessages int // deliveries in the log
 	DedupeCapacity int // direct sends whose keys are remembered

@@ -44,7 +44,7 @@ func Running(tx *store.Tx, session string) *Delivery {
 // Prompt returns the prompt for a delivery whose turn is about to start.
 func (in *Inboxes) Prompt(tx *store.Tx, d *Delivery) prompt.Prompt {
 	p := prompt.Prompt{Wake: d.Wake, Self: in.cfg.Self.ID, Trusted: !in.cfg.Trust.OriginOf(tx, d.Wake, d.TakenAt()).Untrusted}
-	p.Wake.Content = d.Content(tx)
+	p.Wake.Content, p.Also = d.Content(tx), d.GatheredWakes(tx)
 	if room := d.Wake.Room; room != nil {
 		p.Unread, p.UnreadAfter = in.cfg.Rooms.Unread(tx, room.ID, d.To, d.Wake.Seq)
 	}
@@ -56,6 +56,10 @@ func (in *Inboxes) Start(tx *store.Tx, d *Delivery) {
 	catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.Running = d.Number })
 	d.Message.Refer(tx, 1)
 	transcript.Append(tx, d.To, transcript.NewMessageEntry(in.Label(d.Wake.From), d.Message))
+	for _, g := range d.With {
+		g.Message.Refer(tx, 1)
+		transcript.Append(tx, d.To, transcript.NewMessageEntry(in.Label(g.Message.Envelope(tx).Wake.From), g.Message))
+	}
 }
 
 // ExplainTurn sets the detail of the session's running delivery.

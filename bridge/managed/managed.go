@@ -45,6 +45,7 @@ type Config struct {
 	}
 	Self api.NodeRef
 
+	KeepAnswers    bool          // post no model's final answer
 	MaxTurns       int           // turns that run at once, across the node
 	MaxIdleAgents  int           // agents that stay open between turns
 	ApprovalTTL    time.Duration // how long a permission prompt waits for its answer
@@ -56,7 +57,9 @@ type Config struct {
 
 // Rooms is where the turns that a room woke send their answers.
 type Rooms interface {
-	// Reply posts a turn's answer. If the error is api.Final, it has written nothing.
+	// Answer posts a model's final answer to the question of its wake. If the error is api.Final, it has written nothing.
+	Answer(tx *store.Tx, to api.Wake, key, text string) error
+	// Reply posts a command's output. If the error is api.Final, it has written nothing.
 	Reply(tx *store.Tx, to api.Wake, key, text string) error
 	// Conclude ends the task that woke a turn. If the error is api.Final, it has written nothing.
 	Conclude(tx *store.Tx, to api.Wake, key string, done bool, text string) error

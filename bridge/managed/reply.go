@@ -9,49 +9,52 @@ import (
 	"dshnode/node/store"
 )
 
-// reply ends a turn that went well, and sends its reply to where the message came from. A direct
+// reply ends a command's turn that went well, and sends its output to where the message came from. A direct
 // reply that doesn't arrive leaves the turn done, and its detail says so: the work was done, and the
 // sender's being away is no reason to do it again.
 func (ms *Sessions) reply(ctx context.Context, t *turn, text string) inbox.Ending {
-	end := inbox.Ending{State: api.Done}
-	says := api.Content{Text: text}
-	if says.IsEmpty() {
-		return end
-	}
-	if err := says.Check(); err != nil {
+	end, w := inbox.Ending{State: api.Done}, t.wake
+	if err := api.CheckText(text); err != nil {
 		refuseReply(&end, err)
 		return end
 	}
-	w := t.wake
 	who := api.Caller{Session: w.Session}
-	req := direct.Request{To: w.From.ID, Mode: api.LookupID, Content: says}
+	request := func(tx *store.Tx) (direct.Request, error) {
+		return direct.AnswerTo(tx, inbox.Running(tx, w.Session), api.AutoOutput, text), nil
+	}
+	peer, paired := ms.cfg.Peers.Peer(w.From.Node.ID)
 	switch {
 	case w.Room != nil:
 		end.Reply = func(tx *store.Tx, end *inbox.Ending) error {
-			err := ms.cfg.Rooms.Reply(tx, w, t.replyKey, text)
-			if !api.Final(err) {
-				return err
-			}
-			refuseReply(end, err)
-			return nil
+			return refusing(end, ms.cfg.Rooms.Reply(tx, w, t.replyKey, text))
 		}
 	case w.From.Node.ID == ms.cfg.Self.ID:
 		end.Reply = func(tx *store.Tx, end *inbox.Ending) error {
+			req, _ := request(tx)
 			sent, err := ms.cfg.Direct.SendHere(tx, who, req)
 			noteReply(end, sent, err)
 			return nil
 		}
+	case !paired:
+		end.Detail = "the reply was not sent: " + inbox.WhyUnpaired
 	default:
-		peer, paired := ms.cfg.Peers.Peer(w.From.Node.ID)
-		if !paired {
-			end.Detail = "the reply was not sent: " + inbox.WhyUnpaired
-			break
+		var sent api.Sent
+		req, err := store.Read(ms.cfg.Store, request)
+		if req.Key = t.replyKey; err == nil {
+			sent, err = ms.cfg.Direct.SendToPeer(ctx, who, peer, req)
 		}
-		req.Key = t.replyKey
-		sent, err := ms.cfg.Direct.SendToPeer(ctx, who, peer, req)
 		noteReply(&end, sent, err)
 	}
 	return end
+}
+
+// refusing fails the turn if the room has refused its reply for good, and returns any other error.
+func refusing(end *inbox.Ending, err error) error {
+	if !api.Final(err) {
+		return err
+	}
+	refuseReply(end, err)
+	return nil
 }
 
 // concluding makes a command's turn the answer to the task that woke it. An interrupted turn has

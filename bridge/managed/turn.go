@@ -114,8 +114,9 @@ func (ms *Sessions) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 			ms.cfg.Inboxes.Set(tx, d, api.Dropped, why)
 			continue
 		}
+		ms.cfg.Inboxes.Gather(tx, d)
 		t := &turn{prompt: ms.cfg.Inboxes.Prompt(tx, d), replyKey: fmt.Sprintf("reply/%s/%d/%d", d.Wake.MessageID, number, d.Rev)}
-		t.wake = t.prompt.Wake
+		t.wake, t.prompt.Posts = t.prompt.Wake, !ms.cfg.KeepAnswers && s.Engine != engine.Exec
 		t.concludes = s.Engine == engine.Exec && prompt.Assigns(t.wake)
 		tx.Put(origins.Str(id), ms.cfg.Trust.OriginOf(tx, d.Wake, d.TakenAt()))
 		ms.cfg.Inboxes.Start(tx, d)
@@ -158,8 +159,10 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 		end = failed(err)
 	case t.concludes:
 		end = inbox.Ending{State: api.Done}
-	default:
+	case result.Reply != "":
 		end = ms.reply(ctx, t, result.Reply)
+	default:
+		end = ms.answer(ctx, t, result.Answer)
 	}
 	end = ms.concluding(t, end, result.Reply)
 	end.Output, end.Usage = m.unsaved(), m.spent()

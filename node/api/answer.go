@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Silence is the word with which a model ends a turn that is to post nothing.
 const Silence = "NO_REPLY"
@@ -25,6 +28,11 @@ const (
 	StoppedByBudget  Stopper = "budget"  // nobody extended the wake budget
 	StoppedByRestore Stopper = "restore" // a store was restored or repaired
 )
+
+// Known reports whether it is one of those, or none.
+func (s Stopper) Known() bool {
+	return slices.Contains([]Stopper{"", StoppedByPerson, StoppedByAsker, StoppedByBudget, StoppedByRestore}, s)
+}
 
 // Stall says why no answer to a message is coming.
 type Stall struct {
@@ -52,4 +60,23 @@ type Question struct {
 	Asker Member `json:"asker"`
 	Room  string `json:"room,omitempty"` // the id of its room; empty for a direct send
 	Task  string `json:"task,omitempty"` // the id of the task that it gave to the agent
+}
+
+// WellFormed reports whether the fields that another node chose are of a kind that this one could have.
+func (s Stall) WellFormed() bool {
+	return MessageID.Valid(s.Message) && (s.Task == "" || MessageID.Valid(s.Task)) && len(s.Detail) <= MaxDetail &&
+		slices.Contains([]DeliveryState{Done, Failed, Interrupted, Rejected, Expired, Dropped}, s.State) &&
+		s.StoppedBy.Known()
+}
+
+// Summary says what has happened, in one line.
+func (s Stall) Summary() string {
+	if s.State == Done {
+		return s.To.Alias + " has ended its turn with no report, and the task is still open"
+	}
+	summary := "no answer is coming from " + s.To.Alias + ": its delivery ended as " + string(s.State)
+	if s.Detail != "" {
+		summary += " (" + s.Detail + ")"
+	}
+	return summary
 }

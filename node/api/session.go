@@ -48,6 +48,9 @@ type Session struct {
 	Retryable int    `json:"retryable,omitzero"` // failed and interrupted messages that can run again
 }
 
+// ExecEngine is the id of the engine that runs a command, and no model.
+const ExecEngine = "exec"
+
 // Names implements naming.Named.
 func (s Session) Names() (id, name string) { return s.ID, s.Title }
 

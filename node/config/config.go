@@ -22,6 +22,7 @@ type Config struct {
 	Notify      []string
 	UserServers []engine.UserServer
 
+	PostAnswers        bool
 	RecentMessages     int
 	DedupeCapacity     int
 	MaxMessagesPerRead int
@@ -47,6 +48,7 @@ type Config struct {
 func defaults() Config {
 	return Config{
 		ApprovalTTL:        24 * time.Hour,
+		PostAnswers:        true,
 		RecentMessages:     1000,
 		DedupeCapacity:     10_000,
 		MaxMessagesPerRead: 100,
@@ -70,6 +72,7 @@ func (c *Config) schema() setting {
 		"notify":      command(&c.Notify),
 		"mcpServers":  userServers(&c.UserServers),
 		"bridge": section(map[string]setting{
+			"postAnswers":        flag(&c.PostAnswers),
 			"recentMessages":     count(&c.RecentMessages),
 			"dedupeCapacity":     count(&c.DedupeCapacity),
 			"maxMessagesPerRead": count(&c.MaxMessagesPerRead),

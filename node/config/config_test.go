@@ -22,6 +22,7 @@ const everyKey = `# Every key, and none at its default.
 approvalTTL: 1h30m
 notify: [notify-send, "新 消息", -t, 5]
 bridge:
+  postAnswers: false
   recentMessages: 1
   dedupeCapacity: 20_000
   maxMessagesPerRead: 010

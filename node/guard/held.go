@@ -36,6 +36,9 @@ func (h held) key() store.Key { return store.Key("").Str(h.Session).Str(h.Identi
 
 // Hold stores a write for the person to decide, and returns the error that tells the agent so.
 func (a Agent) Hold(ctx context.Context, w Write) error {
+	if err := a.guard.cfg.Store.Update(func(tx *store.Tx) error { a.guard.cfg.Bridge.Withheld(tx, a.Session); return nil }); err != nil {
+		return err
+	}
 	if err := w.check(); err != nil {
 		return err
 	}
@@ -70,7 +73,8 @@ func (a Agent) Hold(ctx context.Context, w Write) error {
 		return err
 	}
 	return api.Errorf(api.HeldBack, "not done yet: the request to %s is held for this node's person as approval %s, because %s. "+
-		"It is stored, and is done once if they allow it. Do not repeat it or try another way; say that it is waiting, and carry on%s",
+		"It is stored, and is done once if they allow it. Do not repeat it or try another way; carry on. "+
+		"This turn's final answer now stays private, so say that it is waiting with the call for a reply%s",
 		w.capability(), h.Approval, why, a.wayOut())
 }
 

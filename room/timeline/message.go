@@ -19,6 +19,13 @@ type Envelope struct {
 	Task     *Step      `json:"task,omitempty"`
 	Now      bool       `json:"now,omitzero"`
 	Digest   []byte     `json:"digest"`
+
+	// Question is the seq of the message that its author was working on.
+	Question uint64 `json:"question,omitzero"`
+	// TakesNotices says that its author is a model, which is woken if no answer is coming.
+	TakesNotices bool          `json:"takesNotices,omitzero"`
+	Automatic    api.Automatic `json:"automatic,omitempty"`
+	Stall        *api.Stall    `json:"stall,omitempty"`
 }
 
 // Posted adds a message. Append it with [Log.Post], which sets its digest.
@@ -54,6 +61,10 @@ func (b Posted) apply(w writer, ev Event, h *Head) {
 		})
 	}
 	w.observer.Posted(b.Author.ID, Position{Seq: ev.Seq, Nth: h.Messages})
+	if b.Automatic == api.AutoNotice {
+		w.markAnswered(b.ReplyTo, "", ev.Seq) // it follows from the question, and is not its author's answer
+		return
+	}
 	w.markAnswered(b.ReplyTo, b.Author.ID, ev.Seq)
 	if b.Cause != b.ReplyTo {
 		w.markAnswered(b.Cause, b.Author.ID, ev.Seq)

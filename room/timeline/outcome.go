@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"dshnode/node/api"
-	"dshnode/node/store"
 )
 
 // maxWaiting bounds the unfinished deliveries that an outcome lists.
@@ -68,8 +67,8 @@ func (r Reader) Outcome(req OutcomeRequest) (api.Outcome, error) {
 func (v View) descendants(seq uint64) []uint64 {
 	found := map[uint64]bool{}
 	for todo := []uint64{seq}; len(todo) > 0; todo = todo[1:] {
-		for key := range store.Keys(v.tx, store.Range{Prefix: v.key(answers).Num(todo[0])}) {
-			if answer, _ := key.CutNum(); !found[answer] {
+		for _, answer := range v.answersTo(todo[0]) {
+			if !found[answer] {
 				found[answer], todo = true, append(todo, answer)
 			}
 		}

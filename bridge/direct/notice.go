@@ -1,0 +1,98 @@
+package direct
+
+import (
+	"context"
+	"time"
+
+	"dshnode/bridge/catalog"
+	"dshnode/bridge/inbox"
+	"dshnode/engine"
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+const methodNotice = "bridge.notice"
+
+// notice tells the node of a direct message's sender that its delivery has ended badly.
+type notice struct {
+	api.Stall
+	Asker string   `json:"asker"` // a session's id, or the node's for its person
+	Open  []string `json:"open,omitempty"`
+	Quiet bool     `json:"quiet,omitzero"` // it is for the person, whoever asked
+}
+
+// EndedBadly owes a notice to whoever waits for a direct delivery. One that was rejected at once needs none,
+// since the answer to its send said so.
+func (ds *Sends) EndedBadly(tx *store.Tx, d *inbox.Delivery) {
+	w := d.Wake
+	if w.Question() == nil || d.StoppedBy == api.StoppedByAsker {
+		return
+	}
+	s, _ := catalog.Load(tx, d.To)
+	to := api.Member{ID: d.To, Alias: s.Title, Kind: api.KindSession, Node: ds.cfg.Self, State: api.MemberActive}
+	ds.owe(tx, d, owed{Notice: &notice{
+		Stall: api.Stall{Message: w.MessageID, To: to, State: d.State, Detail: d.Detail, StoppedBy: d.StoppedBy},
+		Asker: w.From.ID, Open: openAfter(d),
+		// A wake must not undo a person's decision, and a notice that caused a notice could go on for ever.
+		Quiet: w.Stall != nil || d.StoppedBy == api.StoppedByBudget || d.StoppedBy == api.StoppedByRestore,
+	}})
+}
+
+func (ds *Sends) serveNotice(_ context.Context, caller api.Peer, n notice) (struct{}, error) {
+	if !n.WellFormed() || n.Task != "" || n.State == api.Done || !validOpen(n.Open) ||
+		!api.SessionID.Valid(n.To.ID) || !catalog.IsName(n.To.Alias) || n.Asker != ds.cfg.Self.ID && !api.SessionID.Valid(n.Asker) {
+		return struct{}{}, api.Errorf(api.Invalid, "the notice is malformed")
+	}
+	n.To = api.Member{ID: n.To.ID, Alias: n.To.Alias, Kind: api.KindSession, Node: caller.Ref(), State: api.MemberActive}
+	n.Detail = inbox.CleanDetail(n.Detail)
+	return struct{}{}, ds.cfg.Store.Update(func(tx *store.Tx) error {
+		peer, paired := ds.cfg.Peers.Peer(caller.ID)
+		sent, known := sentToPeer(caller.ID, n.Asker, n.Message).Load(tx)
+		// A notice can overtake the acknowledgement, after which alone a message is known.
+		if !paired || !known && !peer.Has(api.GrantWake) && !takeRight(tx, rightsKey(peer.ID, n.Asker, anyone)) {
+			return api.Errorf(api.Forbidden, "%s knows of no such message", ds.cfg.Self.Name)
+		}
+		if known {
+			now := sent.Current(tx)
+			now.To, now.State, now.Detail = n.To.ID, n.State, n.Detail
+			ds.recordState(tx, sent.Delivery, now)
+		}
+		return ds.takeNotice(tx, n, peer.Has(api.GrantWake), sentToPeer(caller.ID, n.Asker, n.Message))
+	})
+}
+
+// takeNotice wakes the agent that asked, once, or else tells this node's person. asked finds the message that it is about.
+func (ds *Sends) takeNotice(tx *store.Tx, n notice, trusted bool, asked inbox.SeenKey) error {
+	s, isSession := catalog.Load(tx, n.Asker)
+	if n.Quiet || !isSession || s.Engine == engine.Exec || inbox.WhyRefused(tx, s.ID) != "" {
+		ds.reportStall(tx, n, s)
+		return nil
+	}
+	from := n.To
+	id := api.MessageID.Derive("notice", from.Node.ID, n.Asker, n.Message)
+	if _, told := received(from.Node.ID, id).Load(tx); told {
+		return nil
+	}
+	says := api.Content{Text: n.Summary()}
+	d := ds.cfg.Inboxes.Enter(tx, api.Wake{
+		MessageID: id, Session: s.ID, From: from, Content: says, SentAt: time.Now().UTC(),
+		ReplyTo: quote(n.Message, s.Title, textOf(tx, asked)), Automatic: api.AutoNotice, Stall: &n.Stall, Resumes: resumes(from, n.Open),
+		Budget: string(ds.pairBudget(s.ID, from.Node.ID, from.ID, trusted)),
+	})
+	d.Seen, d.Open = received(from.Node.ID, id), n.Open
+	ds.cfg.Inboxes.Remember(tx, d, says)
+	return ds.enqueueCounted(tx, d)
+}
+
+// reportStall tells this node's person, unless it was their own decision. asker is zero if the person asked.
+func (ds *Sends) reportStall(tx *store.Tx, n notice, asker catalog.Session) {
+	decided := n.StoppedBy == api.StoppedByPerson || n.StoppedBy == api.StoppedByBudget && n.State == api.Rejected
+	if ds.cfg.Stalled == nil || decided && n.To.Node.ID == ds.cfg.Self.ID {
+		return
+	}
+	by := api.Member{ID: ds.cfg.Self.ID, Alias: ds.cfg.Self.Name, Kind: api.KindPerson, Node: ds.cfg.Self, State: api.MemberActive}
+	if asker.ID != "" {
+		by.ID, by.Alias, by.Kind = asker.ID, asker.Title, api.KindSession
+	}
+	ds.cfg.Stalled(tx, api.StallReport{Stall: n.Stall, Asker: by, Since: time.Now().UTC()})
+}

@@ -1,0 +1,122 @@
+package room
+
+import (
+	"strconv"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/room/timeline"
+)
+
+// maxDelegation bounds how many askers, each working for the one before, are searched for a task that has stalled.
+const maxDelegation = 32
+
+// ending is how a delivery has just ended.
+type ending struct {
+	timeline.DeliveryChanged
+	by api.Stopper
+}
+
+// ended tells whoever waits for a delivery why no answer is coming, if that is so.
+func (r deliverer) ended(e ending) {
+	v := r.timeline()
+	m, _ := v.Message(e.Seq)
+	q, asked := v.QuestionOf(m, e.To)
+	withdrawn := m.Withdrawn() || m.Gives() && v.Asking(m).Withdrawn()
+	// A wake must not undo a person's decision, and a notice that caused a notice could go on for ever.
+	mayWake := !withdrawn && m.Stall == nil && e.by != api.StoppedByBudget && e.by != api.StoppedByRestore
+	if e.State != api.Done && e.State != api.Handed && asked && !withdrawn && e.by != api.StoppedByAsker && v.Stands(q) {
+		r.tell(q, r.stall(q, m.ID, e), mayWake)
+	}
+	if !asked {
+		q, asked = v.Message(m.Question)
+	}
+	for depth := 0; asked && depth < maxDelegation; depth++ {
+		if q.Gives() && v.Stands(q) {
+			r.checkReported(q, mayWake)
+			return
+		}
+		q, asked = v.Message(v.Asking(q).Question)
+	}
+}
+
+// checkReported tells the offerer of the open task that q gave, once nothing is left that could lead to its report.
+func (r deliverer) checkReported(q timeline.Message, mayWake bool) {
+	v, assignee := r.timeline(), q.Task.Assignee.ID
+	if d, _ := v.Delivery(q.Seq, assignee); d.State == api.Done && !v.InProgress(q, timeline.DeliveryRef{}) && !v.ToldUnreported(q) {
+		r.tell(q, r.unreported(q), mayWake)
+	}
+}
+
+func (r deliverer) stall(q timeline.Message, messageID string, e ending) api.Stall {
+	to, _ := r.timeline().LastKnown(e.To)
+	s := api.Stall{Message: messageID, To: to, State: e.State, Detail: e.Detail, StoppedBy: e.by}
+	if q.Gives() {
+		s.Task = q.Task.ID
+	}
+	return s
+}
+
+func (r deliverer) unreported(q timeline.Message) api.Stall {
+	return api.Stall{Message: q.ID, Task: q.Task.ID, To: q.Task.Assignee, State: api.Done}
+}
+
+// listener returns the agent that asked q, if it is still here and takes notices.
+func (r deliverer) listener(q timeline.Message) (timeline.Member, bool) {
+	asking := r.timeline().Asking(q)
+	m, present := r.timeline().Member(asking.Author.ID)
+	return m, present && asking.TakesNotices && m.State != api.MemberArchived
+}
+
+// tell wakes the agent that asked q with a notice or, failing that, reports to the person of the asker's node.
+func (r deliverer) tell(q timeline.Message, s api.Stall, mayWake bool) {
+	asker, listens := r.listener(q)
+	if asker.ID == s.To.ID {
+		return // a task was handed back to its offerer
+	}
+	if !mayWake || !listens || r.checkHeldLimit(s.To, []timeline.Member{asker}) != nil {
+		r.reportStall(r.timeline().Asking(q).Author, s)
+		return
+	}
+	// The id makes it the only one, however often the delivery is retried.
+	id := api.MessageID.Derive(r.ID, "notice", q.ID, s.To.ID, strconv.FormatBool(s.State == api.Done))
+	if _, told := r.timeline().SeqOf(id); told {
+		return
+	}
+	// It is the silent member's, so that it is trusted and counted as a reply of that member's would be.
+	owner(r).append(timeline.Envelope{
+		ID: id, Author: s.To, ReplyTo: q.ID, Root: r.timeline().RootOf(q.Seq), Automatic: api.AutoNotice, Stall: &s,
+	}, api.Content{Text: s.Summary()}, []timeline.Member{asker})
+	r.dispatchLater()
+}
+
+// reportStall offers a stall to the person of the asker's node, unless that person has just caused it.
+func (r deliverer) reportStall(asker api.Member, s api.Stall) {
+	node := asker.Node.ID
+	knows := s.StoppedBy == api.StoppedByPerson && node == s.To.Node.ID ||
+		s.StoppedBy == api.StoppedByBudget && s.State == api.Rejected && node == r.self()
+	if n, _ := r.memberNode(node); knows || node != r.self() && n.Members == 0 {
+		return
+	}
+	seq, _ := r.timeline().SeqOf(s.Message)
+	r.offer(node, offer{Seq: seq, Session: node, Stall: &api.StallReport{Stall: s, Asker: asker}})
+	r.dispatchLater()
+}
+
+// dispatchLater is dispatch in a transaction of its own. A delivery may end in the midst of a dispatch, or of
+// a change of the sessions, and neither can be entered again.
+func (r deliverer) dispatchLater() {
+	if q := r.queue(r.self()); q.Sent < q.Tail {
+		r.postpone(job{Room: r.ID, Kind: jobDispatch})
+	}
+}
+
+// takeStall passes the owner's report on to this node's person.
+func (r intake) takeStall(o offer) {
+	s := *o.Stall
+	if r.rs.cfg.Stalled == nil || !validStall(s.Stall) || !validMember(s.Asker) || s.Asker.Node.ID != r.self() {
+		return
+	}
+	s.Room, s.Seq, s.Since, s.Detail = new(r.ref()), o.Seq, time.Now().UTC(), sanitize(s.Detail)
+	r.rs.cfg.Stalled(r.tx, s)
+}
