@@ -149,7 +149,8 @@ func New(cfg Config) (*Bridge, error) {
 		Tools: cfg.Tools, Executable: cfg.Executable, UserServers: cfg.UserServers,
 	})
 	b.inboxes = inbox.New(inbox.Config{
-		Self: cfg.Self, Approvals: cfg.Approvals, Trust: b.Trust, Rooms: b.rooms, Peers: cfg.Peers,
+		Self: cfg.Self, Writer: b.writer, Approvals: cfg.Approvals, Trust: b.Trust, Rooms: b.rooms, Peers: cfg.Peers,
+		Halt:           func(tx *store.Tx, id string, h inbox.Halt) { b.Managed.Halt(tx, id, h) },
 		RunnerOf:       func(s catalog.Session) inbox.Runner { return b.runnerOf(s) },
 		EndedBadly:     func(tx *store.Tx, d *inbox.Delivery) { b.Direct.EndedBadly(tx, d) },
 		RecentMessages: cfg.RecentMessages, DedupeCapacity: cfg.DedupeCapacity,
@@ -161,7 +162,7 @@ func New(cfg Config) (*Bridge, error) {
 	})
 	b.Managed = managed.New(managed.Config{
 		Store: cfg.Store, Writer: b.writer, Approvals: cfg.Approvals, Inboxes: b.inboxes, Direct: b.Direct, Trust: b.Trust,
-		Rules: b.Rules, Engines: b.Engines, Rooms: b.rooms, Peers: cfg.Peers, Self: cfg.Self,
+		Rules: b.Rules, Engines: b.Engines, Rooms: b.rooms, Peers: cfg.Peers, Self: cfg.Self, Limited: b.limited,
 		KeepAnswers: cfg.KeepAnswers, MaxTurns: cfg.MaxTurns, MaxIdleAgents: cfg.MaxIdleAgents, ApprovalTTL: cfg.ApprovalTTL,
 		IdleTimeout: cfg.IdleTimeout, SilenceTimeout: cfg.SilenceTimeout, Log: cfg.Log,
 	})
@@ -174,7 +175,7 @@ func New(cfg Config) (*Bridge, error) {
 		Store: cfg.Store, Writer: b.writer, Forget: b.Engines.Forget,
 		WakeOf: func(tx *store.Tx, delivery uint64) api.Wake { return inbox.MustLoad(tx, delivery).Wake },
 	})
-	peers := &catalogServer{store: cfg.Store, self: cfg.Self, rooms: b.rooms, describe: b.describe, salt: rand.Text()}
+	peers := &catalogServer{store: cfg.Store, self: cfg.Self, rooms: b.rooms, describe: b.outline, salt: rand.Text()}
 	cfg.Peers.Handle(methodCatalog, new(peercall.Throttle).Around(peercall.Serve(peers.serveCatalog)))
 	cfg.Peers.Handle(methodFind, peercall.Serve(peers.serveFind))
 	return b, nil
@@ -206,7 +207,17 @@ func (b *Bridge) Recover() error {
 	if err := b.Attached.Recover(); err != nil {
 		return err
 	}
-	return b.Managed.Recover()
+	if err := b.Managed.Recover(); err != nil {
+		return err
+	}
+	drained, err := store.Read(b.cfg.Store, func(tx *store.Tx) ([]string, error) { return inbox.Drained(tx), nil })
+	if err == nil && len(drained) > 0 {
+		err = b.changeEach(drained, b.inboxes.HoldChanged)
+	}
+	if api.CodeOf(err) == api.DiskFull { // the details are only out of date
+		return nil
+	}
+	return err
 }
 
 // Run runs turns until ctx ends. Then it interrupts those that are running, closes every agent and

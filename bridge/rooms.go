@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"cmp"
-	"strings"
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/inbox"
@@ -14,7 +13,7 @@ import (
 // Accept puts a room's message into a session's inbox, and reports it delivered or rejected.
 func (b *Bridge) Accept(tx *store.Tx, w api.Wake) { b.inboxes.Enqueue(tx, b.inboxes.Enter(tx, w)) }
 
-// Drop calls off a room's delivery unless its turn has started. It reports whether the delivery was
+// Drop calls off a room's delivery unless its turn is running. It reports whether the delivery was
 // still open.
 func (b *Bridge) Drop(tx *store.Tx, room string, seq uint64, session, why string) (known bool) {
 	number, known := inbox.Unfinished(tx, room, seq, session)
@@ -27,7 +26,7 @@ func (b *Bridge) Drop(tx *store.Tx, room string, seq uint64, session, why string
 		b.Attached.CallOff(tx, session, why)
 	default:
 		inbox.Of(session).Remove(tx, d.Slot)
-		b.inboxes.Set(tx, d, api.Dropped, why)
+		b.inboxes.CallOff(tx, d, api.Dropped, why)
 	}
 	return true
 }
@@ -42,11 +41,8 @@ func (b *Bridge) Interrupt(tx *store.Tx, room string, seq uint64, session, why s
 			tx.Fail(b.Managed.Cancel(tx, s))
 		}
 	}
-	if retry := catalog.ActivityOf(tx, session).Retry; retry != 0 {
-		if d := inbox.MustLoad(tx, retry); d.Wake.Room != nil && d.Wake.Room.ID == room && d.Wake.Seq == seq {
-			catalog.ChangeActivity(tx, session, func(a *catalog.Activity) { a.Retry = 0 })
-			b.inboxes.Set(tx, d, d.State, strings.TrimSuffix(d.Detail, inbox.RetryAdvice)+"; then "+why)
-		}
+	if !known {
+		b.inboxes.Retire(tx, room, seq, session, why)
 	}
 	return b.Drop(tx, room, seq, session, why)
 }

@@ -101,13 +101,13 @@ func (b *Bridge) lookup(ref string, mode api.Lookup, prefer catalog.Preference) 
 	})
 }
 
-// Session returns the session with this id.
+// Session returns the session with this id, without its count of retryable messages.
 func (b *Bridge) Session(tx *store.Tx, id string) (api.Session, bool) {
 	s, ok := catalog.Load(tx, id)
 	if !ok {
 		return api.Session{}, false
 	}
-	return b.describe(tx, s), true
+	return b.outline(tx, s), true
 }
 
 // Rename gives a session another title. Its aliases in rooms stay as they are.
@@ -150,7 +150,8 @@ func (b *Bridge) SetPreset(ref, preset string) (api.Session, error) {
 			return b.describe(tx, s), nil
 		}
 		return api.Session{}, api.Errorf(api.Conflict,
-			"the session %q has had its first message, so its preset is fixed; make another with `dshnode session new --preset`", chosen.Title)
+			"the session %q has had its first message, so its preset is fixed; make another with `dshnode session new --preset`, "+
+				"or start afresh with `dshnode session reset --preset`", chosen.Title)
 	})
 }
 
@@ -190,11 +191,18 @@ func (b *Bridge) Confinement(session string) (api.Confinement, error) {
 }
 
 func (b *Bridge) describe(tx *store.Tx, s catalog.Session) api.Session {
+	view := b.outline(tx, s)
+	view.Retryable = len(b.inboxes.Retryable(tx, s.ID))
+	return view
+}
+
+// outline is all of a session's description that takes a fixed time to read.
+func (b *Bridge) outline(tx *store.Tx, s catalog.Session) api.Session {
 	a := catalog.ActivityOf(tx, s.ID)
 	view := api.Session{
 		ID: s.ID, Title: s.Title, Kind: api.Managed, Workspace: s.Workspace, Engine: s.Engine, Model: s.Model,
 		Preset: s.Preset, Parent: s.Parent, Usage: a.Usage.Plus(a.TurnUsage),
-		LastActive: cmp.Or(a.LastActive, s.Created), Inbox: inbox.Of(s.ID).Len(tx),
+		LastActive: cmp.Or(a.LastActive, s.Created), Inbox: inbox.Of(s.ID).Len(tx), Paused: inbox.PauseOf(tx, s.ID),
 	}
 	if a.Retry != 0 {
 		view.Retry = inbox.MustLoad(tx, a.Retry).Wake.MessageID
@@ -202,9 +210,12 @@ func (b *Bridge) describe(tx *store.Tx, s catalog.Session) api.Session {
 	if s.Attached() {
 		view.Kind, view.Program = api.Attached, s.Program
 	}
-	if s.Archived {
+	switch {
+	case s.Archived:
 		view.State, view.Finishing = api.SessionArchived, a.Running != 0
-	} else {
+	case view.Paused != nil && !s.Closed:
+		view.State, view.Finishing = api.SessionPaused, b.runnerOf(s).State(tx, s) == api.SessionRunning
+	default:
 		view.State = b.runnerOf(s).State(tx, s)
 	}
 	return view

@@ -32,6 +32,7 @@ import (
 	"dshnode/node/store"
 	"dshnode/node/web"
 	"dshnode/node/web/door"
+	"dshnode/node/work"
 	"dshnode/room"
 	"dshnode/weave"
 )
@@ -59,7 +60,8 @@ type Node struct {
 	health    health.Conditions
 	server    *server.Server
 
-	stranded error // why it stopped by itself, if a restart would help
+	drains   work.Signal // raised by `down --drain`
+	stranded error       // why it stopped by itself, if a restart would help
 
 	life context.Context // ends when the node begins to stop
 	stop context.CancelFunc
@@ -72,7 +74,7 @@ type Node struct {
 // Start starts a node, which answers as soon as Start returns and runs until Close or `down`. ctx
 // bounds the start alone.
 func Start(ctx context.Context, o Options) (*Node, error) {
-	n := &Node{options: o, metrics: metrics.New()}
+	n := &Node{options: o, metrics: metrics.New(), drains: work.NewSignal()}
 	n.life, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.release = sync.OnceValue(func() (err error) {
 		n.stop()
@@ -102,7 +104,7 @@ func (n *Node) run() {
 	network.Go(func() { n.weave.Run(connected) })
 	network.Go(func() { n.rooms.Run(connected) })
 	for _, run := range []func(context.Context){
-		n.approvals.Run, n.desk.Run, n.bridge.Run, n.guard.Run, n.notifier.Run, n.stamper.Run, n.servePage, n.watchHome,
+		n.approvals.Run, n.desk.Run, n.bridge.Run, n.guard.Run, n.notifier.Run, n.stamper.Run, n.servePage, n.watchHome, n.stopWhenDrained,
 		func(ctx context.Context) { n.notifier.FollowPeers(ctx, n.store, n.desk, n.weave.Self().ID) },
 	} {
 		parts.Go(func() { run(n.life) })
@@ -177,6 +179,9 @@ func (n *Node) statusFor(who api.Caller) api.Status {
 	status := api.Status{
 		ID: self.ID, Name: self.Name, Version: n.options.Version, PID: os.Getpid(),
 		Socket: n.socket.Path, Addrs: n.weave.Addrs(), Warnings: n.health.Warnings(who),
+	}
+	if !who.IsAgent() {
+		status.Draining, _ = n.bridge.Draining() // the warnings tell of a store that can't be read
 	}
 	if relay := n.weave.Relay(); relay.Serving || relay.Uses != nil {
 		status.Relay = &relay

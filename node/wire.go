@@ -74,7 +74,7 @@ func (n *Node) wire() (err error) {
 	n.server = server.New(n.life, server.Parts{
 		Home: n.home, Store: n.store, Weave: n.weave, Rooms: n.rooms, Bridge: n.bridge, Engines: n.engines,
 		Approvals: n.approvals, Desk: n.desk, Guard: n.guard, Metrics: n.metrics, Door: n.door,
-		Status: n.statusFor, Down: n.release, Log: n.logOf("http"),
+		Status: n.statusFor, Down: n.release, Drain: n.drain, Log: n.logOf("http"),
 		Doctor: doctor.Doctor{
 			Home: n.home, Store: n.store, Weave: n.weave, Bridge: n.bridge, Engines: n.engines, Health: n.health,
 			Page: n.started.Page.Bound, Config: cfg, Setup: n.options.engines(),
@@ -87,6 +87,7 @@ func (n *Node) conditions() health.Conditions {
 	return health.Conditions{
 		{Name: "disk", Check: health.Disk(n.store.Health)},
 		{Name: "erasing", Check: health.Erasing(n.store.Erasing, n.bridge.Scrubber.Erasing), Private: true, Fix: "wait: it goes on by itself"},
+		{Name: "drain", Check: health.Draining(n.bridge.Draining), Private: true, Fix: "wait, or stop it at once with `dshnode down`"},
 		{Name: "repair", Check: health.Repaired(n.home.File(home.StoreDir)), Private: true, Fix: "delete that folder"},
 		{Name: "listen", Check: n.started.Warnings, Fix: "restart the node with --name and --listen"},
 		{Name: "peers", Check: health.Incompatible(n.weave.Peers)},

@@ -73,6 +73,9 @@ func (r intake) take(o offer, w api.Wake) {
 // message, that goes for the whole room.
 func (r intake) eraseCopies(m api.Message) {
 	r.tx.Erase()
+	if key := r.key(sentNow).Str(m.ID); r.tx.Has(key) {
+		r.tx.Delete(key)
+	}
 	r.rs.cfg.Sessions.Erase(r.tx, api.Erasure{Room: r.ref(), Message: m.ID}, m)
 }
 

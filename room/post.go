@@ -137,6 +137,9 @@ func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submi
 		}
 		return r.record, r.sessions().maySpeak(s)
 	})
+	if err == nil && s.Now {
+		err = rs.update(rec.ID, func(r room) error { r.intake().noteNow(s); return nil })
+	}
 	if err != nil {
 		return api.Message{}, err
 	}

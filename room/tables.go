@@ -35,7 +35,8 @@ const (
 	personMentions = store.Key(ownPrefix + "ping/")    // seq → nothing: a mention of this node's person
 	accepted       = store.Key(ownPrefix + "took/")    // message id, session → nothing: it has been in the inbox
 	recalls        = store.Key(ownPrefix + "recall/")  // the id of a message or a task → why no session here may start on it
-	recents        = store.Key(ownPrefix + "recent/")  // number → a key of those two tables, which this one bounds
+	sentNow        = store.Key(ownPrefix + "now/")     // message id → a digest of the post, which a member here sent with --now
+	recents        = store.Key(ownPrefix + "recent/")  // number → a key of those three tables, which this one bounds
 	imported       = store.Key(ownPrefix + "imp/")     // session → nothing: an import has added it once
 	outboxStates   = store.Key(ownPrefix + "box/")     // → outboxState
 	outboxPosts    = store.Key(ownPrefix + "out/")     // number → unsent
@@ -55,7 +56,7 @@ func timelineTables() []store.Key { return append(ownerTables(), timeline.ViewTa
 
 func allTables() []store.Key {
 	return append(timelineTables(), consents, bookmarks, personMentions, accepted, imported,
-		outboxStates, outboxPosts, outboxIDs, refusals, notices, noticeIDs, recalls, recents)
+		outboxStates, outboxPosts, outboxIDs, refusals, notices, noticeIDs, recalls, recents, sentNow)
 }
 
 // nothing is the value of a row whose key says it all.

@@ -14,9 +14,9 @@ import (
 
 const claimBytes = 512 << 10
 
-func claimable(tx *store.Tx, id string) bool {
+func (as *Sessions) claimable(tx *store.Tx, id string) bool {
 	s, _ := catalog.Load(tx, id)
-	return !s.Archived && inbox.Of(id).Len(tx) > 0 && catalog.ActivityOf(tx, id).Running == 0
+	return !s.Archived && inbox.Of(id).Len(tx) > 0 && catalog.ActivityOf(tx, id).Running == 0 && as.cfg.Inboxes.WhyOnHold(tx, id) == ""
 }
 
 // Claim takes an attached session's waiting mail for its program. The hand-over is synced before
@@ -31,7 +31,7 @@ func (as *Sessions) Claim(ref string, c api.Claim) (api.Mail, error) {
 			return api.Mail{}, err
 		}
 		mail := api.Mail{Letters: []api.Letter{}}
-		for space := cmp.Or(c.MaxBytes, claimBytes); claimable(tx, s.ID) && !tx.Full(); {
+		for space := cmp.Or(c.MaxBytes, claimBytes); as.claimable(tx, s.ID) && !tx.Full(); {
 			d := inbox.MustLoad(tx, inbox.Of(s.ID).Front(tx))
 			if why := as.cfg.Inboxes.WhyDropped(tx, d); why != "" {
 				inbox.Of(s.ID).Pop(tx)

@@ -56,7 +56,7 @@ func (as *Sessions) Attend(ctx context.Context, send func(api.Notice) error) {
 		for _, n := range as.presences.take(p) {
 			due := true
 			if err == nil && n.Kind == api.NoticeMail {
-				due, err = store.Read(as.cfg.Store, func(tx *store.Tx) (bool, error) { return claimable(tx, n.Session), nil })
+				due, err = store.Read(as.cfg.Store, func(tx *store.Tx) (bool, error) { return as.claimable(tx, n.Session), nil })
 			}
 			if err == nil && due {
 				err = send(n)

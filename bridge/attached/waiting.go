@@ -36,9 +36,7 @@ func (as *Sessions) explainWaiting(tx *store.Tx, id string) bool {
 		if tx.Full() {
 			return false
 		}
-		if d := inbox.MustLoad(tx, number); d.Detail != why {
-			as.cfg.Inboxes.Set(tx, d, api.Delivered, why)
-		}
+		as.cfg.Inboxes.ExplainWait(tx, inbox.MustLoad(tx, number), why)
 	}
 	return true
 }

@@ -18,6 +18,11 @@ type Activity struct {
 	TurnUsage  api.Tokens `json:"turnUsage,omitzero"` // of the running turn, as last saved
 	Usage      api.Tokens `json:"usage,omitzero"`     // of the turns that have ended
 	LastActive time.Time  `json:"lastActive"`
+
+	Earlier    int    `json:"earlier,omitempty"`    // deliveries that are kept for a retry, besides Retry
+	Limits     int    `json:"limits,omitempty"`     // usage limits that it has met in a row
+	Resetting  bool   `json:"resetting,omitempty"`  // its conversation has yet to be removed, and no turn starts until then
+	ResetError string `json:"resetError,omitempty"` // why the last try at that failed
 }
 
 // ActivityOf returns a session's activity, which is zero before its first message.

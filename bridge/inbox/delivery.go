@@ -3,7 +3,6 @@ package inbox
 import (
 	"time"
 
-	"dshnode/bridge/catalog"
 	"dshnode/bridge/message"
 	"dshnode/node/api"
 	"dshnode/node/approval"
@@ -17,7 +16,7 @@ const (
 )
 
 // Delivery is one message on its way to one recipient. Its row lasts while it is open, in the log,
-// or the turn that `retry` would run.
+// or kept for a retry.
 type Delivery struct {
 	Message    message.Ref       `json:"message"`
 	To         string            `json:"to"` // a session's id, or a node's for its person
@@ -36,6 +35,14 @@ type Delivery struct {
 	Open       []string          `json:"open,omitempty"`      // for a direct send: the earlier questions between its two parties that wait for an answer
 	With       []Gathered        `json:"with,omitempty"`      // the notices that share its turn
 	Leader     uint64            `json:"leader,omitempty"`    // the delivery whose turn it shares, and whose state it has
+
+	Halt       *Halt       `json:"halt,omitempty"`       // its running turn is being stopped
+	Suspension *Suspension `json:"suspension,omitempty"` // a pause has stopped its turn, now or earlier
+	OnHold     string      `json:"onHold,omitempty"`     // the hold on its inbox that its detail tells of
+	First      bool        `json:"first,omitempty"`      // it was sent with --now, and has gone first
+	NotFirst   string      `json:"notFirst,omitempty"`   // or else why it has not
+	Interrupts bool        `json:"interrupts,omitempty"` // it has interrupted a turn
+	Ended      int64       `json:"ended,omitempty"`      // when it failed or was interrupted, in Unix nanoseconds
 
 	Number uint64   `json:"-"`
 	Wake   api.Wake `json:"-"` // without Text
@@ -102,10 +109,12 @@ func (in *Inboxes) Set(tx *store.Tx, d *Delivery, state api.DeliveryState, detai
 	}
 	if state.Open() {
 		d.StoppedBy = ""
+	} else {
+		d.Halt, d.Suspension, d.OnHold, d.First, d.NotFirst, d.Interrupts = nil, nil, "", false, "", false
 	}
 	d.State, d.Detail = state, CleanDetail(detail)
 	d.Rev++
-	tx.Put(deliveries.Num(d.Number), d)
+	d.save(tx)
 	in.setGathered(tx, d)
 	if w.Room == nil && d.Remote == nil && wasOpen && !state.Open() && state != api.Done && state != api.Handed {
 		in.cfg.EndedBadly(tx, d)
@@ -126,12 +135,14 @@ func (in *Inboxes) Set(tx *store.Tx, d *Delivery, state api.DeliveryState, detai
 // MarkStopped records why the room stopped a running delivery. It then can't be retried.
 func (d *Delivery) MarkStopped(tx *store.Tx, why string) {
 	d.WhyStopped = CleanDetail(why)
-	tx.Put(deliveries.Num(d.Number), d)
+	d.save(tx)
 }
+
+func (d *Delivery) save(tx *store.Tx) { tx.Put(deliveries.Num(d.Number), d) }
 
 // collect deletes the delivery if nothing needs it any more.
 func (d *Delivery) collect(tx *store.Tx) {
-	if d.Number >= logBounds(tx).Oldest || d.Remote == nil && (d.State.Open() || catalog.ActivityOf(tx, d.To).Retry == d.Number) {
+	if d.Number >= logBounds(tx).Oldest || d.Remote == nil && (d.State.Open() || d.keptForRetry(tx)) {
 		return
 	}
 	d.Seen.settle(tx, d)

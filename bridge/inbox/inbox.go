@@ -7,8 +7,12 @@ package inbox
 
 import (
 	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
 
 	"dshnode/bridge/catalog"
+	"dshnode/bridge/internal/durable"
 	"dshnode/bridge/trust"
 	"dshnode/node/api"
 	"dshnode/node/approval"
@@ -27,6 +31,7 @@ const (
 // Config is what the inboxes need.
 type Config struct {
 	Self      api.NodeRef
+	Writer    *durable.Writer
 	Approvals *approval.Book
 	Trust     *trust.Checker
 	Rooms     Rooms
@@ -37,6 +42,8 @@ type Config struct {
 	RunnerOf func(catalog.Session) Runner
 	// EndedBadly is told when a direct delivery that was open ends in anything but done or handed.
 	EndedBadly func(*store.Tx, *Delivery)
+	// Halt stops the running turn of a managed session.
+	Halt func(tx *store.Tx, session string, h Halt)
 
 	RecentMessages int // deliveries in the log
 	DedupeCapacity int // direct sends whose keys are remembered
@@ -51,6 +58,9 @@ type Rooms interface {
 	// Unread is called as a turn starts. It counts the messages before seq that the session has not
 	// read or been woken by, and returns the seq after which they lie.
 	Unread(tx *store.Tx, room, session string, seq uint64) (count int, after uint64)
+	// Vouches reports whether the sender of a message that asks to go first is known on more than an untrusted
+	// owner's word.
+	Vouches(tx *store.Tx, w api.Wake) bool
 }
 
 // Runner takes the messages out of the inboxes of one kind of session.
@@ -61,11 +71,19 @@ type Runner interface {
 	WhyWaiting(tx *store.Tx, session string, behind bool) string
 }
 
-// Inboxes changes the deliveries of a node. All its state is in the store.
-type Inboxes struct{ cfg Config }
+// Inboxes changes the deliveries of a node. All its state is in the store, but for a drain, which ends with the process.
+type Inboxes struct {
+	cfg         Config
+	explainHold durable.Job // rewriteHolds, for a session
+	draining    atomic.Pointer[time.Time]
+}
 
 // New returns the inboxes that are in the node's store.
-func New(cfg Config) *Inboxes { return &Inboxes{cfg} }
+func New(cfg Config) *Inboxes {
+	in := &Inboxes{cfg: cfg}
+	in.explainHold = cfg.Writer.Define("hold", in.rewriteHolds)
+	return in
+}
 
 // Of returns a session's inbox: the numbers of the deliveries that wait for their turn.
 func Of(session string) Queue[uint64] { return Queue[uint64](inboxes.Str(session)) }
@@ -83,7 +101,7 @@ func WhyRefused(tx *store.Tx, id string) string {
 	return ""
 }
 
-// Enqueue puts a delivery at the back of its session's inbox, or rejects it.
+// Enqueue puts a delivery into its session's inbox, or rejects it. It goes to the back, unless it may go first.
 func (in *Inboxes) Enqueue(tx *store.Tx, d *Delivery) {
 	if why := WhyRefused(tx, d.To); why != "" {
 		in.Set(tx, d, api.Rejected, why)
@@ -92,15 +110,34 @@ func (in *Inboxes) Enqueue(tx *store.Tx, d *Delivery) {
 	if !catalog.ActivityOf(tx, d.To).Accepted {
 		catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.Accepted = true })
 	}
+	if d.Wake.Now {
+		in.enqueueNow(tx, d)
+	} else {
+		in.pushBack(tx, d)
+	}
+}
+
+func (in *Inboxes) pushBack(tx *store.Tx, d *Delivery) {
 	behind := Of(d.To).Len(tx) > 0
 	d.Slot = Of(d.To).Push(tx, d.Number)
 	in.markWaiting(tx, d, behind)
 }
 
-// Requeue puts a delivery back at the front of its session's inbox.
-func (in *Inboxes) Requeue(tx *store.Tx, d *Delivery) {
-	d.Slot = Of(d.To).PushFront(tx, d.Number)
-	in.markWaiting(tx, d, false)
+// Requeue puts a session's deliveries, in this order, at the front of its inbox: behind only its leaders.
+func (in *Inboxes) Requeue(tx *store.Tx, list ...*Delivery) {
+	q, ahead := Of(list[0].To), leaders(tx, list[0].To)
+	for range ahead {
+		q.Pop(tx)
+	}
+	for _, d := range slices.Backward(slices.Concat(ahead, list)) {
+		d.Slot = q.PushFront(tx, d.Number)
+	}
+	for _, d := range ahead {
+		d.save(tx)
+	}
+	for i, d := range list {
+		in.markWaiting(tx, d, len(ahead)+i > 0)
+	}
 }
 
 // markWaiting gives its state to a delivery that has entered the inbox, and asks for its turn. The detail
@@ -109,7 +146,11 @@ func (in *Inboxes) markWaiting(tx *store.Tx, d *Delivery, behind bool) {
 	runner, session := in.runnerOf(tx, d.To), d.To
 	d.Delivered = true
 	tx.OnCommit(func() { runner.Wake(session) })
-	in.Set(tx, d, api.Delivered, runner.WhyWaiting(tx, session, behind))
+	why := runner.WhyWaiting(tx, session, behind)
+	if d.First && !behind {
+		why = "" // the turn before it is being stopped
+	}
+	in.ExplainWait(tx, d, why)
 }
 
 // RequestTurn has the session's runner look at its inbox, once tx is committed.
@@ -148,7 +189,7 @@ func (in *Inboxes) RejectQueued(tx *store.Tx, q Queue[uint64], id string) bool {
 		}
 		if d := MustLoad(tx, number); d.To == id {
 			q.Remove(tx, at)
-			in.Set(tx, d, api.Rejected, WhyArchived)
+			in.CallOff(tx, d, api.Rejected, WhyArchived)
 		}
 	}
 	return true

@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"cmp"
+	"time"
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/prompt"
@@ -54,6 +55,10 @@ func (in *Inboxes) Prompt(tx *store.Tx, d *Delivery) prompt.Prompt {
 // Start makes d its session's running delivery. The caller then sets its state.
 func (in *Inboxes) Start(tx *store.Tx, d *Delivery) {
 	catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.Running = d.Number })
+	if d.Suspension != nil {
+		transcript.Append(tx, d.To, transcript.NewEntry(api.EntryNotice, "", "the turn goes on"))
+		return
+	}
 	d.Message.Refer(tx, 1)
 	transcript.Append(tx, d.To, transcript.NewMessageEntry(in.Label(d.Wake.From), d.Message))
 	for _, g := range d.With {
@@ -88,7 +93,11 @@ func (in *Inboxes) Finish(tx *store.Tx, id string, end Ending) error {
 			return err
 		}
 	}
-	stopped := MustLoad(tx, a.Running).WhyStopped
+	d := MustLoad(tx, a.Running)
+	stopped := d.WhyStopped
+	if d.Halt != nil && end.State == api.Interrupted && end.StoppedBy != api.StoppedByRestore {
+		end.Detail, end.StoppedBy = d.Halt.Ending().Detail, d.Halt.By
+	}
 	if stopped != "" && end.State == api.Interrupted {
 		end.Detail = stopped + "; the turn was stopped, and may have had effects"
 	}
@@ -109,11 +118,13 @@ func (in *Inboxes) Finish(tx *store.Tx, id string, end Ending) error {
 		}
 	})
 	if retriable && a.Retry != 0 {
-		MustLoad(tx, a.Retry).collect(tx)
+		keepEarlier(tx, id, a.Retry)
 	}
 	tx.Count(api.TallyTurn, string(end.State))
-	d := MustLoad(tx, a.Running)
-	d.StoppedBy = end.StoppedBy
+	d = MustLoad(tx, a.Running)
+	if d.StoppedBy = end.StoppedBy; retriable {
+		d.Ended = time.Now().UnixNano()
+	}
 	in.Set(tx, d, end.State, end.Detail)
 	return nil
 }
@@ -124,15 +135,21 @@ func (in *Inboxes) InterruptRestored(tx *store.Tx, id string) bool {
 	if tx.Full() {
 		return false
 	}
-	tx.Fail(in.Finish(tx, id, Ending{State: api.Interrupted, Detail: WhyRestored + RetryAdvice, StoppedBy: api.StoppedByRestore}))
+	end := Ending{State: api.Interrupted, Detail: WhyRestored + RetryAdvice, StoppedBy: api.StoppedByRestore}
+	tx.Fail(in.Finish(tx, id, end))
 	for !tx.Full() {
 		number, ok := Of(id).Pop(tx)
 		if !ok {
 			return true
 		}
 		d := MustLoad(tx, number)
-		d.StoppedBy = api.StoppedByRestore
-		in.Set(tx, d, api.Interrupted, WhyRestored)
+		if d.Suspension != nil {
+			in.EndSuspended(tx, d, end)
+			continue
+		}
+		keepEarlier(tx, id, number)
+		d.StoppedBy, d.Ended = api.StoppedByRestore, time.Now().UnixNano()
+		in.Set(tx, d, api.Interrupted, end.Detail)
 	}
 	return false
 }

@@ -23,6 +23,7 @@ import (
 	"dshnode/node/api"
 	"dshnode/node/approval"
 	"dshnode/node/store"
+	"dshnode/node/work"
 )
 
 // origins maps a session to the origin of its running or last turn. It outlasts the turn, because a program that
@@ -44,6 +45,8 @@ type Config struct {
 		Peer(id string) (api.Peer, bool)
 	}
 	Self api.NodeRef
+	// Limited pauses a session whose engine has met a usage limit.
+	Limited func(tx *store.Tx, session string, p api.Pause)
 
 	KeepAnswers    bool          // post no model's final answer
 	MaxTurns       int           // turns that run at once, across the node
@@ -69,11 +72,12 @@ type Rooms interface {
 type Sessions struct {
 	cfg       Config
 	scheduler *scheduler
+	limited   work.Signal // raised when a limit pauses a session
 }
 
 // New returns the managed sessions that are in the store. Call Recover, and then Run.
 func New(cfg Config) *Sessions {
-	ms := &Sessions{cfg: cfg, scheduler: newScheduler(cfg)}
+	ms := &Sessions{cfg: cfg, scheduler: newScheduler(cfg), limited: work.NewSignal()}
 	cfg.Approvals.Handle(permissionHandler, ms.permissionDecided)
 	return ms
 }
@@ -88,7 +92,11 @@ func (ms *Sessions) Recover() error {
 			if s.Attached() {
 				continue
 			}
-			running := catalog.ActivityOf(tx, s.ID).Running != 0
+			a := catalog.ActivityOf(tx, s.ID)
+			if a.Resetting {
+				ms.scheduler.requestReset(s.ID)
+			}
+			running := a.Running != 0
 			if running {
 				cut = append(cut, s.ID)
 			}
@@ -111,8 +119,9 @@ func (ms *Sessions) Recover() error {
 
 // Run runs turns until ctx ends. Then it interrupts those that are running, closes every agent and returns.
 func (ms *Sessions) Run(ctx context.Context) {
-	ms.scheduler.run(ctx, ms.work, ms.closeAgent)
 	var wg sync.WaitGroup
+	wg.Go(func() { ms.endLimits(ctx) })
+	ms.scheduler.run(ctx, ms.work, ms.finishReset, ms.closeAgent)
 	for _, id := range ms.scheduler.withAgents() {
 		wg.Go(func() { ms.closeAgent(id) })
 	}
@@ -144,7 +153,7 @@ func (ms *Sessions) State(tx *store.Tx, s catalog.Session) api.SessionState {
 		return api.SessionRunning
 	case ms.scheduler.agent(s.ID) != nil:
 		return api.SessionIdle
-	case inbox.Of(s.ID).Len(tx) > 0:
+	case inbox.Of(s.ID).Len(tx) > 0 && ms.cfg.Inboxes.WhyOnHold(tx, s.ID) == "":
 		return api.SessionWaking
 	}
 	return api.SessionOffline
@@ -152,8 +161,7 @@ func (ms *Sessions) State(tx *store.Tx, s catalog.Session) api.SessionState {
 
 // Cancel stops a session's running turn, once tx is committed.
 func (ms *Sessions) Cancel(tx *store.Tx, s catalog.Session) error {
-	// Hooks run in the order of their updates, so this can't reach a later turn.
-	tx.OnCommit(func() { ms.scheduler.stop(s.ID, errCancelled) })
+	ms.Halt(tx, s.ID, inbox.Halt{Why: "a person cancelled the turn", By: api.StoppedByPerson})
 	return nil
 }
 

@@ -42,8 +42,8 @@ type monitor struct {
 	waiting bool // the turn waits for a person, which is not silence
 }
 
-func newMonitor(ms *Sessions, session string) *monitor {
-	return &monitor{sessions: ms, session: session, spoke: work.NewSignal(), last: time.Now(), left: maxTurnOutput}
+func newMonitor(ms *Sessions, session string, used api.Tokens) *monitor {
+	return &monitor{sessions: ms, session: session, spoke: work.NewSignal(), last: time.Now(), left: maxTurnOutput, usage: used, saved: used}
 }
 
 // record implements engine.Turn.Record.

@@ -2,6 +2,7 @@ package managed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -52,14 +53,28 @@ func (ps *permissions) ask(caller context.Context, p engine.Permission) bool {
 	case <-ctx.Done():
 		return false
 	}
-	wanted := func() bool { return ctx.Err() == nil && caller.Err() == nil }
+	wanted := func() bool {
+		if halted, _ := store.Read(ps.sessions.cfg.Store, ps.halted); halted {
+			<-ctx.Done() // which is imminent; a refusal before it would leave the model a moment to act on
+		}
+		return ctx.Err() == nil && caller.Err() == nil
+	}
 	if !wanted() {
 		return false
 	}
 	allowed, outcome := ps.decide(ctx, p)
+	if !wanted() && allowed {
+		allowed, outcome = false, "withdrawn"
+	}
 	_, words := rule.Capability(p.Action)
 	ps.monitor.record(api.EntryNotice, "", fmt.Sprintf("permission to %s: %s", words, outcome))
-	return allowed && wanted()
+	return allowed
+}
+
+// halted reports whether somebody has decided to stop the turn.
+func (ps *permissions) halted(tx *store.Tx) (bool, error) {
+	d := inbox.Running(tx, ps.wake.Session)
+	return d != nil && d.Halt != nil, nil
 }
 
 // reason implements engine.Turn.Reason.
@@ -127,6 +142,9 @@ func (ps *permissions) decide(ctx context.Context, p engine.Permission) (allowed
 func (ps *permissions) open(q api.Approval, subject string) (string, error) {
 	ms := ps.sessions
 	return store.Write(ms.cfg.Store, func(tx *store.Tx) (string, error) {
+		if halted, _ := ps.halted(tx); halted {
+			return "", errors.New("the turn is being stopped")
+		}
 		s, _ := catalog.Load(tx, ps.wake.Session)
 		q.Kind, q.Session, q.Requester, q.Workspace = api.AskPermission, s.ID, s.Title, s.Workspace
 		q.RuleFor = ms.scopeOf(tx, s.ID).Node.Name

@@ -27,6 +27,7 @@ type scheduler struct {
 	returning []*worker             // gave up their places and want them back; they go before ready
 	ready     []string              // waiting for a place, first come first
 	wanted    map[string]bool       // in ready, or to join it when its worker ends
+	resets    map[string]bool       // to be reset before any other work, which takes no place
 	workers   map[string]*worker    // at most one a session, which keeps its agent to itself
 	agents    map[string]*openAgent // by session
 }
@@ -46,7 +47,7 @@ type openAgent struct {
 func newScheduler(cfg Config) *scheduler {
 	return &scheduler{
 		limit: cfg.MaxTurns, maxIdle: cfg.MaxIdleAgents, idleTimeout: cfg.IdleTimeout, changed: work.NewSignal(),
-		wanted: map[string]bool{}, workers: map[string]*worker{}, agents: map[string]*openAgent{},
+		wanted: map[string]bool{}, resets: map[string]bool{}, workers: map[string]*worker{}, agents: map[string]*openAgent{},
 	}
 }
 
@@ -61,9 +62,19 @@ func (s *scheduler) request(id string) {
 	s.wanted[id] = true
 }
 
-// run calls work for each request, and closeAgent for each agent that should be closed, until node ends.
+// requestReset makes sure that the session's next worker resets it.
+func (s *scheduler) requestReset(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.resets[id] = true
+	s.changed.Raise()
+}
+
+// run calls work or reset for each request, and closeAgent for each agent that should be closed, until node ends.
 // It returns when all have. work's second context also ends on stop.
-func (s *scheduler) run(node context.Context, work func(node, ctx context.Context, id string), closeAgent func(id string)) {
+func (s *scheduler) run(node context.Context, work func(node, ctx context.Context, id string),
+	reset func(node context.Context, id string), closeAgent func(id string),
+) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	start := func(id string, do func(context.Context)) *worker {
@@ -78,6 +89,13 @@ func (s *scheduler) run(node context.Context, work func(node, ctx context.Contex
 	}
 	for node.Err() == nil {
 		s.mu.Lock()
+		for id := range s.resets {
+			if s.workers[id] == nil {
+				delete(s.resets, id)
+				s.unready(id)
+				start(id, func(context.Context) { reset(node, id) })
+			}
+		}
 		for len(s.returning) > 0 && s.taken < s.limit {
 			s.place(s.returning[0])
 			s.returning[0].back.Raise()
@@ -91,9 +109,7 @@ func (s *scheduler) run(node context.Context, work func(node, ctx context.Contex
 		}
 		stale, due := s.stale()
 		for _, id := range stale {
-			if s.wanted[id] {
-				s.ready = slices.DeleteFunc(s.ready, func(other string) bool { return other == id })
-			}
+			s.unready(id)
 			start(id, func(context.Context) { closeAgent(id) })
 		}
 		s.mu.Unlock()
@@ -102,6 +118,13 @@ func (s *scheduler) run(node context.Context, work func(node, ctx context.Contex
 		case <-s.changed:
 		case <-due:
 		}
+	}
+}
+
+// unready takes a session out of the line, which it joins again when the worker that is starting ends.
+func (s *scheduler) unready(id string) {
+	if s.wanted[id] {
+		s.ready = slices.DeleteFunc(s.ready, func(other string) bool { return other == id })
 	}
 }
 

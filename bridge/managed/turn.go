@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/inbox"
@@ -26,6 +27,20 @@ type turn struct {
 	prompt    prompt.Prompt
 	replyKey  string // differs between retries
 	concludes bool   // its outcome is the answer to a task
+
+	preface string          // what the model reads before the prompt
+	goesOn  bool            // it was heard before a pause, so the model reads only that it may go on
+	used    api.Tokens      // before a pause
+	heard   atomic.Bool     // the model has the prompt, or has acted on it
+	limit   *engine.Limited // what stopped it, if a usage limit did
+}
+
+// words returns what the model is to read.
+func (t *turn) words() string {
+	if t.goesOn {
+		return prompt.GoOn
+	}
+	return t.preface + t.prompt.Render()
 }
 
 func nodeStopped() inbox.Ending {
@@ -36,6 +51,9 @@ func failed(err error) inbox.Ending {
 	end := inbox.Ending{State: api.Failed, Detail: "the engine failed; `dshnode session log` on its node says why", Private: err.Error()}
 	if f, ok := errors.AsType[*engine.Failure](err); ok && f.Reason != "" {
 		end.Detail = f.Reason
+	}
+	if limit := limitOf(err); limit != nil {
+		end.Detail = reasonFor(limit)
 	}
 	return end
 }
@@ -49,7 +67,7 @@ func (ms *Sessions) work(node, ctx context.Context, id string) {
 	)
 	err := ms.cfg.Store.View(func(tx *store.Tx) error {
 		s, _ = catalog.Load(tx, id)
-		leftOver, waiting = catalog.ActivityOf(tx, id).Running != 0, inbox.Of(id).Len(tx) > 0
+		leftOver, waiting = catalog.ActivityOf(tx, id).Running != 0, inbox.Of(id).Len(tx) > 0 && ms.cfg.Inboxes.WhyOnHold(tx, id) == ""
 		return nil
 	})
 	switch {
@@ -77,6 +95,10 @@ func (ms *Sessions) takeTurn(node, ctx context.Context, s catalog.Session) {
 	}
 	var t *turn
 	stored := ms.cfg.Writer.Persist(ctx, func(tx *store.Tx) error {
+		if limit := limitOf(openErr); limit != nil && ctx.Err() == nil {
+			ms.pauseFor(tx, s.ID, limit)
+			return nil
+		}
 		if t = ms.begin(ctx, tx, s.ID); t != nil && openErr != nil {
 			return ms.cfg.Inboxes.Finish(tx, s.ID, ms.concluding(t, failed(openErr), ""))
 		}
@@ -89,14 +111,14 @@ func (ms *Sessions) takeTurn(node, ctx context.Context, s catalog.Session) {
 		return
 	}
 	end := ms.runAgent(ctx, agent, t)
-	ms.cfg.Writer.Persist(node, func(tx *store.Tx) error { return ms.cfg.Inboxes.Finish(tx, s.ID, end) })
+	ms.cfg.Writer.Persist(node, func(tx *store.Tx) error { return ms.settle(tx, t, end) })
 	ms.cfg.Log.Debug().Str("session", s.ID).Str("message", t.wake.MessageID).Str("state", string(end.State)).Msg("turn ended")
 }
 
 // begin marks the session's next delivery as running, if there is one that may still run.
 func (ms *Sessions) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 	s, _ := catalog.Load(tx, id)
-	if s.Archived {
+	if s.Archived || ms.cfg.Inboxes.WhyOnHold(tx, id) != "" {
 		return nil
 	}
 	defer func() {
@@ -111,14 +133,23 @@ func (ms *Sessions) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 		}
 		d := inbox.MustLoad(tx, number)
 		if why := ms.cfg.Inboxes.WhyDropped(tx, d); why != "" {
-			ms.cfg.Inboxes.Set(tx, d, api.Dropped, why)
+			ms.cfg.Inboxes.CallOff(tx, d, api.Dropped, why)
 			continue
 		}
 		ms.cfg.Inboxes.Gather(tx, d)
 		t := &turn{prompt: ms.cfg.Inboxes.Prompt(tx, d), replyKey: fmt.Sprintf("reply/%s/%d/%d", d.Wake.MessageID, number, d.Rev)}
 		t.wake, t.prompt.Posts = t.prompt.Wake, !ms.cfg.KeepAnswers && s.Engine != engine.Exec
 		t.concludes = s.Engine == engine.Exec && prompt.Assigns(t.wake)
-		tx.Put(origins.Str(id), ms.cfg.Trust.OriginOf(tx, d.Wake, d.TakenAt()))
+		t.goesOn, t.used = d.Suspension != nil && d.Suspension.Heard, catalog.ActivityOf(tx, id).TurnUsage
+		if d.Interrupts {
+			t.preface = prompt.Interrupting
+		}
+		origin := ms.cfg.Trust.OriginOf(tx, d.Wake, d.TakenAt())
+		if d.Suspension != nil && len(ms.Confiners(tx, id)) > 0 { // no other turn has run since
+			origin.Untrusted = true
+		}
+		tx.Put(origins.Str(id), origin)
+		d.OnHold, d.NotFirst = "", ""
 		ms.cfg.Inboxes.Start(tx, d)
 		ms.cfg.Inboxes.Set(tx, d, api.Running, "")
 		return t
@@ -129,14 +160,19 @@ func (ms *Sessions) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 // runAgent has the agent take the turn.
 func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) inbox.Ending {
 	id := t.wake.Session
-	m := newMonitor(ms, id)
+	m := newMonitor(ms, id, t.used)
 	over := make(chan struct{})
 	var wg sync.WaitGroup
 	wg.Go(func() { m.watch(over) })
 	permits := newPermissions(ctx, ms, t.wake, m)
 	result, err := agent.Run(ctx, engine.Turn{
-		Wake: t.wake, Prompt: t.prompt.Render(), Ask: permits.ask, Reason: permits.reason, Spent: m.spend, Record: m.record,
-		Heard: func() {},
+		Wake: t.wake, Prompt: t.words(), Reason: permits.reason, Spent: m.spend,
+		Heard: func() { t.heard.Store(true) },
+		Ask:   func(ctx context.Context, p engine.Permission) bool { t.heard.Store(true); return permits.ask(ctx, p) },
+		Record: func(kind api.EntryKind, name, text string) {
+			t.heard.CompareAndSwap(false, kind == api.EntryTool)
+			m.record(kind, name, text)
+		},
 	})
 	// A program that is told to stop may exit as if all were well, so the cause outranks the result.
 	cause := context.Cause(ctx)
@@ -149,14 +185,13 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 	var end inbox.Ending
 	switch {
 	case errors.Is(cause, errCancelled):
-		end = inbox.Interrupted("a person cancelled the turn")
-		end.StoppedBy = api.StoppedByPerson
+		end = inbox.Ending{State: api.Interrupted} // its delivery's Halt says why
 	case errors.Is(cause, errSilent):
 		end = inbox.Ending{State: api.Failed, Detail: "stopped after " + span(ms.cfg.SilenceTimeout) + " of silence"}
 	case cause != nil:
 		end = nodeStopped()
 	case err != nil:
-		end = failed(err)
+		end, t.limit = failed(err), limitOf(err)
 	case t.concludes:
 		end = inbox.Ending{State: api.Done}
 	case result.Reply != "":

@@ -50,7 +50,7 @@ func (g *Guard) pin(ctx context.Context, who api.Caller, w *Write) (string, erro
 		if w.Post.ReplyTo != "" {
 			how += fmt.Sprintf(", in reply to %q", w.Post.ReplyTo)
 		}
-		return fmt.Sprintf("It would post in %s%s:\n%s", roomLabel(room), how, w.Post.Text), nil
+		return fmt.Sprintf("It would post in %s%s:\n%s", roomLabel(room), how+interrupting(w.Post.Now), w.Post.Text), nil
 	}
 	member, err := naming.Match(room.Members, strings.TrimPrefix(strings.TrimSpace(w.Remove), "@"), "member", "see `dshnode room show`")
 	if err == nil && member.ID != who.Session {
@@ -58,6 +58,13 @@ func (g *Guard) pin(ctx context.Context, who api.Caller, w *Write) (string, erro
 	}
 	w.Remove = who.Session
 	return fmt.Sprintf("It would leave %s.", roomLabel(room)), err
+}
+
+func interrupting(now bool) string {
+	if now {
+		return ", with --now, which may interrupt a running turn"
+	}
+	return ""
 }
 
 func roomLabel(r api.Room) string {
@@ -82,7 +89,7 @@ func (g *Guard) pinSend(ctx context.Context, s *api.Send) (string, error) {
 		s.To, to = session.ID, fmt.Sprintf("the session %q (%s) on %q", session.Title, session.ID, node.Name)
 	}
 	s.Mode, s.Key = api.LookupID, cmp.Or(s.Key, rand.Text())
-	return fmt.Sprintf("It would send to %s:\n%s", to, s.Text), nil
+	return fmt.Sprintf("It would send to %s:\n%s", to+interrupting(s.Now), s.Text), nil
 }
 
 func (g *Guard) pinInvite(ctx context.Context, who api.Caller, w *Write) (string, error) {

@@ -72,6 +72,9 @@ func (w Write) identity() string {
 	case w.Send != nil:
 		parts = append(parts, usertext.Fold(w.Send.To), usertext.Fold(w.Send.Peer), string(w.Send.Mode), w.Send.Text)
 	}
+	if w.Post != nil && w.Post.Now || w.Send != nil && w.Send.Now {
+		parts[0] += " now"
+	}
 	return api.ApprovalID.Derive(parts...)
 }
 

@@ -5,6 +5,7 @@ package health
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"dshnode/node/api"
 	"dshnode/node/store"
@@ -129,5 +130,22 @@ func Repaired(dir string) func() []string {
 			warnings = append(warnings, "the damaged store in "+aside+" still holds old texts, withdrawn ones too")
 		}
 		return warnings
+	}
+}
+
+// Draining says what a node that is about to stop waits for.
+func Draining(drain func() (*api.Drain, error)) func() []string {
+	const named = 5
+	return func() []string {
+		switch d, _ := drain(); {
+		case d == nil:
+			return nil
+		case len(d.Running) == 0:
+			return []string{"the node starts no new turn, and stops when its last posts have left"}
+		case len(d.Running) > named:
+			return []string{fmt.Sprintf("the node starts no new turn, and stops when %d running turns have ended", len(d.Running))}
+		default:
+			return []string{"the node starts no new turn, and stops after the turns of " + strings.Join(d.Running, ", ")}
+		}
 	}
 }

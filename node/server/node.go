@@ -91,9 +91,21 @@ func confinedStatus(c *call, in none) (api.Status, error) {
 	return now, err
 }
 
+type downOptions struct {
+	Drain bool `query:"drain" doc:"Start no new turn, and wait for the running ones. If the caller goes, the node still drains."`
+}
+
 // down answers once the home is free. Its connection is all that is left of the node by then.
-func down(c *call, _ none) (stream, error) {
+func down(c *call, in downOptions) (stream, error) {
 	return func(w http.ResponseWriter) error {
+		if in.Drain && c.server.life.Err() == nil {
+			if _, err := c.Drain(); err != nil {
+				return err
+			}
+			if <-c.ctx.Done(); c.server.life.Err() == nil {
+				return c.ctx.Err()
+			}
+		}
 		err := c.Down()
 		go c.server.Close() // it waits for this answer
 		if err != nil {

@@ -1251,6 +1251,76 @@ components:
       required:
       - peer
       type: object
+    Reset:
+      additionalProperties: false
+      description: Reset asks for a fresh conversation. What it leaves out stays as it is.
+      properties:
+        model:
+          type: string
+        preset:
+          type: string
+      type: object
+    Retried:
+      additionalProperties: false
+      description: Retried says what came of retrying all of a session's messages.
+      properties:
+        messages:
+          description: The ids of those that run again, in their order.
+          items:
+            type: string
+          type: array
+        session:
+          $ref: '#/components/schemas/Session'
+        skipped:
+          description: Skipped are those that somebody stopped on purpose, and any that the inbox has no room for.
+          items:
+            $ref: '#/components/schemas/Retryable'
+          type: array
+      required:
+      - session
+      - messages
+      - skipped
+      type: object
+    Retryable:
+      additionalProperties: false
+      description: Retryable is a message whose delivery failed or was interrupted, and which a person can run again.
+      properties:
+        detail:
+          type: string
+        from:
+          $ref: '#/components/schemas/Member'
+        id:
+          description: The message's.
+          type: string
+        room:
+          $ref: '#/components/schemas/RoomRef'
+        seq:
+          description: Its place in the room.
+          format: int64
+          minimum: 0
+          type: integer
+        session:
+          description: The id of its recipient.
+          type: string
+        since:
+          description: When it ended.
+          format: date-time
+          type: string
+        state:
+          $ref: '#/components/schemas/DeliveryState'
+        stoppedBy:
+          $ref: '#/components/schemas/Stopper'
+        title:
+          description: Of that session.
+          type: string
+      required:
+      - id
+      - session
+      - title
+      - from
+      - state
+      - since
+      type: object
     Role:
       description: Role is a node's part in a room.
       enum:
@@ -1714,6 +1784,23 @@ components:
       - socket
       - addrs
       - warnings
+      type: object
+    Steered:
+      additionalProperties: false
+      description: Steered says what pausing or resuming a room did to one of its sessions.
+      properties:
+        detail:
+          description: What was done, or why not.
+          type: string
+        done:
+          description: It now stands as was asked.
+          type: boolean
+        member:
+          $ref: '#/components/schemas/Member'
+      required:
+      - member
+      - done
+      - detail
       type: object
     Stopper:
       description: Stopper says whose decision ended a delivery.
@@ -2467,6 +2554,12 @@ paths:
   /v1/down:
     post:
       operationId: down
+      parameters:
+      - description: Start no new turn, and wait for the running ones. If the caller goes, the node still drains.
+        in: query
+        name: drain
+        schema:
+          type: boolean
       responses:
         '204':
           description: The node has stopped, and another can start in its home.
@@ -2480,6 +2573,27 @@ paths:
       tags:
       - The node
       x-callers: person
+  /v1/drain:
+    post:
+      operationId: drain
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Drain'
+          description: What it waits for.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Start no new turn, and stop the node when the running ones have ended
+      tags:
+      - Steering
+      x-callers: person
+      x-on-peer: true
   /v1/engines:
     get:
       operationId: listEngines
@@ -2591,6 +2705,29 @@ paths:
       tags:
       - The node
       x-callers: anyone
+  /v1/pause:
+    post:
+      operationId: pauseAll
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Session'
+                type: array
+          description: Those sessions.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Pause every session that is not archived
+      tags:
+      - Steering
+      x-callers: person
+      x-on-peer: true
   /v1/peers:
     get:
       operationId: listPeers
@@ -2951,6 +3088,29 @@ paths:
       tags:
       - Replies to direct sends
       x-callers: person
+  /v1/resume:
+    post:
+      operationId: resumeAll
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Session'
+                type: array
+          description: Those that were paused.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Resume every paused session
+      tags:
+      - Steering
+      x-callers: person
+      x-on-peer: true
   /v1/rooms:
     get:
       operationId: listRooms
@@ -3561,6 +3721,36 @@ paths:
       tags:
       - History
       x-callers: anyone
+  /v1/rooms/{room}/pause:
+    post:
+      operationId: pauseRoom
+      parameters:
+      - description: A room's id or name.
+        in: path
+        name: room
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Steered'
+                type: array
+          description: For each of the room's sessions, what was done or why not.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Pause a room's sessions on this node, and on the peers that have given it the grant manage
+      tags:
+      - Steering
+      x-callers: person
+      x-on-peer: true
   /v1/rooms/{room}/read:
     post:
       operationId: markRead
@@ -3590,6 +3780,36 @@ paths:
       tags:
       - Messages and tasks
       x-callers: person
+  /v1/rooms/{room}/resume:
+    post:
+      operationId: resumeRoom
+      parameters:
+      - description: A room's id or name.
+        in: path
+        name: room
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Steered'
+                type: array
+          description: For each of the room's sessions, what was done or why not.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Resume a room's sessions on this node, and on the peers that have given it the grant manage
+      tags:
+      - Steering
+      x-callers: person
+      x-on-peer: true
   /v1/rooms/{room}/search:
     get:
       operationId: search
@@ -4116,6 +4336,34 @@ paths:
       - History
       x-callers: own session
       x-on-peer: true
+  /v1/sessions/{session}/pause:
+    post:
+      operationId: pauseSession
+      parameters:
+      - description: A session's id or title.
+        in: path
+        name: session
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+          description: The session, once its turn has stopped.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Stop a session's turn, and hold its inbox until it is resumed
+      tags:
+      - Steering
+      x-callers: person
+      x-on-peer: true
   /v1/sessions/{session}/preset:
     post:
       operationId: setPreset
@@ -4213,6 +4461,69 @@ paths:
       - Sessions
       x-callers: person
       x-on-peer: true
+  /v1/sessions/{session}/reset:
+    post:
+      description: It keeps its id, rooms, inbox and transcript.
+      operationId: resetSession
+      parameters:
+      - description: A session's id or title.
+        in: path
+        name: session
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Reset'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+          description: The session.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Give a managed session a fresh conversation
+      tags:
+      - Steering
+      x-callers: person
+      x-on-peer: true
+  /v1/sessions/{session}/resume:
+    post:
+      operationId: resumeSession
+      parameters:
+      - description: A session's id or title.
+        in: path
+        name: session
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Session'
+          description: The session.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: End a session's pause, if it has one
+      tags:
+      - Steering
+      x-callers: person
+      x-on-peer: true
   /v1/sessions/{session}/retry:
     post:
       operationId: retrySession
@@ -4223,7 +4534,7 @@ paths:
         required: true
         schema:
           type: string
-      - description: A message's id. The answer is the error conflict if the turn is that of any other.
+      - description: The message's id. Without it, that of the last turn which failed or was interrupted.
         in: query
         name: message
         schema:
@@ -4241,9 +4552,67 @@ paths:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
           description: The request was refused, or failed.
-      summary: Run the last failed or interrupted turn again
+      summary: Run a failed or interrupted message again
       tags:
       - Sessions
+      x-callers: person
+      x-on-peer: true
+  /v1/sessions/{session}/retry-all:
+    post:
+      operationId: retryAll
+      parameters:
+      - description: A session's id or title.
+        in: path
+        name: session
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Retried'
+          description: Which run again, and which don't.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Run those messages again in their order, but for any that somebody stopped on purpose
+      tags:
+      - Steering
+      x-callers: person
+      x-on-peer: true
+  /v1/sessions/{session}/retryable:
+    get:
+      operationId: listRetryable
+      parameters:
+      - description: A session's id or title.
+        in: path
+        name: session
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Retryable'
+                type: array
+          description: Oldest first.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: List a session's failed and interrupted messages that can run again
+      tags:
+      - Steering
       x-callers: person
       x-on-peer: true
   /v1/sessions/{session}/transcript:

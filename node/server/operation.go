@@ -16,7 +16,8 @@ func Operations() (all []Operation) {
 		operations []declaration
 	}{
 		{"The node", nodeOperations()}, {"Peers", peerOperations()}, {"Approvals", approvalOperations()},
-		{"Sessions", sessionOperations()}, {"Attached sessions", attachedOperations()}, {"Rooms", roomOperations()},
+		{"Sessions", sessionOperations()},
+		{"Steering", steeringOperations()}, {"Attached sessions", attachedOperations()}, {"Rooms", roomOperations()},
 		{"Messages and tasks", messageOperations()}, {"Replies to direct sends", replyOperations()}, {"History", historyOperations()},
 	} {
 		for _, declared := range s.operations {

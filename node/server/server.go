@@ -59,7 +59,9 @@ type Parts struct {
 	Status    func(api.Caller) api.Status
 	// Down stops the node, and returns once its home is free.
 	Down func() error
-	Log  zerolog.Logger
+	// Drain has the node stop by itself once its running turns have ended.
+	Drain func() (api.Drain, error)
+	Log   zerolog.Logger
 }
 
 // Server serves one node's API to its socket, to callers inside the process, and to the peers that manage it.

@@ -23,6 +23,10 @@ type (
 		ofSession
 		Message messageID `query:"message" doc:"A message's id. The answer is the error conflict if the turn is that of any other."`
 	}
+	ofRetry struct {
+		ofSession
+		Message messageID `query:"message" doc:"The message's id. Without it, that of the last turn which failed or was interrupted."`
+	}
 	deliveryFilter struct {
 		limit
 		To sessionID `query:"to" doc:"Only the person's own direct messages to the session with this id."`
@@ -69,8 +73,8 @@ func sessionOperations() []declaration {
 
 		declare(Spec{
 			ID: "retrySession", Route: "POST /v1/sessions/{session}/retry", Does: "retry a turn",
-			Doc: "Run the last failed or interrupted turn again.", Answers: theSession,
-		}, func(c *call, in ofTurn) (api.Session, error) {
+			Doc: "Run a failed or interrupted message again.", Answers: theSession,
+		}, func(c *call, in ofRetry) (api.Session, error) {
 			return c.Bridge.RetryDelivery(in.Session, string(in.Message))
 		}).managed(),
 
