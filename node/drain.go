@@ -42,5 +42,6 @@ func (n *Node) stopWhenDrained(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, lastPosts)
 		defer cancel()
 		n.rooms.Flush(ctx)
+		n.bridge.Direct.Flush(ctx)
 	}
 }

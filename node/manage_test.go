@@ -27,6 +27,9 @@ func TestAManagerReachesOnlyTheRoutesThatSaySo(t *testing.T) {
 		"GET /v1/presets", "GET /v1/engines", "GET /v1/deliveries", "POST /v1/sessions", "GET /v1/sessions", "GET /v1/sessions/{session}",
 		"GET /v1/sessions/{session}/transcript", "GET /v1/sessions/{session}/approvals",
 		"POST /v1/sessions/{session}/cancel", "POST /v1/sessions/{session}/retry",
+		"POST /v1/sessions/{session}/pause", "POST /v1/sessions/{session}/resume", "POST /v1/sessions/{session}/reset",
+		"GET /v1/sessions/{session}/retryable", "POST /v1/sessions/{session}/retry-all", "POST /v1/pause", "POST /v1/resume",
+		"POST /v1/rooms/{room}/pause", "POST /v1/rooms/{room}/resume",
 		"POST /v1/sessions/{session}/archive", "POST /v1/sessions/{session}/unarchive", "POST /v1/sessions/{session}/rename",
 		"POST /v1/sessions/{session}/preset", "POST /v1/rooms", "GET /v1/rooms/{room}", "DELETE /v1/rooms/{room}",
 		"POST /v1/rooms/{room}/members", "DELETE /v1/rooms/{room}/members/{member}", "POST /v1/rooms/{room}/transfer",
@@ -45,6 +48,9 @@ func TestAManagerReachesOnlyTheRoutesThatSaySo(t *testing.T) {
 
 	must.Get(vps.person.SetGrants(ctx, "laptop", []api.Grant{api.GrantManage}, true))(t)
 	for _, op := range server.Operations() {
+		if op.ID == "drain" { // it would stop the node, and has a test of its own
+			continue
+		}
 		method, path, _ := strings.Cut(op.Route, " ")
 		r := must.Get(ask(method, regexp.MustCompile(`{\w+}`).ReplaceAllString(path, "none")))(t)
 		if name := op.Route; (r.Status == http.StatusForbidden) == slices.Contains(open, name) {

@@ -2,6 +2,7 @@ package direct
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"dshnode/node/api"
 	"dshnode/node/peercall"
 	"dshnode/node/store"
+	"dshnode/node/work"
 )
 
 const (
@@ -77,6 +79,15 @@ func (ds *Sends) Run(ctx context.Context) {
 		case <-ds.owing:
 		case <-again:
 		}
+	}
+}
+
+// Flush waits until the peers that are online have what they are owed, or ctx ends. It is for a node that stops.
+func (ds *Sends) Flush(ctx context.Context) {
+	const pause = 10 * time.Millisecond
+	online := func(node string) bool { peer, _ := ds.cfg.Peers.Peer(node); return peer.State == api.Online }
+	for ctx.Err() == nil && slices.ContainsFunc(ds.creditors(), online) {
+		work.Sleep(ctx, pause)
 	}
 }
 

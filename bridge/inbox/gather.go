@@ -23,7 +23,7 @@ type Gathered struct {
 // would be confined alike and answered in the same place. From then on they have d's state. Call it once d has left
 // the inbox, and before its prompt is made.
 func (in *Inboxes) Gather(tx *store.Tx, d *Delivery) {
-	if d.Wake.Stall == nil || len(d.With) > 0 {
+	if d.Wake.Stall == nil || len(d.With) > 0 || d.Suspension != nil { // a turn that goes on reads nothing new
 		return
 	}
 	looked, size := 0, 0

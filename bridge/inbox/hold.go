@@ -70,9 +70,9 @@ func (in *Inboxes) Draining() (since time.Time, ok bool) {
 func (in *Inboxes) WhyOnHold(tx *store.Tx, session string) string {
 	switch p := PauseOf(tx, session); {
 	case p != nil && p.Until.IsZero():
-		return "the session is paused until `dshnode session resume` on its node: " + p.Reason
+		return "the session is paused; " + p.Reason + "; `dshnode session resume` on its node resumes it"
 	case p != nil:
-		return "the session is paused, and resumes at " + p.Until.Format("2006-01-02 15:04:05 MST") + ": " + p.Reason
+		return "the session is paused, and resumes at " + p.Until.Format("2006-01-02 15:04:05 MST") + "; " + p.Reason
 	case in.draining.Load() != nil:
 		return whyDraining
 	case catalog.ActivityOf(tx, session).Resetting:
