@@ -73,7 +73,7 @@ func steering(t *testing.T, test func(*testing.T, *steered)) {
 		s.Rig = NewRig(t, "alder", func(c *bridge.Config) {
 			script, _ := c.Switch.Engine(engine.Exec)
 			s.model.Script, other.Script = script.(*Script), script.(*Script)
-			c.Switch = must.Get(engine.NewSwitch(engine.SwitchConfig{Engines: []engine.Engine{script, s.model, other}}))(t)
+			c.Switch = must.Get(engine.NewSwitch(engine.SwitchConfig{Enabled: true, Engines: []engine.Engine{script, s.model, other}}))(t)
 			c.Paused = func(_ *store.Tx, paused api.Session) { s.told = append(s.told, paused) }
 			c.RecentMessages, c.SilenceTimeout = 2, 1000*time.Hour
 		})

@@ -121,7 +121,7 @@ func TestADrainLetsARunningTurnFinish(t *testing.T) {
 			must.OK(t, <-stopped)
 			must.OK(t, birch.Close())
 			alder.awaitDelivery(t, "work", first, api.Done)
-			if got := strings.Join(alder.texts(t, "work"), " "); got != "first second first" {
+			if got := strings.Join(alder.texts(t, "work"), ", "); got != "alder: first, alder: second, slow: first" {
 				t.Errorf("the room has %q", got)
 			}
 			startWith(t, Options{Home: birch.dir})

@@ -23,7 +23,7 @@ const (
 func (in *Inboxes) enqueueNow(tx *store.Tx, d *Delivery) {
 	s, _ := catalog.Load(tx, d.To)
 	current := cmp.Or(Running(tx, s.ID), Suspended(tx, s.ID))
-	vouched := d.Wake.Room == nil || in.cfg.Rooms.Vouches(tx, d.Wake)
+	vouched := d.Wake.Room == nil || in.cfg.Rooms.Vouches(tx, d.Message.Wake(tx, d.To))
 	steers, asked := vouched && in.steers(d.Wake.From), current != nil && in.asked(d.Wake, current.Wake, vouched)
 	switch {
 	case PauseOf(tx, s.ID) != nil:
