@@ -56,7 +56,7 @@ func (b *Bridge) pause(tx *store.Tx, id string) {
 	p := api.Pause{Since: time.Now().UTC(), Reason: "a person paused it"}
 	switch s, _ := catalog.Load(tx, id); {
 	case s.Attached():
-		p.Reason += ", which holds its mail; only its program can stop a turn"
+		p.Reason = "a person paused it, which holds its mail; only its program can stop a turn"
 	case catalog.ActivityOf(tx, id).Running != 0:
 		b.Managed.Halt(tx, id, inbox.Halt{Why: "a person paused the session during the turn", By: api.StoppedByPerson, Pause: true})
 	default:
