@@ -111,6 +111,15 @@ func (a *app) candidates(ctx context.Context, name string, cmd *cobra.Command, a
 	case "TASK":
 		page, _ := a.node.Tasks(ctx, args[0], 0)
 		return named(page.Tasks, func(t api.Task) (string, string, string) { return t.ID, t.ID, usertext.Excerpt(t.Text, summaryBytes) })
+	case "FAILED_ID": // of the session that comes first on the line
+		if len(args) == 0 {
+			return nil
+		}
+		peer, _ := cmd.Flags().GetString("peer")
+		failed, _ := a.node.On(peer).Retryable(ctx, args[0])
+		return named(failed, func(m api.Retryable) (string, string, string) {
+			return m.ID, m.ID, string(m.State) + ", from " + m.From.Alias
+		})
 	case "FORMAT":
 		return words("jsonl", "markdown", "html")
 	case "KIND":

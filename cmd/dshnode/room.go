@@ -63,7 +63,8 @@ dshnode room read release`,
 			run: func(ctx context.Context, args []string) error {
 				return a.confirm(struct{}{}, a.node.LeaveRoom(ctx, args[0]), "Left %s.", bold(args[0]))
 			},
-		}, a.roomDelete(), a.roomTransfer(), a.roomRead(), a.roomTail(), a.roomSearch(), a.roomWithdraw(), a.roomExport(), a.roomVerify(), a.roomReplay()},
+		}, a.roomDelete(), a.roomTransfer(), a.roomPause(), a.roomResume(),
+			a.roomRead(), a.roomTail(), a.roomSearch(), a.roomWithdraw(), a.roomExport(), a.roomVerify(), a.roomReplay()},
 	}
 }
 

@@ -18,7 +18,7 @@ func (a *app) session() command {
 		example: `dshnode session new shout --reply -- tr a-z A-Z
 dshnode session send shout hello
 dshnode session log shout`,
-		sub: []command{a.sessionNew(), a.sessionList(), a.sessionSend(), a.sessionMessages(), a.sessionLog(), a.sessionExport(), {
+		sub: []command{a.sessionNew(), a.sessionList(), a.sessionShow(), a.sessionSend(), a.sessionMessages(), a.sessionLog(), a.sessionExport(), {
 			use:   "cancel SESSION",
 			short: "Interrupt a session's running turn.",
 			long: `It ends the turn's processes, and returns when the turn has ended. If no turn has started, it
@@ -29,17 +29,7 @@ drops the next message. Later messages still run.`,
 				s, err := a.node.CancelSession(ctx, args[0])
 				return a.confirm(s, err, "Cancelled the turn of %s.", bold(s.Title))
 			},
-		}, {
-			use:     "retry SESSION",
-			short:   "Run a session's last failed or interrupted turn again.",
-			long:    "The message goes to the front of the inbox.\nThe first run may have had effects, which is why nothing else runs a turn twice.",
-			example: "dshnode session retry shout",
-			prints:  api.Session{},
-			run: func(ctx context.Context, args []string) error {
-				s, err := a.node.RetrySession(ctx, args[0])
-				return a.confirm(s, err, "%s will take that turn again.", bold(s.Title))
-			},
-		}, {
+		}, a.sessionPause(), a.sessionResume(), a.sessionRetry(), a.sessionReset(), {
 			use:     "archive SESSION",
 			short:   "Put a session away, so that it rejects messages.",
 			long:    "Messages that wait for it are rejected too. A running turn finishes, unless you cancel it.",
@@ -183,6 +173,7 @@ func (a *app) sessionList() command {
 			list(a, sessions, empty, "TITLE,STATE,INBOX,ENGINE,ACTIVE,ID,WORKSPACE", func(s api.Session) row {
 				return row{s.Title, state(s.State), s.Inbox, s.Engine, ago(s.LastActive), dim(s.ID), s.Workspace}
 			})
+			a.printPauses(sessions)
 			return nil
 		},
 	}

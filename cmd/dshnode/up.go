@@ -17,7 +17,6 @@ import (
 	"dshnode/engine/exec"
 	"dshnode/node"
 	"dshnode/node/api"
-	"dshnode/node/client"
 	"dshnode/node/service"
 	"dshnode/node/usertext"
 )
@@ -121,35 +120,6 @@ func (a *app) consoleLog() zerolog.Logger {
 			return nil
 		},
 	})
-}
-
-func (a *app) down() command {
-	return command{
-		use:     "down",
-		short:   "Stop the node.",
-		long:    "It returns once the node has stopped. Running turns are interrupted, and no message is lost.\nSIGINT and SIGTERM stop a node in the same way.",
-		example: "dshnode down",
-		prints:  struct{}{},
-		run: func(ctx context.Context, _ []string) error {
-			return a.confirm(struct{}{}, a.stopNode(ctx), "Stopped.")
-		},
-	}
-}
-
-// stopNode stops the node. If the home is locked but has no socket, the node is starting or already
-// stopping, so it first waits for the socket to appear or the lock to go.
-func (a *app) stopNode(ctx context.Context) error {
-	const timeout, pause = 10 * time.Second, 50 * time.Millisecond
-	for end, waited := time.Now().Add(timeout), false; ; waited = true {
-		_, noSocket := client.Socket(a.home)
-		switch locked := client.HolderPID(a.home) != 0; {
-		case waited && !locked:
-			return nil
-		case noSocket == nil || !locked || ctx.Err() != nil || time.Now().After(end):
-			return a.node.Down(ctx)
-		}
-		time.Sleep(pause)
-	}
 }
 
 func (a *app) status() command {

@@ -47,7 +47,9 @@ func (s *site) actions() map[string]action {
 		"step": s.step, "withdraw": s.withdraw, "try-export": s.tryExport,
 		"retry-delivery": s.retryDelivery, "cancel-delivery": s.cancelDelivery, "decide": s.decide, "revoke": s.revoke,
 		"create-session": s.createSession, "send": s.send, "preset": s.setPreset, "rename-session": s.renameSession,
-		"cancel-session": s.cancelSession, "archive": s.archive,
+		"cancel-session": s.cancelSession, "archive": s.archive, "reset-session": s.resetSession, "retry-all": s.retryAll,
+		"pause-session": s.pauseSession, "resume-session": s.resumeSession, "pause-all": s.pauseAll, "resume-all": s.resumeAll,
+		"steer-room": s.steerRoom, "drain": s.drain,
 		"ticket": s.ticket, "cancel-ticket": s.cancelTicket, "redeem": s.redeem, "grant": s.grant, "rename-peer": s.renamePeer, "unpair": s.unpair,
 		"language": prefer(languageCookie), "theme": prefer(themeCookie),
 	}

@@ -77,9 +77,11 @@ func (s *site) reader(r *http.Request) *frame {
 	return f
 }
 
-// Warnings returns the node's warnings, but for those that a room's own banner and chip give.
+// Warnings returns the node's warnings, but for those that have a banner or a chip of their own.
 func (f *frame) Warnings() []string {
-	return slices.DeleteFunc(slices.Clone(f.Self.Warnings), func(w string) bool { return strings.HasPrefix(w, `rooms: room "`) })
+	return slices.DeleteFunc(slices.Clone(f.Self.Warnings), func(w string) bool {
+		return strings.HasPrefix(w, `rooms: room "`) || strings.HasPrefix(w, "drain: ")
+	})
 }
 
 // InRoom reports whether the view is one of a room's.

@@ -49,7 +49,8 @@ func quoteOf(m api.Message) *quote {
 type scene struct {
 	room    api.Room
 	members map[string]api.Member
-	local   map[string]api.Session // this node's; without them no delivery has a control
+	local   map[string]api.Session     // this node's; without them no delivery has a control
+	failed  map[string][]api.Retryable // of those that are members
 }
 
 func sceneOf(room api.Room) scene {
@@ -63,10 +64,19 @@ func sceneOf(room api.Room) scene {
 func (s *site) scene(ctx context.Context, room api.Room) (scene, error) {
 	in := sceneOf(room)
 	sessions, err := s.node.Sessions(ctx, "", true)
+	if err != nil {
+		return in, err
+	}
+	in.failed = map[string][]api.Retryable{}
 	for _, session := range sessions {
 		in.local[session.ID] = session
+		if _, member := in.members[session.ID]; member && session.Retryable > 0 && session.State != api.SessionArchived {
+			if in.failed[session.ID], err = s.node.Retryable(ctx, session.ID); err != nil {
+				return in, err
+			}
+		}
 	}
-	return in, err
+	return in, nil
 }
 
 func (in scene) mayWithdraw(f *frame, author api.Member) bool {

@@ -32,7 +32,7 @@ func (s *site) post(ctx context.Context, f form) (outcome, error) {
 
 func (s *site) say(ctx context.Context, f form) (outcome, error) {
 	m, err := s.node.Post(ctx, f.Get("to"), api.Post{
-		Text: f.Get("text"), Mentions: f.Values["mention"], Key: f.Get("key"), ReplyTo: f.Get("replyTo"),
+		Text: f.Get("text"), Mentions: f.Values["mention"], Key: f.Get("key"), ReplyTo: f.Get("replyTo"), Now: f.Has("now"),
 	})
 	var out outcome
 	switch {

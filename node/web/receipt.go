@@ -1,6 +1,10 @@
 package web
 
-import "dshnode/node/api"
+import (
+	"slices"
+
+	"dshnode/node/api"
+)
 
 // receipt is a delivery's chip, with the controls that would act on it.
 type receipt struct {
@@ -18,7 +22,8 @@ func receipts(f *frame, m api.Message, in scene) []receipt {
 		broken, node := d.State == api.Failed || d.State == api.Interrupted, in.members[d.To].Node
 		d.Since = f.Local(d.Since)
 		list[i] = receipt{
-			Delivery: d, Message: m.ID, Retry: broken && session.Retry == m.ID && session.State != api.SessionArchived,
+			Delivery: d, Message: m.ID,
+			Retry: broken && slices.ContainsFunc(in.failed[d.To], func(r api.Retryable) bool { return r.ID == m.ID }),
 			// Cancel reaches the running turn or, while the session wakes, the message that is next.
 			Cancel: mine && (d.State == api.Running || d.State == api.Delivered && session.State == api.SessionWaking && session.Inbox == 1),
 		}

@@ -18,8 +18,9 @@ type sessionView struct {
 	Lines   []line
 	Unrun   []api.LoggedDelivery // the person's last messages, which have had no turn
 	Waiting []card
-	Presets []preset // to choose from, until the first message
-	Missing string   // until then, what its engine lacks
+	Failed  []api.Retryable
+	Presets []preset // to choose from, before the first message or at a reset
+	Missing string   // until the first message, what its engine lacks
 	Away    error    // why its node did not answer
 }
 
@@ -28,10 +29,14 @@ func (v sessionView) Busy() bool {
 	return v.State == api.SessionRunning || v.State == api.SessionWaking || v.Finishing
 }
 
-// line is an entry of a transcript. Body is set if it is prose.
+// Unused reports whether it has had no message yet.
+func (v sessionView) Unused() bool { return len(v.Lines) == 0 && v.Inbox == 0 }
+
+// line is an entry of a transcript, or a reply. Body is set if it is prose.
 type line struct {
 	api.Entry
-	Body template.HTML
+	Body  template.HTML
+	Reply string // the id of what the session sent to the person, which has no seq
 }
 
 func (s *site) session(r *http.Request, f *frame) (any, error) {
@@ -65,12 +70,23 @@ func (s *site) readSession(ctx context.Context, f *frame, host *client.Client, q
 	}
 	if len(entries) > 0 {
 		v.window = window{Older: entries[0].Seq > 1, Newer: entries[len(entries)-1].Seq < length}
-	} else if v.Inbox == 0 && v.Kind == api.Managed && v.Engine != engine.Exec {
+	}
+	if err := s.addReplies(ctx, f, &v); err != nil {
+		return v, err
+	}
+	if v.Kind == api.Managed && v.Engine != engine.Exec {
 		var missing map[string]string
 		if v.Presets, missing, err = presetsOf(ctx, host); err != nil {
 			return v, err
 		}
-		v.Missing = missing[v.Engine]
+		if v.Unused() {
+			v.Missing = missing[v.Engine]
+		}
+	}
+	if v.Retryable > 0 {
+		if v.Failed, err = host.Retryable(ctx, v.ID); err != nil {
+			return v, err
+		}
 	}
 	approvals, err := host.SessionApprovals(ctx, v.ID)
 	if err != nil {
@@ -79,6 +95,24 @@ func (s *site) readSession(ctx context.Context, f *frame, host *client.Client, q
 	v.Waiting = f.waiting(approvals)
 	v.Unrun, err = s.unrun(ctx, v.ID)
 	return v, err
+}
+
+// addReplies puts what the session has sent to the person among its lines, by time. An automatic answer is left
+// out, since the transcript has it as the turn's output.
+func (s *site) addReplies(ctx context.Context, f *frame, v *sessionView) error {
+	replies, err := s.node.Replies(ctx, f.On, v.ID)
+	for _, m := range replies {
+		place := slices.IndexFunc(v.Lines, func(l line) bool { return l.At.After(m.SentAt) })
+		if m.Automatic != "" || place == 0 && v.Older || place < 0 && v.Newer {
+			continue
+		}
+		if place < 0 {
+			place = len(v.Lines)
+		}
+		entry := api.Entry{At: f.Local(m.SentAt), Text: m.Text}
+		v.Lines = slices.Insert(v.Lines, place, line{Entry: entry, Body: s.format(f, m.Text, nil), Reply: m.ID})
+	}
+	return err
 }
 
 // unrun returns what the person has sent a session since the last message of theirs that had a turn,
@@ -103,7 +137,9 @@ func (s *site) send(ctx context.Context, f form) (outcome, error) {
 			return outcome{}, err
 		}
 	}
-	sent, err := s.node.Send(ctx, api.Send{Peer: f.Get("on"), To: f.Get("to"), Mode: api.LookupID, Text: f.Get("text"), Key: f.Get("key")})
+	sent, err := s.node.Send(ctx, api.Send{
+		Peer: f.Get("on"), To: f.Get("to"), Mode: api.LookupID, Text: f.Get("text"), Key: f.Get("key"), Now: f.Has("now"),
+	})
 	if sent.State == api.Rejected {
 		return outcome{Error: f.word("state", sent.State) + ": " + f.said(sent.Detail)}, err
 	}

@@ -17,6 +17,16 @@ type sessionsView struct {
 	Refusal          error // why a peer shows none
 }
 
+// Paused counts the paused sessions.
+func (v sessionsView) Paused() (n int) {
+	for _, s := range v.Active {
+		if s.Paused != nil {
+			n++
+		}
+	}
+	return n
+}
+
 // host returns a client of the node whose sessions a view is of, and puts that node in the frame.
 func (s *site) host(r *http.Request, f *frame) *client.Client {
 	f.On = r.URL.Query().Get("on")

@@ -61,7 +61,7 @@ func tone(state any) string {
 		return "busy"
 	case "delivered", "handed", "accepted":
 		return "info"
-	case "pending", "held", "queued", "open", "connecting", "interrupted", "offered", "unsure":
+	case "pending", "held", "queued", "open", "connecting", "interrupted", "offered", "unsure", "paused":
 		return "wait"
 	case "failed", "rejected", "refused", "denied", "revoked", "incompatible", "missing", "stuck":
 		return "bad"

@@ -181,7 +181,7 @@ func TestALongTranscriptOpensAtItsEnd(t *testing.T) {
 	}
 }
 
-func TestOnlyTheTurnThatRetryWouldRunOffersIt(t *testing.T) {
+func TestOnlyWhatRetryWouldRunOffersIt(t *testing.T) {
 	p := start(t, "alder")[0]
 	room, s := must.Get(p.Client.CreateRoom(t.Context(), "r"))(t), p.session("broken", "false")
 	must.Get(p.Client.Invite(t.Context(), room.ID, api.Invitation{Session: s.ID}))(t)
@@ -191,11 +191,19 @@ func TestOnlyTheTurnThatRetryWouldRunOffersIt(t *testing.T) {
 		must.Get(p.Client.Wait(t.Context(), room.ID, m.ID, nil))(t)
 		ids = append(ids, m.ID)
 	}
-	if body := p.get("room?id="+room.ID, "en"); strings.Count(body, "do/retry-delivery") != 1 || !strings.Contains(body, `value="`+ids[1]) {
-		t.Errorf("the retry is not on the last failure alone:\n%s", body)
+	if body := p.get("room?id="+room.ID, "en"); strings.Count(body, "do/retry-delivery") != 2 {
+		t.Errorf("not each failure has a retry:\n%s", body)
 	}
-	if p.do("retry-delivery", url.Values{"session": {s.ID}, "message": {ids[0]}}).Error == "" {
+	must.Get(p.Client.PauseSession(t.Context(), s.ID))(t) // so that it doesn't fail again
+	retry := url.Values{"session": {s.ID}, "message": {ids[0]}}
+	if out := p.do("retry-delivery", retry); out.Error != "" {
+		t.Error(out.Error)
+	}
+	if p.do("retry-delivery", retry).Error == "" {
 		t.Error("a stale button retried another turn")
+	}
+	if body := p.get("room?id="+room.ID, "en"); strings.Count(body, "do/retry-delivery") != 1 || !strings.Contains(body, `value="`+ids[1]) {
+		t.Errorf("the retry is not on the other failure alone:\n%s", body)
 	}
 }
 

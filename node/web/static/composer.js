@@ -43,6 +43,7 @@ export function startComposer(form) {
     });
     one("#mirror").replaceChildren(...parts, `${draft.text.slice(done)}\n`);
     showWakes();
+    one("#now").ariaPressed = String(Boolean(draft.now));
     if (!picker) return;
     one("#as-task").ariaPressed = String(Boolean(draft.task));
     one("#replying").hidden = !draft.reply;
@@ -154,7 +155,11 @@ export function startComposer(form) {
     input.focus();
   });
   onClick("#as-task", () => {
-    set(changed(draft, { task: !draft.task, reply: undefined }));
+    set(changed(draft, { task: !draft.task, reply: undefined, now: false }));
+    input.focus();
+  });
+  onClick("#now", () => {
+    set(changed(draft, { now: !draft.now, task: false }));
     input.focus();
   });
   onClick("[data-redraft]", (button) => {
@@ -196,6 +201,7 @@ function bodyOf(form, draft) {
   for (const [name, value] of Object.entries(values)) body.set(name, value || "");
   for (const id of new Set(draft.mentions.map((m) => m.id))) body.append("mention", id);
   for (const id of draft.replaces ?? []) body.append("replaces", id);
+  if (draft.now) body.set("now", "");
   if (draft.task) {
     body.set("task", "");
     // A name in front only says who is to have it, and would be wrong once it is handed on.

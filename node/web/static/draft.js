@@ -13,6 +13,7 @@ import { store, stored } from "./storage.js";
  * @property {Mention[]} mentions in the order of the text
  * @property {string} key
  * @property {boolean} [task] it offers a task to the member that it mentions
+ * @property {boolean} [now] it interrupts those that it wakes
  * @property {string[]} [replaces] the refused posts that it was made from
  * @property {{ id: string }} [reply] never with its text, which may be withdrawn
  */
@@ -36,7 +37,7 @@ export function load(place) {
  * @param {Draft} draft
  */
 export function save(place, draft) {
-  store(`draft ${place}`, draft.text || draft.reply || draft.task ? draft : undefined);
+  store(`draft ${place}`, draft.text || draft.reply || draft.task || draft.now ? draft : undefined);
 }
 
 /**
