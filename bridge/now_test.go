@@ -81,7 +81,7 @@ func TestAnInterruptedTurnGetsNoPermission(t *testing.T) {
 			Equal(t, len(s.Config.Approvals.Open(tx)), 0)
 		})
 		synctest.Wait()
-		Equal(t, <-allowed || <-allowed, false)
+		Equal(t, [2]bool{<-allowed, <-allowed}, [2]bool{})
 		Equal(t, s.Engine.Ran(), "write stop then")
 		Contains(t, s.model.prompts[1], prompt.Interrupting)
 	})

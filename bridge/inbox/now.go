@@ -39,7 +39,7 @@ func (in *Inboxes) enqueueNow(tx *store.Tx, d *Delivery) {
 	default:
 		in.interrupt(tx, d, current, asked)
 		switch {
-		case !steers && !(vouched && in.wakes(d.Wake.From.Node.ID)) && othersWait(tx, d):
+		case !steers && (!vouched || !in.wakes(d.Wake.From.Node.ID)) && othersWait(tx, d):
 			d.NotFirst = notTrusted
 		case len(leaders(tx, s.ID)) >= maxLeaders:
 			d.NotFirst = notFewAhead
