@@ -29,8 +29,10 @@ func TestContract(t *testing.T) {
 				s.step("missing program", missingProgram)
 				s.step("garbage on stdout", garbageOnStdout)
 			}
-			s.step("turn", privateTurn)
+			s.step("turn", plainTurn)
 			s.step("tool call", toolCall)
+			s.step("prose answer", proseAnswer)
+			s.step("silence", silence)
 			s.step("permission allowed", func(s scene) { permission(s, true) })
 			s.step("permission denied", func(s scene) { permission(s, false) })
 			s.step("a rule", standingRule)
@@ -48,6 +50,14 @@ func TestContract(t *testing.T) {
 				s.step("crash", programCrash)
 			}
 			s.step("restart", nodeRestart)
+			if e.ID() != rig.Gemini { // which reports the same as for a whole one
+				s.step("truncated answer", truncatedAnswer)
+			}
+			s.step("now", sendNow)
+			s.step("pause", pauseAndResume)
+			s.step("reset and usage limit", reset)
+			s.step("cancelled task", cancelledTask)
+			s.step("withdrawn task", withdrawnTask)
 			s.step("doctor", doctorsTrial) // last, since its own run of the program replaces the recorded pid
 		})
 	}
@@ -73,12 +83,12 @@ read -r request; echo "<html>gibberish $HOME ` + rig.Key + `"; echo '{"type":'`)
 	s.fails(s.mention(model.Say("unreachable")), "protocol|JSON|understood|understand|garbage|unreadable|exited|ended", "gibberish")
 }
 
-func privateTurn(s scene) {
-	m := s.mention(model.Say("Only for my own person."))
-	contains(s.t, "the detail", s.ends(m, api.Done).Detail, "no reply")
-	s.keptHome("Only for my own person")
+func plainTurn(s scene) {
+	m := s.mention(model.Say("Here is my answer."))
+	s.answered(m, "Here is my answer.")
+	s.keptHome()
 	said := func(e api.Entry) bool {
-		return e.Kind == api.EntryOutput && strings.Contains(e.Text, "Only for my own person.")
+		return e.Kind == api.EntryOutput && strings.Contains(e.Text, "Here is my answer.")
 	}
 	must.OK(s.t, unless(slices.ContainsFunc(s.worker.transcript(), said), "the transcript lacks the answer"))
 	r := s.last(s.t, m.Text)

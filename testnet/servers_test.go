@@ -2,6 +2,7 @@ package testnet_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,4 +74,30 @@ func TestAContextThatIsTooSmallFailsTheTurnAndSaysWhatToSet(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAModelThatNeverCallsAToolAnswersAndFallsSilent(t *testing.T) {
+	t.Parallel()
+	polite := tiny.Model{Answer: "Thanks!"}
+	s := onServer(t, polite.LlamaCpp(t, 16<<10), tiny.Name)
+	s.answered(s.alder.post(s.room, "Are the tests green?", s.worker.ID), polite.Answer)
+
+	other := s.birch.newModelAgent("other").joins(s.alder, s.room)
+	opening := s.birch.send(s.room, api.Post{Text: "Hello.", Mentions: []string{s.worker.ID}, As: other.ID})
+	s.answered(opening, polite.Answer)
+	// A turn posts before it ends, so once every delivery is done nothing is left that could start another.
+	var turns int
+	eventually(t, func() error {
+		messages, _ := s.alder.read(s.room)
+		turns = 0
+		for _, m := range messages[slices.IndexFunc(messages, func(m api.Message) bool { return m.ID == opening.ID }):] {
+			for _, d := range m.Deliveries {
+				if turns++; d.State != api.Done {
+					return unless(false, m)
+				}
+			}
+		}
+		return nil
+	})
+	equal(t, "turns", []int{turns}, 2)
 }
