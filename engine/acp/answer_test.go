@@ -1,6 +1,7 @@
 package acp_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -88,5 +89,25 @@ func TestCodexAsleepOnARetryAfterHasMetALimit(t *testing.T) {
 	o := run(t.Context(), open(t, acp.WithPatience(acp.Codex(), time.Millisecond), s), false)
 	if wantLimit(t, o.err, time.Time{}); !o.heard {
 		t.Error("not heard")
+	}
+}
+
+func TestGeminiKeepsAFirstPromptThatIsCancelledDuringACall(t *testing.T) {
+	t.Parallel()
+	server := model.Start(t, model.Steps(model.Shell("touch made")))
+	s := newSession(t, rig.Env(t, server.URL, rig.Gemini))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	a, heard := open(t, acp.Gemini(), s), false
+	_, err := a.Run(ctx, engine.Turn{
+		Prompt: "the first prompt", Heard: func() { heard = true }, Record: func(api.EntryKind, string, string) {},
+		Ask: func(context.Context, engine.Permission) bool { cancel(); return false },
+	})
+	must.OK(t, a.Close())
+	server.Use(func(r model.Request) model.Step {
+		return model.Say(fmt.Sprint(strings.Count(r.Text(model.User), "the first prompt")))
+	})
+	if o := run(t.Context(), open(t, acp.Gemini(), s), false); !errors.Is(err, context.Canceled) || !heard || o.Answer != "1" {
+		t.Errorf("got %v, heard %v, and then %+v", err, heard, o)
 	}
 }
