@@ -29,7 +29,7 @@ func TestAManagerReachesOnlyTheRoutesThatSaySo(t *testing.T) {
 		"POST /v1/sessions/{session}/cancel", "POST /v1/sessions/{session}/retry",
 		"POST /v1/sessions/{session}/pause", "POST /v1/sessions/{session}/resume", "POST /v1/sessions/{session}/reset",
 		"GET /v1/sessions/{session}/retryable", "POST /v1/sessions/{session}/retry-all", "POST /v1/pause", "POST /v1/resume",
-		"POST /v1/rooms/{room}/pause", "POST /v1/rooms/{room}/resume",
+		"POST /v1/rooms/{room}/pause", "POST /v1/rooms/{room}/resume", "GET /v1/inbox", "GET /v1/inbox/items/{item}", "POST /v1/inbox/dismiss",
 		"POST /v1/sessions/{session}/archive", "POST /v1/sessions/{session}/unarchive", "POST /v1/sessions/{session}/rename",
 		"POST /v1/sessions/{session}/preset", "POST /v1/rooms", "GET /v1/rooms/{room}", "DELETE /v1/rooms/{room}",
 		"POST /v1/rooms/{room}/members", "DELETE /v1/rooms/{room}/members/{member}", "POST /v1/rooms/{room}/transfer",

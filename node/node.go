@@ -21,6 +21,7 @@ import (
 	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/attention"
 	"dshnode/node/client"
 	"dshnode/node/config"
 	"dshnode/node/guard"
@@ -56,6 +57,7 @@ type Node struct {
 	rooms     *room.Rooms
 	guard     *guard.Guard
 	notifier  *notify.Notifier
+	inbox     *attention.Inbox
 	metrics   *metrics.Counters
 	health    health.Conditions
 	server    *server.Server
@@ -104,7 +106,8 @@ func (n *Node) run() {
 	network.Go(func() { n.weave.Run(connected) })
 	network.Go(func() { n.rooms.Run(connected) })
 	for _, run := range []func(context.Context){
-		n.approvals.Run, n.desk.Run, n.bridge.Run, n.guard.Run, n.notifier.Run, n.stamper.Run, n.servePage, n.watchHome, n.stopWhenDrained,
+		n.approvals.Run, n.desk.Run, n.bridge.Run, n.guard.Run, n.notifier.Run, n.inbox.Run, n.stamper.Run,
+		n.servePage, n.watchHome, n.stopWhenDrained,
 		func(ctx context.Context) { n.notifier.FollowPeers(ctx, n.store, n.desk, n.weave.Self().ID) },
 	} {
 		parts.Go(func() { run(n.life) })

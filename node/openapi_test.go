@@ -174,6 +174,12 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must.Get(b.Transcript(ctx, "shout", 0, 0))(t)
 	task := must.Get(a.Step(ctx, "release", api.TaskRequest{Action: api.Offer, To: "birch", Text: "review"}))(t)
 	must.Get(b.Task(ctx, "release", task.ID, api.Follow{}))(t)
+	var waiting api.Inbox
+	for len(waiting.Items) == 0 {
+		waiting = must.Get(b.Inbox(ctx, api.Follow{Since: waiting.Cursor, Wait: time.Minute}))(t)
+	}
+	must.Get(b.InboxItem(ctx, waiting.Items[0].ID))(t)
+	must.Get(b.Dismiss(ctx, api.Dismissal{All: true}))(t)
 	must.Get(b.Tasks(ctx, "release", 0))(t)
 	must.Get(b.TasksThatAre(ctx, "release", api.OpenTasks, 0))(t)
 	must.Get(b.Search(ctx, "release", api.Search{Words: "ship"}))(t)

@@ -154,11 +154,11 @@ func TestEvents(t *testing.T) {
 			if change.ID != "" {
 				continue
 			}
-			if opening = append(opening, change.Topic); len(opening) == 4 {
+			if opening = append(opening, change.Topic); len(opening) == 5 {
 				want = api.Change{Topic: api.TopicRoom, ID: must.Get(c.CreateRoom(ctx, face))(t).ID}
 			}
 		}
-		if got := fmt.Sprint(opening); got != "[peer room session approval]" {
+		if got := fmt.Sprint(opening); got != "[peer room session approval inbox]" {
 			t.Errorf("%s: the stream opened with %s", face, got)
 		}
 	}

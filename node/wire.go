@@ -9,6 +9,7 @@ import (
 	"dshnode/engine/proc"
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/attention"
 	"dshnode/node/audit"
 	"dshnode/node/doctor"
 	"dshnode/node/guard"
@@ -28,10 +29,14 @@ func (n *Node) wire() (err error) {
 	n.approvals = approval.New(n.store, self, n.logOf("approval"))
 	n.notifier = notify.New(proc.Program{Command: cfg.Notify, Dir: n.home.Dir, Env: append(slices.Clone(env), "DSHNODE_HOME="+n.home.Dir)})
 	n.approvals.Observe(n.notifier.Observe)
+	// The inbox reads the parts that report to it, so it is made after them.
+	stalled := func(tx *store.Tx, r api.StallReport) { n.inbox.Stalled(tx, r) }
 	n.bridge, err = bridge.New(bridge.Config{
 		Store: n.store, Approvals: n.approvals, Peers: n.weave, Self: self, Log: n.logOf("bridge"),
 		Home: n.home.Dir, Env: env, Switch: n.engines, Executable: n.options.Executable, Audit: audit.Append,
 		Tools:              func(token string) []engine.Tool { return mcp.Tools(n.Client(token)) },
+		Stalled:            stalled,
+		Paused:             func(tx *store.Tx, s api.Session) { n.inbox.Paused(tx, s) },
 		UserServers:        cfg.UserServers,
 		KeepAnswers:        !cfg.PostAnswers,
 		ApprovalTTL:        cfg.ApprovalTTL,
@@ -51,6 +56,7 @@ func (n *Node) wire() (err error) {
 		Store: n.store, Approvals: n.approvals, Peers: n.weave, Sessions: n.bridge, Self: self, Log: n.logOf("room"),
 		CacheSize: cfg.CacheSize, WakeBudget: cfg.WakeBudget, DeliveryTTL: cfg.DeliveryTTL,
 		Sign: n.weave.Sign, Check: weave.CheckSignature, Mentioned: n.notifier.Mentioned,
+		Stalled: stalled, Refused: func(tx *store.Tx, it api.InboxItem) { n.inbox.Announce(tx, it) },
 	})
 	if err != nil {
 		return err
@@ -60,6 +66,9 @@ func (n *Node) wire() (err error) {
 		Store: n.store, Approvals: n.approvals, Rooms: n.rooms, Bridge: n.bridge, Weave: n.weave, HoldFor: cfg.DeliveryTTL, Log: n.logOf("guard"),
 	})
 	n.desk = approval.NewDesk(n.approvals, n.weave, n.guard.Decide)
+	n.inbox = attention.New(attention.Config{
+		Store: n.store, Self: self, Peers: n.weave, Desk: n.desk, Rooms: n.rooms, Bridge: n.bridge, Tell: n.notifier.Waits, Log: n.logOf("inbox"),
+	})
 
 	auditor := audit.Observer{Self: self, Peer: n.weave.Peer, Session: n.bridge.Session}
 	n.approvals.Observe(auditor.Approval)
@@ -73,7 +82,7 @@ func (n *Node) wire() (err error) {
 	n.health = n.conditions()
 	n.server = server.New(n.life, server.Parts{
 		Home: n.home, Store: n.store, Weave: n.weave, Rooms: n.rooms, Bridge: n.bridge, Engines: n.engines,
-		Approvals: n.approvals, Desk: n.desk, Guard: n.guard, Metrics: n.metrics, Door: n.door,
+		Approvals: n.approvals, Desk: n.desk, Inbox: n.inbox, Guard: n.guard, Metrics: n.metrics, Door: n.door,
 		Status: n.statusFor, Down: n.release, Drain: n.drain, Log: n.logOf("http"),
 		Doctor: doctor.Doctor{
 			Home: n.home, Store: n.store, Weave: n.weave, Bridge: n.bridge, Engines: n.engines, Health: n.health,

@@ -1,6 +1,8 @@
 package room
 
 import (
+	"time"
+
 	"dshnode/node/api"
 	"dshnode/node/approval"
 	"dshnode/node/store"
@@ -31,7 +33,9 @@ func (rs *Rooms) showApproval(tx *store.Tx, a approval.Record) {
 	if !ok || a.Handler == askedAdd { // until it is allowed, that session is nothing to the room
 		return
 	}
-	r.destination().showApproval(a.Public())
+	shown := a.Public()
+	shown.Asked = time.Time{}
+	r.destination().showApproval(shown)
 }
 
 // cancelApprovals withdraws this node's questions about a room that it is no longer in. A running

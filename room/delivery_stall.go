@@ -99,7 +99,8 @@ func (r deliverer) reportStall(asker api.Member, s api.Stall) {
 		return
 	}
 	seq, _ := r.timeline().SeqOf(s.Message)
-	r.offer(node, offer{Seq: seq, Session: node, Stall: &api.StallReport{Stall: s, Asker: asker}})
+	_, last, _ := r.timeline().TaskSteps(s.Task)
+	r.offer(node, offer{Seq: seq, Session: node, Stall: &api.StallReport{Stall: s, Step: last.Seq, Asker: asker}})
 	r.dispatchLater()
 }
 

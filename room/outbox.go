@@ -120,6 +120,7 @@ func (r outbox) dequeue(number uint64, u unsent, refusal string) {
 		}
 		b.Refused++
 		r.tx.Put(r.key(refusals).Str(id), u)
+		attention(r).announceRefusal(u)
 	}
 	r.tx.Put(r.key(outboxStates), b)
 	r.changed()

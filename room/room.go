@@ -59,7 +59,7 @@ type Sessions interface {
 	Current(tx *store.Tx, session string) (api.Wake, bool)
 }
 
-// Config is what rooms need. Every field but Mentioned and Stalled is required.
+// Config is what rooms need. Every field is required, unless it may be nil.
 type Config struct {
 	Store       *store.Store
 	Approvals   *approval.Book
@@ -75,6 +75,8 @@ type Config struct {
 	Check timeline.Checker
 	// Mentioned, which may be nil, is told of each mention of the node's person. It must not block.
 	Mentioned func(api.Wake)
+	// Refused, which may be nil, is told of each queued post that the owner will not take.
+	Refused func(*store.Tx, api.InboxItem)
 	// Stalled, which may be nil, is told of work that the node's person must hear has stopped.
 	Stalled func(*store.Tx, api.StallReport)
 }

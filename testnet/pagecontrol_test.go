@@ -84,7 +84,7 @@ func TestPageSettings(t *testing.T) {
 	s.Click("#settings [value=zh-Hans]", "")
 	s.See("h1", "房间")
 	s.Click("#settings [value=en]", "")
-	s.See("h1", "Rooms")
+	s.See("h1", "Inbox")
 }
 
 func TestPageNotifiesOnlyWhenAskedAndInTheBackground(t *testing.T) {
@@ -123,6 +123,7 @@ func TestPageCreatesLeavesAndDeletesRooms(t *testing.T) {
 	s.Click(".steps [data-open=new-room]", "")
 	s.Gone("#new-room [name=on]", "") // birch would refuse
 	s.Click("#new-room [data-close]", "")
+	s.nav("rooms")
 	s.Click(".bar [data-open=new-room]", "")
 	s.Type("#new-room [name=name]", "mine\r")
 	s.Click("#silent [data-open=drawer]", "")

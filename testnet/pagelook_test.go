@@ -63,7 +63,7 @@ func TestPageFitsAFinger(t *testing.T) {
 	s := alder.openPage(b)
 	s.SetLook(browser.Look{Touch: true, Width: 390, Height: 844})
 	in := "?id=" + room
-	for _, view := range []string{"", "approvals", "sessions", "session?id=" + asked.Session, "peers", "tasks" + in, "search" + in + "&q=hello", "replay" + in, "audit" + in, "room" + in} {
+	for _, view := range []string{"", "rooms", "approvals", "sessions", "session?id=" + asked.Session, "peers", "tasks" + in, "search" + in + "&q=hello", "replay" + in, "audit" + in, "room" + in} {
 		s.Go(s.home + view)
 		equal(t, "what is too small in "+view, browser.Eval[[]string](s.Tab, `(
 			document.querySelectorAll("dialog").forEach(dialog => dialog.show()),

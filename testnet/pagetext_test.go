@@ -72,6 +72,7 @@ func TestPageKeepsAPeersTextInert(t *testing.T) {
 	}
 
 	s := alder.openPage(b)
+	s.nav("rooms")
 	s.inert(t, "main [data-room]", "room", "main [data-room]", "node", "#side [data-room]", "room")
 	s.nav("peers")
 	s.inert(t, "[data-peer] h2", "node", "[data-peer] small", "v")

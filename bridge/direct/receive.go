@@ -93,6 +93,7 @@ func (ds *Sends) route(tx *store.Tx, d *inbox.Delivery, trusted bool) error {
 		return api.Errorf(api.Forbidden, "the person at %s takes only one answer to each of their messages; use a room", ds.cfg.Self.Name)
 	case forPerson:
 		d.Delivered = true
+		noteUnread(tx, d)
 		ds.cfg.Inboxes.Set(tx, d, api.Done, "for the person, who reads it with `dshnode session messages`")
 	case !allowed:
 		return ds.askToSend(tx, d)

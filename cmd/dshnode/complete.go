@@ -93,6 +93,9 @@ func (a *app) candidates(ctx context.Context, name string, cmd *cobra.Command, a
 	case "ROOM":
 		rooms, _ := a.node.Rooms(ctx)
 		return named(rooms, func(r api.Room) (string, string, string) { return r.ID, r.Name, "on " + r.Owner.Name })
+	case "ITEM":
+		list, _ := a.node.Inbox(ctx, api.Follow{})
+		return named(list.Items, func(it api.InboxItem) (string, string, string) { return it.ID, it.ID, it.Summary })
 	case "PEER":
 		peers, _ := a.node.Peers(ctx)
 		return named(peers, func(p api.Peer) (string, string, string) { return p.ID, p.Name, string(p.State) })

@@ -50,6 +50,7 @@ type StallReport struct {
 	Stall
 	Room  *RoomRef  `json:"room,omitempty"` // nil for a direct send
 	Seq   uint64    `json:"seq,omitempty"`  // the message's place in the room
+	Step  uint64    `json:"step,omitempty"` // the place of the last step that its task had taken
 	Asker Member    `json:"asker"`
 	Since time.Time `json:"since"`
 }

@@ -57,6 +57,7 @@ type Approval struct {
 	// PeerSession takes the place of Session in a peer's approval, whose word for an id could be one of ours.
 	PeerSession string    `json:"peerSession,omitempty"`
 	EndedAt     time.Time `json:"endedAt,omitzero"` // in the lists of those that ended lately
+	Asked       time.Time `json:"asked,omitzero"`   // when it opened; a room's copy has the time of its event instead
 }
 
 // Public returns the approval without what only those who may decide it see.

@@ -155,6 +155,9 @@ func (s DeliveryState) Open() bool {
 	return s == Pending || s == Held || s == Delivered || s == Running
 }
 
+// Retriable reports whether a delivery that has ended so is of the kind that a person can run again.
+func (s DeliveryState) Retriable() bool { return s == Failed || s == Interrupted }
+
 // Delivery is the state of a message for one of the sessions that it mentions.
 type Delivery struct {
 	To     string        `json:"to"`

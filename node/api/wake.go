@@ -96,10 +96,16 @@ const (
 	TopicRoom     Topic = "room"
 	TopicSession  Topic = "session"
 	TopicApproval Topic = "approval"
+	TopicInbox    Topic = "inbox" // only what the inbox alone has; most of it changes with the other topics
 )
 
 // Change says that something has changed, and not how: whoever cares reads it again.
 type Change struct {
 	Topic Topic  `json:"topic"`
 	ID    string `json:"id"` // empty if anything of the topic may have changed
+}
+
+// AnyChange returns a change for each topic, with no id.
+func AnyChange() []Change {
+	return []Change{{Topic: TopicPeer}, {Topic: TopicRoom}, {Topic: TopicSession}, {Topic: TopicApproval}, {Topic: TopicInbox}}
 }

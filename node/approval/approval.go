@@ -35,13 +35,12 @@ const (
 // Record is an approval with what its asker needs in order to act on the answer.
 type Record struct {
 	api.Approval
-	Asked   time.Time `json:"asked"`
-	Seed    string    `json:"seed"`              // from which its id is derived
-	Decider string    `json:"decider,omitempty"` // the id of the node that DecidedBy names
-	Peer    string    `json:"peer,omitempty"`    // the peer that caused it, if one did
-	Handler string    `json:"handler,omitempty"` // the name under which its Handler is registered
-	Subject string    `json:"subject,omitempty"` // for the handler: what it is about
-	Reason  string    `json:"reason,omitempty"`  // with which it was denied
+	Seed    string `json:"seed"`              // from which its id is derived
+	Decider string `json:"decider,omitempty"` // the id of the node that DecidedBy names
+	Peer    string `json:"peer,omitempty"`    // the peer that caused it, if one did
+	Handler string `json:"handler,omitempty"` // the name under which its Handler is registered
+	Subject string `json:"subject,omitempty"` // for the handler: what it is about
+	Reason  string `json:"reason,omitempty"`  // with which it was denied
 }
 
 // Handler acts on an approval that has ended, in the transaction that ends it. An error leaves the

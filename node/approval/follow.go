@@ -104,11 +104,11 @@ func (p proven) vet(peer api.Peer) (api.Approval, bool) {
 	fitsJSON := func(t time.Time) bool { return t.UTC().Year() > 0 && t.UTC().Year() <= 9999 }
 	states := []api.ApprovalState{api.ApprovalOpen, api.ApprovalAllowed, api.ApprovalDenied, api.ApprovalExpired, api.ApprovalCancelled}
 	sound := a.ID == idOf(peer.ID, p.Seed) && slices.Contains(api.ApprovalKinds(), a.Kind) && slices.Contains(states, a.State) &&
-		len(a.Detail)+len(a.Rule) <= maxDetail && fitsJSON(a.ExpiresAt) && fitsJSON(a.EndedAt)
+		len(a.Detail)+len(a.Rule) <= maxDetail && fitsJSON(a.ExpiresAt) && fitsJSON(a.EndedAt) && fitsJSON(a.Asked)
 	shown := api.Approval{
 		ID: a.ID, Kind: a.Kind, Node: peer.Ref(), Requester: line(a.Requester), Capability: line(a.Capability),
 		Detail: a.Detail, State: a.State, ExpiresAt: a.ExpiresAt.UTC(), Action: line(a.Action), Rule: a.Rule, RuleFor: line(a.RuleFor),
-		Workspace: usertext.InertExcerpt(a.Workspace, maxPath),
+		Workspace: usertext.InertExcerpt(a.Workspace, maxPath), Asked: a.Asked.UTC(),
 	}
 	if api.SessionID.Valid(a.Session) {
 		shown.PeerSession = a.Session

@@ -1,4 +1,4 @@
-// Package notify runs the user's notify command when an approval or a mention waits for them.
+// Package notify runs the user's notify command when something waits for them.
 package notify
 
 import (
@@ -30,10 +30,11 @@ const (
 
 // notification is what the notify command reads.
 type notification struct {
-	Kind     string        `json:"kind"` // approval or mention
-	Summary  string        `json:"summary"`
-	Approval *api.Approval `json:"approval,omitempty"`
-	Mention  *api.Wake     `json:"mention,omitempty"`
+	Kind     string         `json:"kind"` // as in the inbox
+	Summary  string         `json:"summary"`
+	Approval *api.Approval  `json:"approval,omitempty"`
+	Mention  *api.Wake      `json:"mention,omitempty"`
+	Item     *api.InboxItem `json:"item,omitempty"` // for every other kind
 }
 
 // Notifier runs the notify command, for one notification at a time. Nothing waits for it.
@@ -56,6 +57,11 @@ func New(program proc.Program) *Notifier {
 // Mentioned announces a mention of the person.
 func (t *Notifier) Mentioned(w api.Wake) {
 	t.add(notification{Kind: "mention", Summary: fmt.Sprintf("%s mentioned you in %s", w.From.Alias, w.Room.Name), Mention: &w})
+}
+
+// Waits announces an item of the inbox.
+func (t *Notifier) Waits(it api.InboxItem) {
+	t.add(notification{Kind: string(it.Kind), Summary: it.Summary, Item: &it})
 }
 
 func (t *Notifier) asked(a api.Approval) {

@@ -120,7 +120,7 @@ func down(c *call, in downOptions) (stream, error) {
 // on every change needs no other way to start, or to catch up after a break.
 func streamEvents(c *call, _ none) (stream, error) {
 	return func(w http.ResponseWriter) error {
-		changes := []api.Change{{Topic: api.TopicPeer}, {Topic: api.TopicRoom}, {Topic: api.TopicSession}, {Topic: api.TopicApproval}}
+		changes := api.AnyChange()
 		watcher := c.Store.Watch(changes...)
 		defer watcher.Close()
 		w.Header().Set("Content-Type", "text/event-stream")

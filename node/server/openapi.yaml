@@ -8,6 +8,10 @@ components:
         action:
           description: 'Of a permission: read, write, execute, fetch or other.'
           type: string
+        asked:
+          description: When it opened; a room's copy has the time of its event instead.
+          format: date-time
+          type: string
         capability:
           description: What is asked for, in words that a room may see.
           type: string
@@ -352,6 +356,33 @@ components:
       - expired
       - dropped
       type: string
+    Dismissal:
+      additionalProperties: false
+      description: 'Dismissal asks to clear items of the inbox: those with these ids, or all that can be cleared.'
+      properties:
+        all:
+          type: boolean
+        ids:
+          description: For a mention, its message's id will do.
+          items:
+            type: string
+          type: array
+      type: object
+    Dismissed:
+      additionalProperties: false
+      description: Dismissed is the answer to a Dismissal.
+      properties:
+        dismissed:
+          format: int64
+          type: integer
+        left:
+          description: Items that still wait.
+          format: int64
+          type: integer
+      required:
+      - dismissed
+      - left
+      type: object
     Drain:
       additionalProperties: false
       description: Drain describes a node that starts no new turn, and stops when the running ones have ended.
@@ -590,6 +621,116 @@ components:
       - rooms
       - skipped
       type: object
+    Inbox:
+      additionalProperties: false
+      description: Inbox is all that waits for a node's person.
+      properties:
+        cursor:
+          description: The next `since`; it tells lists apart, and has no order.
+          format: int64
+          minimum: 0
+          type: integer
+        items:
+          description: By kind, and then oldest first.
+          items:
+            $ref: '#/components/schemas/InboxItem'
+          type: array
+        omitted:
+          description: Older items that did not fit.
+          format: int64
+          type: integer
+      required:
+      - items
+      - cursor
+      type: object
+    InboxItem:
+      additionalProperties: false
+      description: InboxItem is one thing that waits for a node's person.
+      properties:
+        approval:
+          type: string
+        command:
+          description: Command deals with it, and is safe to paste into a shell.
+          type: string
+        detail:
+          description: The reason.
+          type: string
+        from:
+          allOf:
+          - $ref: '#/components/schemas/Member'
+          description: Who wrote the message, or offered the task.
+        id:
+          description: The same for as long as it waits.
+          type: string
+        kind:
+          $ref: '#/components/schemas/InboxKind'
+        message:
+          description: A message's id.
+          type: string
+        node:
+          allOf:
+          - $ref: '#/components/schemas/NodeRef'
+          description: Node is where an approval waits.
+        retry:
+          description: Retry says that the delivery of Message can be run again.
+          type: boolean
+        room:
+          description: Its room's name; empty if it has none.
+          type: string
+        roomId:
+          type: string
+        runOn:
+          description: RunOn names the node on which Command must be run, if the caller's own can't do it.
+          type: string
+        seq:
+          description: Its place in the room.
+          format: int64
+          minimum: 0
+          type: integer
+        since:
+          format: date-time
+          type: string
+        stale:
+          description: Stale says why it may have been dealt with already.
+          type: string
+        state:
+          allOf:
+          - $ref: '#/components/schemas/DeliveryState'
+          description: How the delivery ended.
+        summary:
+          description: One line, without any message's text.
+          type: string
+        task:
+          type: string
+        text:
+          description: Text is the start of a mention, a refused post or a task. Reading one item gives all of a mention.
+          type: string
+        to:
+          allOf:
+          - $ref: '#/components/schemas/Member'
+          description: The recipient, the assignee, or the session that is paused.
+        until:
+          description: When a pause ends by itself, or an approval expires.
+          format: date-time
+          type: string
+      required:
+      - kind
+      - room
+      - summary
+      - since
+      - id
+      - command
+      type: object
+    InboxKind:
+      description: InboxKind says what sort of thing waits for the person.
+      enum:
+      - approval
+      - paused
+      - task
+      - delivery
+      - refused
+      - mention
+      type: string
     Invitation:
       additionalProperties: false
       description: Invitation asks to add a member to a room.
@@ -2084,6 +2225,7 @@ components:
       - room
       - session
       - approval
+      - inbox
       type: string
     Transcript:
       additionalProperties: false
@@ -2687,6 +2829,97 @@ paths:
       tags:
       - Rooms
       x-callers: person
+  /v1/inbox:
+    get:
+      operationId: inbox
+      parameters:
+      - description: The cursor of the previous answer. It waits for the list to differ from that one.
+        in: query
+        name: since
+        schema:
+          format: int64
+          minimum: 0
+          type: integer
+      - description: Seconds to wait if there is nothing yet.
+        in: query
+        name: wait
+        schema:
+          maximum: 3600
+          minimum: 0
+          type: number
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Inbox'
+          description: The newest 200 of each kind. It asks no other node.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: List all that waits for the person
+      tags:
+      - The inbox
+      x-callers: person
+      x-on-peer: true
+  /v1/inbox/dismiss:
+    post:
+      operationId: dismiss
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Dismissal'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Dismissed'
+          description: How many were cleared. What they were about stays as it is.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Clear failed deliveries and stuck tasks from the inbox, and mark mentions read
+      tags:
+      - The inbox
+      x-callers: person
+      x-on-peer: true
+  /v1/inbox/items/{item}:
+    get:
+      operationId: inboxItem
+      parameters:
+      - description: The id of an item of the inbox.
+        in: path
+        name: item
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/InboxItem'
+          description: The item. A mention has its whole text, and stays unread.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Show one item of the inbox
+      tags:
+      - The inbox
+      x-callers: person
+      x-on-peer: true
   /v1/openapi.yaml:
     get:
       operationId: describe

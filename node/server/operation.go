@@ -15,7 +15,7 @@ func Operations() (all []Operation) {
 		name       string
 		operations []declaration
 	}{
-		{"The node", nodeOperations()}, {"Peers", peerOperations()}, {"Approvals", approvalOperations()},
+		{"The node", nodeOperations()}, {"Peers", peerOperations()}, {"The inbox", inboxOperations()}, {"Approvals", approvalOperations()},
 		{"Sessions", sessionOperations()},
 		{"Steering", steeringOperations()}, {"Attached sessions", attachedOperations()}, {"Rooms", roomOperations()},
 		{"Messages and tasks", messageOperations()}, {"Replies to direct sends", replyOperations()}, {"History", historyOperations()},

@@ -26,6 +26,7 @@ import (
 	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/attention"
 	"dshnode/node/client"
 	"dshnode/node/doctor"
 	"dshnode/node/guard"
@@ -52,6 +53,7 @@ type Parts struct {
 	Engines   *engine.Switch
 	Approvals *approval.Book
 	Desk      *approval.Desk
+	Inbox     *attention.Inbox
 	Guard     *guard.Guard
 	Doctor    doctor.Doctor
 	Metrics   *metrics.Counters

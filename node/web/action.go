@@ -51,6 +51,7 @@ func (s *site) actions() map[string]action {
 		"pause-session": s.pauseSession, "resume-session": s.resumeSession, "pause-all": s.pauseAll, "resume-all": s.resumeAll,
 		"steer-room": s.steerRoom, "drain": s.drain,
 		"ticket": s.ticket, "cancel-ticket": s.cancelTicket, "redeem": s.redeem, "grant": s.grant, "rename-peer": s.renamePeer, "unpair": s.unpair,
+		"dismiss":  s.dismiss,
 		"language": prefer(languageCookie), "theme": prefer(themeCookie),
 	}
 }

@@ -29,6 +29,7 @@ type frame struct {
 	Rooms     []api.Room
 	Approvals []api.Approval
 	Ended     []api.Approval // the recent ones
+	Inbox     api.Inbox
 	Peers     []api.Peer
 	On        string // the id of the peer whose sessions are in view
 	Giver     string // the id of the node whose transfer of the room this view follows
@@ -57,6 +58,9 @@ func (s *site) frame(r *http.Request, view string) (f *frame, err error) {
 	}
 	f.tellPeersApart()
 	if f.Approvals, err = s.node.Approvals(r.Context()); err != nil {
+		return f, err
+	}
+	if f.Inbox, err = s.node.Inbox(r.Context(), api.Follow{}); err != nil {
 		return f, err
 	}
 	f.Ended, err = s.node.RecentApprovals(r.Context())
@@ -118,14 +122,8 @@ func (f *frame) Unread() (n int) {
 	return n
 }
 
-// Calls counts what asks for the person: open approvals and unread mentions.
-func (f *frame) Calls() int {
-	n := len(f.Approvals)
-	for _, r := range f.Rooms {
-		n += r.Mentions
-	}
-	return n
-}
+// Calls counts what waits in the inbox.
+func (f *frame) Calls() int { return len(f.Inbox.Items) + f.Inbox.Omitted }
 
 // Local returns t in the browser's time zone.
 func (f *frame) Local(t time.Time) time.Time { return t.In(f.zone) }

@@ -40,11 +40,11 @@ func (s *site) createRoom(ctx context.Context, f form) (outcome, error) {
 }
 
 func (s *site) leaveRoom(ctx context.Context, f form) (outcome, error) {
-	return outcome{Go: "./"}, s.node.LeaveRoom(ctx, f.Get("room"))
+	return outcome{Go: "rooms"}, s.node.LeaveRoom(ctx, f.Get("room"))
 }
 
 func (s *site) deleteRoom(ctx context.Context, f form) (outcome, error) {
-	return outcome{Go: "./"}, s.node.DeleteRoom(ctx, f.Get("room"))
+	return outcome{Go: "rooms"}, s.node.DeleteRoom(ctx, f.Get("room"))
 }
 
 func (s *site) markRead(ctx context.Context, f form) (outcome, error) {

@@ -172,5 +172,6 @@ func (s *site) step(ctx context.Context, f form) (outcome, error) {
 	sum := sha256.Sum256([]byte(f.Encode()))
 	return done(s.node.Step(ctx, f.Get("room"), api.TaskRequest{
 		Action: api.TaskAction(f.Get("step")), Task: f.Get("task"), To: f.Get("to"), Text: typed(f.Get("text")), Key: fmt.Sprintf("%x", sum[:16]),
+		As: f.Get("as"),
 	}))
 }

@@ -35,7 +35,8 @@ type site struct {
 func New(c *client.Client) http.Handler {
 	s := &site{node: c, languages: sync.OnceValue(loadLanguages)}
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", s.view("rooms", nil))
+	mux.Handle("GET /{$}", s.view("inbox", s.inbox))
+	mux.Handle("GET /rooms", s.view("rooms", nil))
 	mux.Handle("GET /room", s.view("room", s.room))
 	mux.Handle("GET /tasks", s.view("tasks", s.tasks))
 	mux.Handle("GET /search", s.view("search", s.search))

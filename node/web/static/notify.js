@@ -1,4 +1,4 @@
-// Desktop notifications of approvals and mentions, for a person who has turned them on.
+// Desktop notifications of what comes into the inbox, for a person who has turned them on.
 
 import { all, home, one, onClick } from "./dom.js";
 
@@ -6,7 +6,7 @@ const setting = `notify:${home}`;
 
 const wanted = () => "Notification" in window && Notification.permission === "granted" && localStorage.getItem(setting) !== null;
 
-/** What asks for the person now: how often, by the id of its approval or room. */
+/** What asks for the person now: how often, by the id of its approval, room or item. */
 const counts = () => new Map(all("#calls a").map((call) => [call.id, Number(call.dataset.count)]));
 
 function showSetting() {

@@ -1,0 +1,75 @@
+package attention
+
+import (
+	"regexp"
+	"strings"
+
+	"dshnode/node/api"
+)
+
+// plainWord is what a shell leaves alone, and no command takes for a flag.
+var plainWord = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+
+// Advise gives each item of the inbox of the node whose the command with which this node's person deals with it.
+// Any that an item had is discarded, so a peer's list can't suggest a command of its own.
+func (in *Inbox) Advise(items []api.InboxItem, whose api.NodeRef) {
+	for i, it := range items {
+		items[i] = in.advised(it, whose)
+	}
+}
+
+// remedy is a command, and the node that must act.
+type remedy struct {
+	words []string
+	on    api.NodeRef
+	needs api.Grant // with which another node's person can do it; empty if none can
+}
+
+func remedyFor(it api.InboxItem, whose api.NodeRef) remedy {
+	switch {
+	case it.Kind == api.InboxApproval:
+		return remedy{[]string{"approval", "allow", it.Approval}, it.Node, api.GrantApprove}
+	case it.Kind == api.InboxPaused:
+		return remedy{[]string{"session", "resume", it.To.ID}, whose, api.GrantManage}
+	case it.Kind == api.InboxRefused:
+		return remedy{[]string{"room", "withdraw", it.RoomID, it.Message}, whose, ""}
+	case it.Kind == api.InboxMention:
+		return remedy{[]string{"inbox", "read", it.ID}, whose, api.GrantManage}
+	case it.Retry:
+		return remedy{[]string{"session", "retry", it.To.ID, "--message", it.Message}, it.To.Node, api.GrantManage}
+	case it.Kind == api.InboxTask && it.From.Node.ID == whose.ID && it.From.Kind == api.KindSession:
+		return remedy{[]string{"task", "cancel", it.RoomID, it.Task, "--as", it.From.ID}, whose, ""}
+	case it.Kind == api.InboxTask:
+		return remedy{[]string{"task", "cancel", it.RoomID, it.Task}, whose, ""}
+	}
+	return remedy{[]string{"inbox", "dismiss", it.ID}, whose, api.GrantManage}
+}
+
+func (in *Inbox) advised(it api.InboxItem, whose api.NodeRef) api.InboxItem {
+	r := remedyFor(it, whose)
+	it.Command, it.RunOn = "", ""
+	for _, word := range r.words {
+		if !plainWord.MatchString(word) && word != "--message" && word != "--as" {
+			return it // only a peer's malformed id could be such a word
+		}
+	}
+	switch peer, paired := in.cfg.Peers.Peer(r.on.ID); {
+	case r.on.ID == in.cfg.Self.ID:
+	case !paired:
+		it.RunOn = r.on.Name
+	case r.needs == "" || !peer.Gave(r.needs):
+		it.RunOn = peer.Name
+	case r.needs == api.GrantManage: // an approval's id finds its node by itself
+		r.words = append(r.words, "--peer", in.refOf(peer))
+	}
+	it.Command = "dshnode " + strings.Join(r.words, " ")
+	return it
+}
+
+// refOf returns a peer's name if that finds it and needs no quoting, and otherwise its id.
+func (in *Inbox) refOf(peer api.Peer) string {
+	if found, _ := in.cfg.Peers.FindPeer(peer.Name); found.ID == peer.ID && plainWord.MatchString(peer.Name) {
+		return peer.Name
+	}
+	return peer.ID
+}

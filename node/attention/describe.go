@@ -1,0 +1,89 @@
+package attention
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/usertext"
+)
+
+// describe gives its id and its summary to an item that has only its facts.
+func describe(it api.InboxItem) api.InboxItem {
+	it.Detail = withoutAdvice(it.Detail)
+	it.ID, it.Summary = idOf(it), usertext.Inert(summary(it))
+	return it
+}
+
+// withoutAdvice drops the clauses of a reason that name a command, since an item has the exact one.
+func withoutAdvice(detail string) string {
+	reason, _, _ := strings.Cut(detail, "; `dshnode ")
+	return reason
+}
+
+func idOf(it api.InboxItem) string {
+	switch kind := string(it.Kind); {
+	case it.Kind == api.InboxTask:
+		return api.ItemID.Derive(kind, it.RoomID, it.Task)
+	case it.Kind == api.InboxMention && it.RoomID != "": // a link knows no more of one that has left its cache
+		return api.ItemID.Derive(kind, it.RoomID, strconv.FormatUint(it.Seq, 10))
+	default:
+		return api.ItemID.Derive(kind, it.RoomID, it.Approval, it.Message, it.To.ID)
+	}
+}
+
+func summary(it api.InboxItem) string {
+	where := ""
+	if it.Room != "" {
+		where = " in " + it.Room
+	}
+	switch it.Kind {
+	case api.InboxApproval:
+		return fmt.Sprintf("%s on %s needs approval: %s", it.From.Alias, it.Node.Name, it.Detail)
+	case api.InboxPaused:
+		if it.Until.IsZero() {
+			return because(it.To.Alias+" is paused", it.Detail)
+		}
+		return because(fmt.Sprintf("%s is paused until %s", it.To.Alias, it.Until.UTC().Format(time.DateOnly+" 15:04 UTC")), it.Detail)
+	case api.InboxTask:
+		return fmt.Sprintf("the task for %s%s is stuck: %s", it.To.Alias, where, whyStuck(it))
+	case api.InboxDelivery:
+		return because(fmt.Sprintf("the message from %s to %s%s %s", it.From.Alias, it.To.Alias, where, ended(it.State)), it.Detail)
+	case api.InboxRefused:
+		return because(fmt.Sprintf("the post of %s%s was refused", it.From.Alias, where), it.Detail)
+	case api.InboxMention:
+	}
+	switch {
+	case it.RoomID == "":
+		return because(it.From.Alias+" sent you a direct message", it.Detail)
+	case it.From.Alias == "":
+		return "you were mentioned" + where
+	}
+	return it.From.Alias + " mentioned you" + where
+}
+
+func whyStuck(it api.InboxItem) string {
+	if it.State == "" {
+		return it.Detail
+	}
+	if it.State == api.Done {
+		return "its turn ended without a report"
+	}
+	return because("its delivery "+ended(it.State), it.Detail)
+}
+
+func ended(state api.DeliveryState) string {
+	if state == api.Failed || state == api.Expired {
+		return string(state)
+	}
+	return "was " + string(state)
+}
+
+func because(what, detail string) string {
+	if detail == "" {
+		return what
+	}
+	return what + ": " + detail
+}

@@ -1,0 +1,109 @@
+package attention
+
+import (
+	"slices"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+const (
+	dismissals = store.Key("i/dismissed/") // an item's id → its Since, which is another if it fails again
+
+	batch = 500 // items in one update
+)
+
+// Dismiss clears items, and changes nothing that they are about. To dismiss a mention is to mark it read. If
+// an id is wrong, it clears none.
+func (in *Inbox) Dismiss(d api.Dismissal) (api.Dismissed, error) {
+	if d.All == (len(d.IDs) > 0) {
+		return api.Dismissed{}, api.Errorf(api.Invalid, "give either the ids of some items, or all")
+	}
+	items, err := in.waiting()
+	if err != nil {
+		return api.Dismissed{}, err
+	}
+	chosen, err := choose(items, d)
+	if err != nil {
+		return api.Dismissed{}, err
+	}
+	if err := in.forgetSpent(); err != nil {
+		return api.Dismissed{}, err
+	}
+	for part := range slices.Chunk(chosen, batch) {
+		if err := in.cfg.Store.Update(func(tx *store.Tx) error {
+			for _, it := range part {
+				in.dismiss(tx, it)
+			}
+			tx.Notify(api.TopicInbox, "")
+			return nil
+		}); err != nil {
+			return api.Dismissed{}, err
+		}
+	}
+	return api.Dismissed{Dismissed: len(chosen), Left: len(items) - len(chosen)}, nil
+}
+
+func choose(items []api.InboxItem, d api.Dismissal) (chosen []api.InboxItem, _ error) {
+	if d.All {
+		return slices.DeleteFunc(slices.Clone(items), func(it api.InboxItem) bool { return !it.Dismissible() }), nil
+	}
+	for _, id := range d.IDs {
+		switch it, err := find(items, id); {
+		case err != nil:
+			return nil, err
+		case !it.Dismissible():
+			return nil, api.Errorf(api.Conflict, "an item of the kind %s stays until it is dealt with; `dshnode inbox` gives the command", it.Kind)
+		case !slices.ContainsFunc(chosen, func(other api.InboxItem) bool { return other.ID == it.ID }):
+			chosen = append(chosen, it)
+		}
+	}
+	return chosen, nil
+}
+
+func (in *Inbox) dismiss(tx *store.Tx, it api.InboxItem) {
+	switch {
+	case it.Kind != api.InboxMention:
+		tx.Put(dismissals.Str(it.ID), it.Since)
+	case it.RoomID != "":
+		in.cfg.Rooms.ReadMention(tx, it.RoomID, it.Seq)
+	default:
+		in.cfg.Bridge.Direct.MarkRead(tx, it.Message)
+	}
+}
+
+func dismissed(tx *store.Tx, it api.InboxItem) bool {
+	since, ok := store.Get[time.Time](tx, dismissals.Str(it.ID))
+	return ok && since.Equal(it.Since)
+}
+
+// forgetSpent deletes the dismissals of the items that have gone, which is what bounds them.
+func (in *Inbox) forgetSpent() error {
+	// They are read before the items, so that one which is made meanwhile is not taken for spent.
+	spent, err := store.Read(in.cfg.Store, func(tx *store.Tx) ([]store.Key, error) {
+		return slices.Collect(store.Keys(tx, store.Range{Prefix: dismissals})), nil
+	})
+	if err != nil || len(spent) == 0 {
+		return err
+	}
+	items, err := in.gather()
+	if err != nil {
+		return err
+	}
+	present := map[store.Key]bool{}
+	for _, it := range items {
+		present[store.Key("").Str(it.ID)] = true
+	}
+	for part := range slices.Chunk(slices.DeleteFunc(spent, func(k store.Key) bool { return present[k] }), batch) {
+		if err := in.cfg.Store.Update(func(tx *store.Tx) error {
+			for _, key := range part {
+				tx.Delete(dismissals + key)
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"dshnode/node/api"
+)
+
+// errand is an item of the inbox, other than an approval, as it is shown.
+type errand struct {
+	api.InboxItem
+	Title      string
+	Place      string // the address of its message or task
+	Transcript string // the address of its session, if the person may read that
+	On         string // the id of the peer that has its session
+	Steers     bool   // the person controls that session
+}
+
+type inboxView struct {
+	Waiting     []card
+	Errands     []errand
+	Dismissible []string // ids
+}
+
+func (s *site) inbox(r *http.Request, f *frame) (any, error) {
+	v := inboxView{Waiting: f.waiting(slices.Concat(f.Ended, f.Approvals))}
+	for _, it := range f.Inbox.Items {
+		if it.Kind == api.InboxApproval {
+			continue
+		}
+		if it.Kind == api.InboxMention && it.RoomID == "" { // no other view has a direct message to the person
+			if whole, err := s.node.InboxItem(r.Context(), it.ID); err == nil {
+				it = whole
+			}
+		}
+		if v.Errands = append(v.Errands, f.Errand(it)); it.Dismissible() {
+			v.Dismissible = append(v.Dismissible, it.ID)
+		}
+	}
+	return v, nil
+}
+
+// Errand returns an item as it is shown.
+func (f *frame) Errand(it api.InboxItem) errand {
+	e := errand{InboxItem: it, Title: f.errandTitle(it), Steers: f.Manages(it.To.Node.ID)}
+	e.Since, e.Until, e.To.Node = f.Local(it.Since), f.Local(it.Until), f.named(it.To.Node)
+	if it.To.Kind == api.KindSession {
+		e.Transcript = f.sessionAddress(it.To.Node.ID, it.To.ID)
+	}
+	if it.To.Node.ID != f.Self.ID {
+		e.On = it.To.Node.ID
+	}
+	switch room := url.QueryEscape(it.RoomID); {
+	case it.Task != "":
+		e.Place = fmt.Sprintf("tasks?id=%s&task=%s", room, url.QueryEscape(it.Task))
+	case it.Seq != 0:
+		e.Place = fmt.Sprintf("room?id=%s&at=%d&hit=%[2]d", room, it.Seq)
+	case room != "":
+		e.Place = "room?id=" + room
+	}
+	return e
+}
+
+func (f *frame) errandTitle(it api.InboxItem) string {
+	switch {
+	case it.Kind == api.InboxPaused:
+		return f.say("inbox.paused", it.To.Alias)
+	case it.Kind == api.InboxTask:
+		return f.say("inbox.task", it.To.Alias)
+	case it.Kind == api.InboxDelivery:
+		return f.say("inbox.delivery", it.From.Alias, it.To.Alias)
+	case it.Kind == api.InboxRefused:
+		return f.say("inbox.refused", it.From.Alias)
+	case it.RoomID == "":
+		return f.say("inbox.direct", it.From.Alias)
+	case it.From.Alias == "":
+		return f.say("notify.mention", it.Room)
+	}
+	return f.say("inbox.mention", it.From.Alias)
+}
+
+func (s *site) dismiss(ctx context.Context, f form) (outcome, error) {
+	return done(s.node.Dismiss(ctx, api.Dismissal{IDs: f.Values["item"]}))
+}
