@@ -80,6 +80,7 @@ func (a *app) awaitSend(ctx context.Context, send api.Send, sent api.Sent, timeo
 		sent = o.Sent
 	}
 	a.result(answered{sent, append([]api.Message{}, o.Replies...)}, func() {}) // without --json, everything has been printed as it happened
+	a.markRead(ctx, o.Replies)
 
 	switch {
 	case err != nil && ctx.Err() != nil:

@@ -180,3 +180,13 @@ fails again, it is back. Approvals, paused sessions and refused posts stay until
 		},
 	}
 }
+
+// markRead takes replies that have been printed out of the person's inbox.
+func (a *app) markRead(ctx context.Context, replies []api.Message) {
+	if a.out.flush() != nil {
+		return
+	}
+	for _, m := range replies {
+		_, _ = a.node.Dismiss(ctx, api.Dismissal{IDs: []string{m.ID}}) // a reply to a session is not there, and one that stays does no harm
+	}
+}
