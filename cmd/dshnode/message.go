@@ -12,7 +12,11 @@ func (a *app) printMessage(m api.Message) {
 	if m.Seq == 0 {
 		place = "#-"
 	}
-	header := textf("%s %s  %s", dim(place), author(m.Author), dim(localTime(m.SentAt)+"  "+m.ID))
+	by := author(m.Author)
+	if m.Automatic == api.AutoNotice {
+		by = textf("%s %s", yellow("a notice about"), by)
+	}
+	header := textf("%s %s  %s", dim(place), by, dim(localTime(m.SentAt)+"  "+m.ID))
 	if m.ReplyTo != "" {
 		header += dim(" re " + m.ReplyTo)
 	}
@@ -20,6 +24,9 @@ func (a *app) printMessage(m api.Message) {
 	a.out.quote(m.Text)
 	if m.Task != nil {
 		a.out.wrapf("  * %s", cyan(history.TellStep(*m.Task)))
+	}
+	if m.Stall != nil && m.Automatic != api.AutoNotice {
+		a.out.wrapf("  * %s", yellow("this is no report: the task is still open"))
 	}
 	if m.State != api.Committed || m.Withdrawing {
 		a.out.wrapf("  ! %s", withDetail(state(m.State), m.Detail))

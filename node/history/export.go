@@ -100,6 +100,9 @@ func itemOf(what api.Happening) item {
 		return item{seq: what.Seq, at: what.At, head: Tell(what), minor: true}
 	}
 	it := item{seq: what.Seq, at: what.At, head: who(m.Author), about: m.ID, text: m.Text}
+	if m.Automatic == api.AutoNotice {
+		it.head = "a notice about " + it.head
+	}
 	if m.Task != nil {
 		it.head += " " + TellStep(*m.Task)
 	}

@@ -36,6 +36,7 @@ type message struct {
 	Detail     string           `json:"detail,omitempty"`
 	ReplyTo    string           `json:"replyTo,omitempty"`
 	Task       *step            `json:"task,omitempty"`
+	Automatic  api.Automatic    `json:"automatic,omitempty"`
 	Text       string           `json:"text"`
 	Partial    bool             `json:"partial,omitempty"` // Text is a piece, and the result's next goes on
 	Deliveries []delivery       `json:"deliveries,omitempty"`
@@ -44,7 +45,7 @@ type message struct {
 func showMessage(m api.Message) message {
 	shown := message{
 		Seq: m.Seq, ID: m.ID, From: m.Author.Alias, Kind: m.Author.Kind, Node: m.Author.Node.Name,
-		At: m.SentAt.Format(time.RFC3339), Detail: m.Detail, ReplyTo: m.ReplyTo, Text: m.Text,
+		At: m.SentAt.Format(time.RFC3339), Detail: m.Detail, ReplyTo: m.ReplyTo, Automatic: m.Automatic, Text: m.Text,
 		Deliveries: showDeliveries(m.Deliveries),
 	}
 	if t := m.Task; t != nil {

@@ -47,7 +47,7 @@ var definitions = sync.OnceValue(func() []definition {
 		define("chat_join", "Join a group chat room on this node by name or id.", addsHere, chatJoin),
 		define("chat_invite", "Add another session to a room that you are in.", sends, chatInvite),
 		define("chat_send", "Post in a room. Only mentions wake agents; @name in the text does not. "+
-			"Don't wait or poll for an answer: one that mentions you wakes you.", sends, chatSend),
+			"Don't wait or poll for an agent's answer: it wakes you, as does a failure.", sends, chatSend),
 		define("chat_read", "List your rooms or, given a room, its members and newest messages. "+
 			"Pass a result's next or older as arguments to go on.", reads, chatRead),
 		define("chat_task", "Offer a task to one member, report on yours, or look at a room's. Its ending wakes the offerer.", mayCancel, chatTask),
