@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"dshnode/node/api"
+	"dshnode/node/client"
 	"dshnode/testnet"
 	"dshnode/testnet/faults"
+	"dshnode/testnet/must"
 )
 
 var (
@@ -254,7 +256,7 @@ func (w *world) history() faults.History {
 	h := faults.History{Faults: w.stops, Timelines: map[string][]api.Message{w.room: w.timeline}, Sessions: map[string]faults.Session{}}
 	for _, a := range w.posts {
 		h.Posts = append(h.Posts, faults.Post{
-			Sender: a.sender, Room: w.room, Text: a.post.Text, Mentions: a.post.Mentions, Sent: a.sent, Retries: a.retries,
+			Sender: a.sender, Node: a.sender, Room: w.room, Text: a.post.Text, Mentions: a.post.Mentions, Sent: a.sent, Retries: a.retries,
 			ID: a.answer.ID, Seq: a.answer.Seq, State: a.answer.State,
 		})
 		if w.refusals[a.answer.ID] {
@@ -264,6 +266,11 @@ func (w *world) history() faults.History {
 	for _, a := range w.agents {
 		h.Sessions[a.ID] = faults.Session{Node: a.host.Name, Turns: a.turns(), Removed: w.removed[a.ID]}
 	}
+	nodes := map[string]*client.Client{}
+	for _, host := range w.hosts {
+		nodes[host.Name] = host.Client
+	}
+	must.OK(w.t, h.ReadInboxes(w.t.Context(), nodes, patience))
 	return h
 }
 

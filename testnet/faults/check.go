@@ -19,6 +19,8 @@ const (
 	OutOfOrder Violation = "posts or turns out of order"
 	FalseState Violation = "false states"
 	NeverEnded Violation = "deliveries that never ended"
+	NeverTold  Violation = "askers who were never told an outcome"
+	ToldTwice  Violation = "notices that came twice"
 )
 
 // Verdict describes each violation that was found. It is empty if the promise was kept.
@@ -41,6 +43,8 @@ type checker struct {
 	Verdict
 	final   map[string]placed // by id
 	replies map[delivery]int
+	notices map[delivery]string // the id of the notice of it
+	failing map[string]bool     // the posts that make agents fail, by id
 	runs    map[delivery]int
 	sent    map[string]time.Time // by id
 	refused map[string]bool      // the posts that were rightly refused, by id
@@ -48,7 +52,10 @@ type checker struct {
 
 // Check judges a history.
 func Check(h History) Verdict {
-	c := checker{h, Verdict{}, map[string]placed{}, map[delivery]int{}, map[delivery]int{}, map[string]time.Time{}, map[string]bool{}}
+	c := checker{
+		h, Verdict{}, map[string]placed{}, map[delivery]int{}, map[delivery]string{}, map[string]bool{},
+		map[delivery]int{}, map[string]time.Time{}, map[string]bool{},
+	}
 	for room, timeline := range h.Timelines {
 		for i, m := range timeline {
 			c.final[m.ID] = placed{&timeline[i], room}
@@ -58,6 +65,7 @@ func Check(h History) Verdict {
 	c.posts()
 	c.turns()
 	c.deliveries()
+	c.outcomes()
 	c.sightings()
 	c.followers()
 	return c.Verdict
@@ -74,6 +82,9 @@ func (c checker) timelines() {
 				c.add(OutOfOrder, "%s has seq %d after %d", room, m.Seq, timeline[i-1].Seq)
 			}
 			switch {
+			case m.Automatic == api.AutoNotice:
+				c.notice(m)
+				continue
 			case m.ReplyTo != "":
 				c.reply(m)
 				continue
@@ -107,7 +118,7 @@ func (c checker) posts() {
 	}
 	latest := map[[2]string]uint64{}
 	for _, p := range c.Posts {
-		c.sent[p.ID] = p.Sent
+		c.sent[p.ID], c.failing[p.ID] = p.Sent, p.Fails
 		refusable := slices.ContainsFunc(p.Mentions, func(id string) bool { return c.Sessions[id].Removed })
 		m, ok := c.final[p.ID]
 		if !ok && refusable && p.State != api.Committed && shownRefused[p.ID] {
@@ -196,10 +207,12 @@ func (c checker) deliveries() {
 			case d.State.Open():
 				c.add(NeverEnded, "%s is %s (%s) for %s", id, d.State, d.Detail, d.To)
 				continue
+			case s.Lead:
+				truthful = d.State == api.Done || d.State == api.Interrupted
 			case d.State == api.Done:
 				truthful = ran && (replied || s.Removed)
 			case d.State == api.Failed: // a removed session's reply is refused
-				truthful = s.Removed && ran && !replied
+				truthful = (s.Removed || c.failing[id]) && ran && !replied
 			case d.State == api.Dropped:
 				truthful = s.Removed && !ran && !replied
 			case d.State == api.Interrupted:
@@ -233,7 +246,7 @@ func (c checker) sightings() {
 		case s.To == "":
 		case m.stateFor(s.To) == "", s.Delivery == api.Held, !s.Delivery.Open() && s.Delivery != m.stateFor(s.To):
 			c.add(FalseState, "%s showed %s as %s for %s, and it ended %q", s.Node, s.ID, s.Delivery, s.To, m.stateFor(s.To))
-		case s.Delivery == api.Done && !s.Replied:
+		case s.Delivery == api.Done && !s.Replied && !c.Sessions[s.To].Lead:
 			c.add(FalseState, "%s showed %s as done for %s before it showed the reply", s.Node, s.ID, s.To)
 		}
 	}

@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ func goodHistory() history {
 		},
 	}
 	setTurns(h, "a", "b", "c")
+	h.Inboxes = map[string][]api.InboxItem{"": {{Message: "c", To: api.Member{ID: "s"}}}}
 	var timeline []api.Message
 	for i, state := range []api.DeliveryState{api.Done, api.Done, api.Interrupted} {
 		id, seq := "abc"[i:i+1], uint64(i+1)
@@ -66,6 +68,19 @@ func showRefused(h history) {
 	h.Sightings = append(h.Sightings, faults.Sighting{ID: "e", State: api.Refused})
 }
 
+// noticed makes the interrupted mention a lead's, which has read its notice.
+func noticed(h history) {
+	h.Posts[2].Lead, h.Posts[2].Key, h.Sessions["lead"] = "lead", "c", faults.Session{Lead: true}
+	h.Heard = []faults.Heard{{Key: "c"}}
+	add(h, notice("c", 7))
+}
+
+func notice(of string, seq uint64) api.Message {
+	m := reply(of, seq)
+	m.ID, m.Automatic, m.Deliveries = fmt.Sprint("notice", seq), api.AutoNotice, []api.Delivery{{To: "lead", State: api.Done}}
+	return m
+}
+
 func TestTheCheckerFindsEachViolation(t *testing.T) {
 	for kind, spoilers := range map[faults.Violation]map[string]func(history){
 		faults.Lost: {
@@ -82,6 +97,16 @@ func TestTheCheckerFindsEachViolation(t *testing.T) {
 			"a reply":       func(h history) { add(h, reply("a", 7)) },
 			"to a follower": func(h history) { follow(h, "a b b c d re:a re:b") },
 		},
+		faults.NeverTold: {
+			"a person":                          func(h history) { h.Inboxes = nil },
+			"a person on another node":          func(h history) { h.Posts[2].Node = "other" },
+			"a lead":                            func(h history) { noticed(h); h.Heard = nil },
+			"a lead whose notice was cut short": func(h history) { noticed(h); h.Heard = nil; end(h, 6, api.Interrupted) },
+		},
+		faults.ToldTwice: {
+			"in the room":  func(h history) { noticed(h); add(h, notice("c", 8)) },
+			"to the model": func(h history) { noticed(h); h.Heard = append(h.Heard, h.Heard[0]) },
+		},
 		faults.RanTwice: {
 			"a finished turn":     func(h history) { setTurns(h, "a", "b", "c", "a") },
 			"an interrupted turn": func(h history) { setTurns(h, "a", "b", "c", "c") },
@@ -94,6 +119,7 @@ func TestTheCheckerFindsEachViolation(t *testing.T) {
 			"to a follower": func(h history) { follow(h, "b a c d re:a re:b") },
 		},
 		faults.FalseState: {
+			"a notice of what went well":  func(h history) { noticed(h); add(h, notice("a", 8)) },
 			"another seq":                 func(h history) { h.Posts[0].Seq++ },
 			"a post by nobody":            func(h history) { h.Posts = h.Posts[:3] },
 			"a delivery with no mention":  func(h history) { h.Posts[0].Mentions = nil },

@@ -15,6 +15,7 @@ import (
 	"dshnode/node/api"
 	"dshnode/testnet/faults"
 	"dshnode/testnet/lab"
+	"dshnode/testnet/model"
 	"dshnode/testnet/must"
 	"dshnode/testnet/procs"
 	"dshnode/testnet/rig"
@@ -28,20 +29,24 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// member is a node that owns one room, and has one agent in every room. So any fault hits an owner,
+// member is a node that owns one room, and has one agent and one lead in every room. So any fault hits an owner,
 // a link and a session at once.
 type member struct {
 	*lab.Node
-	room, agent string // ids
-	workspace   string
-	posting     atomic.Int32 // posts that it has been sent and has not answered
-	startTook   time.Duration
+	room, agent, lead string        // ids
+	model             *model.Server // the lead's
+	workspace         string
+	posting           atomic.Int32 // posts that it has been sent and has not answered
+	startTook         time.Duration
 }
 
 type cluster []*member
 
 // agent leaves evidence of each turn that doesn't depend on the node, and lasts long enough to be hit.
-const agent = `echo "$DSHNODE_MESSAGE_ID" >>turns; sleep 0.02; exec cat`
+const agent = `echo "$DSHNODE_MESSAGE_ID" >>turns; sleep 0.02; text=$(cat); case $text in *` + failWord + `*) exit 1; esac; printf %s "$text"`
+
+// failWord in a post makes the agent fail.
+const failWord = "break"
 
 // after returns the member that follows the ith, in a ring.
 func (c cluster) after(i int) *member { return c[(i+1)%len(c)] }
@@ -49,8 +54,10 @@ func (c cluster) after(i int) *member { return c[(i+1)%len(c)] }
 func newCluster(t *testing.T) (c cluster) {
 	network := lab.New(t).Network(lab.Public)
 	for _, name := range []string{"alder", "birch", "cedar", "dogwood", "elm"} {
-		workspace, host, began := t.TempDir(), network.Host(name), time.Now()
-		m := &member{Node: host.Up(""), workspace: workspace}
+		workspace, host := t.TempDir(), network.Host(name)
+		server, config := startModel(t, host)
+		began := time.Now()
+		m := &member{Node: host.Up(config), workspace: workspace, model: server}
 		m.startTook = time.Since(began)
 		m.Run("session", "new", name+"-agent", "--reply", "--dir", m.workspace, "--", "sh", "-c", agent)
 		room, err := m.Client.CreateRoom(t.Context(), name)
@@ -58,6 +65,8 @@ func newCluster(t *testing.T) (c cluster) {
 		seated, err := m.Client.Invite(t.Context(), room.ID, api.Invitation{Session: name + "-agent"})
 		must.OK(t, err)
 		m.room, m.agent = room.ID, seated.ID
+		m.lead = must.Get(m.Client.NewSession(t.Context(), api.NewSession{Title: name + "-lead", Workspace: workspace}))(t).ID
+		must.Get(m.Client.Invite(t.Context(), room.ID, api.Invitation{Session: m.lead}))(t)
 		for _, earlier := range c {
 			earlier.Pair(m)
 		}
@@ -67,8 +76,9 @@ func newCluster(t *testing.T) (c cluster) {
 		for _, guest := range c {
 			if guest != owner {
 				owner.AwaitPeer(guest, api.Online, "")
-				_, err := owner.Client.Invite(t.Context(), owner.room, api.Invitation{Session: guest.agent, Peer: guest.ID})
-				must.OK(t, err)
+				for _, session := range []string{guest.agent, guest.lead} {
+					must.Get(owner.Client.Invite(t.Context(), owner.room, api.Invitation{Session: session, Peer: guest.ID}))(t)
+				}
 			}
 		}
 	}
@@ -81,7 +91,7 @@ func (c cluster) queued(t *testing.T) (posts int, err error) {
 	for _, m := range c {
 		for _, owner := range c {
 			r, failure := m.Client.Room(t.Context(), owner.room)
-			if failure == nil && (r.State != api.Online || len(r.Members) != 2*len(c)) {
+			if failure == nil && (r.State != api.Online || len(r.Members) != 3*len(c)) {
 				failure = fmt.Errorf("%s shows the room of %s as %s (%s), with %d members", m.Name, owner.Name, r.State, r.Detail, len(r.Members))
 			}
 			posts, err = posts+r.Queued, errors.Join(err, failure)
@@ -148,6 +158,8 @@ func (c cluster) gather(t *testing.T) faults.History {
 		}
 		h.Timelines[m.room] = m.extend(t, nil)
 		h.Sessions[m.agent] = faults.Session{Node: m.Name, Turns: strings.Fields(string(turns))}
+		h.Sessions[m.lead] = faults.Session{Node: m.Name, Lead: true}
+		h.Heard = append(h.Heard, m.heard()...)
 	}
 	return h
 }

@@ -28,7 +28,7 @@ func TestFaults(t *testing.T) {
 		t.Fatal("a run needs at least 10 kills, and 10 messages for each")
 	}
 	c := newCluster(t)
-	l := startLoad(t, c, *seed)
+	l := startLoad(t, c, *seed, max(4, *messages/4000)) // a lead's every request carries its whole conversation
 	s := &storm{cluster: c, rand: rand.New(rand.NewPCG(*seed, 0))}
 	began, perStep := time.Now(), (*messages+*kills-1) / *kills
 	for s.step < *kills {
@@ -50,7 +50,7 @@ func TestFaults(t *testing.T) {
 	}
 	// A short run may happen to miss every turn.
 	missedTurns := *kills >= 100 && tally.Deliveries[api.Interrupted] == 0
-	if missedTurns || min(tally.BusyKills, tally.Packets, tally.Queued, tally.Retried, tally.Turns) == 0 {
+	if missedTurns || min(tally.BusyKills, tally.Packets, tally.Queued, tally.Retried, tally.Turns, tally.Heard, tally.Listed) == 0 {
 		t.Error("the faults missed the work, so the run shows nothing")
 	}
 }

@@ -10,16 +10,21 @@ import (
 )
 
 // History is what clients were told during a run, and what was found once it had settled. Every agent
-// replies with the text that woke it, and can't fail. So every post must commit and every mention must
+// replies with the text that woke it, and fails only when a post says so. A lead is a model that asks and never answers. So every post must commit and every mention must
 // be taken, unless it is of a session that was removed.
 type History struct {
 	Faults    []Fault
-	Posts     []Post                   // each sender's in the order in which it sent them
-	Sightings []Sighting               // what readers were shown on the way
-	Followers []Follower               // each has caught up
-	Timelines map[string][]api.Message // by room, from its owner
-	Sessions  map[string]Session       // by id
+	Posts     []Post                     // each sender's in the order in which it sent them
+	Sightings []Sighting                 // what readers were shown on the way
+	Followers []Follower                 // each has caught up
+	Timelines map[string][]api.Message   // by room, from its owner
+	Sessions  map[string]Session         // by id
+	Heard     []Heard                    // the notices that leads' models were sent
+	Inboxes   map[string][]api.InboxItem // by node: the failures that its person was shown
 }
+
+// Heard is a notice that the post with this key has stalled on the agent with this alias.
+type Heard struct{ Key, Agent string }
 
 // FaultKind is a thing that is done to a node.
 type FaultKind string
@@ -47,6 +52,10 @@ type Fault struct {
 // Post is one message that its node acknowledged, perhaps after several attempts with one key.
 type Post struct {
 	Sender   string // it waits for each acknowledgement before its next post
+	Node     string // the sender's
+	Lead     string // the session that it was posted as; empty for the person
+	Fails    bool   // its text makes every agent fail
+	Key      string // what its text starts with
 	Room     string
 	Text     string   // unique
 	Mentions []string // session ids
@@ -78,5 +87,6 @@ type Follower struct {
 type Session struct {
 	Node    string
 	Turns   []string // the messages that began a turn, from a file that the agent wrote itself
+	Lead    bool     // it leaves no record of its turns
 	Removed bool     // at some time, from its room
 }

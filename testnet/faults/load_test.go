@@ -14,11 +14,13 @@ import (
 	"dshnode/node/api"
 	"dshnode/node/client"
 	"dshnode/testnet/faults"
+	"dshnode/testnet/must"
 )
 
 const (
 	sendersPerRoom = 2 // on each node
 	mentionOneIn   = 10
+	failOneIn      = 3 // of the posts with mentions that may
 	impatientOneIn = 20
 	largeOneIn     = 500
 	usualSize      = 256
@@ -33,10 +35,12 @@ const (
 type load struct {
 	t       *testing.T
 	cluster cluster
-	due     chan struct{} // each is one post, for whichever sender is free
-	senders sync.WaitGroup
-	readers sync.WaitGroup
-	quiet   context.CancelFunc // ends the readers and followers
+	// One post with mentions in leadOneIn is a lead's. With 0, none is, and no agent fails.
+	leadOneIn int
+	due       chan struct{} // each is one post, for whichever sender is free
+	senders   sync.WaitGroup
+	readers   sync.WaitGroup
+	quiet     context.CancelFunc // ends the readers and followers
 
 	mu        sync.Mutex
 	posts     []faults.Post
@@ -44,10 +48,10 @@ type load struct {
 	followers []faults.Follower
 }
 
-func startLoad(t *testing.T, c cluster, seed uint64) *load {
+func startLoad(t *testing.T, c cluster, seed uint64, leadOneIn int) *load {
 	reading, quiet := context.WithCancel(t.Context())
 	l := &load{
-		t: t, cluster: c, due: make(chan struct{}), quiet: quiet,
+		t: t, cluster: c, leadOneIn: leadOneIn, due: make(chan struct{}), quiet: quiet,
 		sightings: map[faults.Sighting]bool{}, followers: make([]faults.Follower, len(c)),
 	}
 	t.Cleanup(func() { l.senders.Wait(); l.readers.Wait() })
@@ -95,11 +99,12 @@ func (l *load) send(name string, m *member, room string, r *rand.Rand) {
 		if r.IntN(impatientOneIn) == 0 {
 			patience = time.Duration(r.IntN(10_000)) * time.Microsecond
 		}
-		p := faults.Post{Sender: name, Room: room, Text: key + strings.Repeat("x", size-len(key)), Sent: time.Now()}
+		p := faults.Post{Sender: name, Node: m.Name, Key: key, Room: room, Text: key + strings.Repeat("x", size-len(key)), Sent: time.Now()}
 		if r.IntN(mentionOneIn) == 0 {
 			for _, i := range r.Perm(len(l.cluster))[:1+r.IntN(2)] {
 				p.Mentions = append(p.Mentions, l.cluster[i].agent)
 			}
+			l.vary(&p, m, r)
 		}
 		if err := l.post(m, &p, key, patience); l.t.Context().Err() != nil {
 			return
@@ -113,12 +118,26 @@ func (l *load) send(name string, m *member, room string, r *rand.Rand) {
 	}
 }
 
+// vary makes some posts with mentions a lead's, and has some of those and as many of the person's fail.
+func (l *load) vary(p *faults.Post, m *member, r *rand.Rand) {
+	if l.leadOneIn == 0 || len(p.Text) > usualSize {
+		return
+	}
+	lot := r.IntN(l.leadOneIn)
+	if lot == 0 {
+		p.Lead = m.lead
+	}
+	if p.Fails = lot <= 1 && r.IntN(failOneIn) == 0; p.Fails {
+		p.Text += failWord
+	}
+}
+
 // post sends p with one key until it is acknowledged. It gives the first attempt up after patience.
 func (l *load) post(m *member, p *faults.Post, key string, patience time.Duration) error {
 	for ; ; p.Retries++ {
 		ctx, cancel := context.WithTimeout(l.t.Context(), patience)
 		m.posting.Add(1)
-		answer, err := m.Client.Post(ctx, p.Room, api.Post{Text: p.Text, Key: key, Mentions: p.Mentions})
+		answer, err := m.Client.Post(ctx, p.Room, api.Post{Text: p.Text, Key: key, Mentions: p.Mentions, As: p.Lead})
 		m.posting.Add(-1)
 		cancel()
 		if !client.Passing(err) || l.t.Context().Err() != nil {
@@ -150,7 +169,7 @@ func (l *load) read(ctx context.Context, m *member) {
 			for _, d := range message.Deliveries {
 				s.To, s.Delivery = d.To, d.State
 				s.Replied = slices.ContainsFunc(page.Messages, func(r api.Message) bool {
-					return r.ReplyTo == message.ID && r.Author.ID == d.To && r.State == api.Committed
+					return r.ReplyTo == message.ID && r.Author.ID == d.To && r.Stall == nil && r.State == api.Committed
 				})
 				l.sightings[s] = true
 			}
@@ -204,5 +223,10 @@ func (l *load) finish() faults.History {
 	l.quiet()
 	l.readers.Wait()
 	h.Posts, h.Sightings, h.Followers = l.posts, slices.Collect(maps.Keys(l.sightings)), l.followers
+	clients := map[string]*client.Client{}
+	for _, m := range l.cluster {
+		clients[m.Name] = m.Client
+	}
+	must.OK(l.t, h.ReadInboxes(l.t.Context(), clients, stall))
 	return h
 }

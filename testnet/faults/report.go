@@ -14,7 +14,7 @@ const examples = 5
 // String counts each kind of violation.
 func (v Verdict) String() string {
 	var b strings.Builder
-	for _, kind := range []Violation{Lost, Doubled, RanTwice, OutOfOrder, FalseState, NeverEnded} {
+	for _, kind := range []Violation{Lost, Doubled, RanTwice, OutOfOrder, FalseState, NeverEnded, NeverTold, ToldTwice} {
 		fmt.Fprintf(&b, "%7d %s\n", len(v[kind]), kind)
 		for _, example := range v[kind][:min(len(v[kind]), examples)] {
 			fmt.Fprintf(&b, "\t%s\n", example)
@@ -32,14 +32,14 @@ type Tally struct {
 	BusyKills, Packets            int // kills of a node that had posts in hand; packets lost
 	Posts, Queued, Retried        int
 	Messages, Sightings, Followed int
-	Turns                         int
+	Turns, Heard, Listed          int
 }
 
 // Tally counts what happened.
 func (h History) Tally() Tally {
 	t := Tally{
 		Faults: map[FaultKind]int{}, Longest: map[FaultKind]time.Duration{}, Deliveries: map[api.DeliveryState]int{},
-		Posts: len(h.Posts), Sightings: len(h.Sightings),
+		Posts: len(h.Posts), Sightings: len(h.Sightings), Heard: len(h.Heard),
 	}
 	for _, f := range h.Faults {
 		t.Faults[f.Kind]++
@@ -66,6 +66,9 @@ func (h History) Tally() Tally {
 	for _, s := range h.Sessions {
 		t.Turns += len(s.Turns)
 	}
+	for _, inbox := range h.Inboxes {
+		t.Listed += len(inbox)
+	}
 	for _, f := range h.Followers {
 		t.Followed += len(f.IDs)
 	}
@@ -82,6 +85,7 @@ func (t Tally) String() string {
 	line(t.Posts, "posts acknowledged, %d as queued and %d after being sent again", t.Queued, t.Retried)
 	line(t.Messages, "messages with the replies; followers were given %d", t.Followed)
 	line(t.Turns, "turns begun; %d deliveries done, %d interrupted", t.Deliveries[api.Done], t.Deliveries[api.Interrupted])
+	line(t.Heard, "notices read by leads; %d failures shown to people", t.Listed)
 	line(t.Sightings, "states seen on the way")
 	return b.String()
 }

@@ -30,7 +30,7 @@ func TestSoak(t *testing.T) {
 	for _, m := range c {
 		m.Run("session", "new", "sink", "--dir", m.workspace, "--", "true")
 	}
-	l := startLoad(t, c, *seed)
+	l := startLoad(t, c, *seed, 0)
 	warm := *soakFor >= longSoak
 	if warm {
 		l.warmUp()
