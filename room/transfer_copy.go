@@ -6,7 +6,10 @@ import (
 	"dshnode/room/timeline"
 )
 
-const ownerStateRows = 1000 // in one page
+const (
+	ownerStateRows = 1000 // in one page
+	stallRows      = 8    // the rows that the report of a stall is as large as
+)
 
 // stagedCopy is a whole room that is being built under a prefix of its own, in a transfer or a repair.
 // No record leads to it yet, and it can reach nothing but its own rows: its events are long past, and
@@ -62,10 +65,12 @@ func (r frozenOwner) statePage(at ownerStateCursor) (l ownerState, last bool) {
 func nextRows[T any](r frozenOwner, table store.Key, at ownerStateCursor, left *int) []row[T] {
 	var rows []row[T]
 	for key, v := range store.Scan[T](r.tx, store.Range{Prefix: r.key(table), From: at[table]}) {
-		if *left == 0 {
+		if *left <= 0 {
 			break
 		}
-		*left--
+		if *left--; holdsStall(v) {
+			*left -= stallRows
+		}
 		w := row[T]{Value: v}
 		id, rest := key.CutStr()
 		if w.ID = id; rest != "" {
@@ -74,6 +79,11 @@ func nextRows[T any](r frozenOwner, table store.Key, at ownerStateCursor, left *
 		rows, at[table] = append(rows, w), key+"\x00"
 	}
 	return rows
+}
+
+func holdsStall(row any) bool {
+	o, isOffer := row.(offer)
+	return isOffer && o.Stall != nil
 }
 
 // adopt stores a page of the owner's state, and returns how many open deliveries are new to it. Storing a
