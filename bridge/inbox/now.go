@@ -37,7 +37,7 @@ func (in *Inboxes) enqueueNow(tx *store.Tx, d *Delivery) {
 	case !steers && !asked:
 		d.NotFirst = notEntitled
 	default:
-		in.interrupt(tx, d, current, asked)
+		in.interrupt(tx, d, current, steers)
 		switch {
 		case !steers && (!vouched || !in.wakes(d.Wake.From.Node.ID)) && othersWait(tx, d):
 			d.NotFirst = notTrusted
@@ -53,14 +53,19 @@ func (in *Inboxes) enqueueNow(tx *store.Tx, d *Delivery) {
 }
 
 // interrupt ends the current turn, if there is one, for d.
-func (in *Inboxes) interrupt(tx *store.Tx, d, current *Delivery, byAsker bool) {
+func (in *Inboxes) interrupt(tx *store.Tx, d, current *Delivery, steers bool) {
 	if current == nil {
 		return
 	}
 	d.Interrupts = true
-	h := Halt{Why: "a person interrupted the turn with another message", By: api.StoppedByPerson}
-	if byAsker {
-		h = Halt{Why: "its sender interrupted the turn with another message", By: api.StoppedByAsker}
+	h := Halt{Why: "its sender interrupted the turn with another message"}
+	switch q := current.Wake.Question(); {
+	case q != nil && sameMember(d.Wake.From, q.Asker):
+		h.By = api.StoppedByAsker
+	case steers:
+		h = Halt{Why: "a person interrupted the turn with another message", By: api.StoppedByPerson}
+	case q == nil: // or else the sender of an answer has cut short the work for somebody else, who must be told
+		h.By = api.StoppedByAsker
 	}
 	if current.State == api.Running {
 		in.cfg.Halt(tx, d.To, h)
