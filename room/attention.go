@@ -163,8 +163,8 @@ func (r attention) standing(it api.InboxItem, step uint64) (_ api.InboxItem, wai
 // ending gives an item the state of its delivery, by a receipt of this node's if the owner has yet to hear of
 // one. It reports whether that delivery is over, with nothing more to come of it.
 func (r attention) ending(it *api.InboxItem, d api.Delivery) bool {
-	if number, unsent := store.Get[uint64](r.tx, r.key(noticeIDs)+receiptOf(it.Seq, it.Message, it.To.ID)); unsent {
-		if n, _ := store.Get[notice](r.tx, r.key(notices).Num(number)); n.Receipt != nil {
+	if number, unsent := store.Get[uint64](r.tx, r.key(memoIDs)+receiptOf(it.Seq, it.Message, it.To.ID)); unsent {
+		if n, _ := store.Get[memo](r.tx, r.key(memos).Num(number)); n.Receipt != nil {
 			d.State, d.Detail = n.Receipt.State, n.Receipt.Detail
 		}
 	}

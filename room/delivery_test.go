@@ -184,8 +184,8 @@ func TestAReceiptBeatsTheOwnersGuess(t *testing.T) {
 
 		p := birch.pass()
 		send := func(state api.DeliveryState, rev uint64) api.DeliveryState {
-			n := notice{Receipt: &api.Receipt{Seq: m.Seq, Session: bot.ID, State: state, Rev: rev}}
-			must.OK(t, birch.Call(t.Context(), "alder", methodPush, pushRequest{credential: p, Notices: []notice{n}}, &pushReply{}))
+			n := memo{Receipt: &api.Receipt{Seq: m.Seq, Session: bot.ID, State: state, Rev: rev}}
+			must.OK(t, birch.Call(t.Context(), "alder", methodPush, pushRequest{credential: p, Memos: []memo{n}}, &pushReply{}))
 			return alder.delivery(m).State
 		}
 		equal(t, send(api.Done, 3), api.Done)

@@ -19,10 +19,10 @@ func (rs *Rooms) Flush(ctx context.Context) {
 	var untold []func(*store.Tx) bool
 	err := rs.cfg.Store.View(func(tx *store.Tx) error {
 		for _, r := range rs.all(tx) {
-			seq, notice := r.timeline().Head().Seq, r.outbox().state().NoticeTail
+			seq, memo := r.timeline().Head().Seq, r.outbox().state().MemoTail
 			untold = append(untold, func(tx *store.Tx) bool {
 				r, ok := rs.open(tx, r.ID)
-				return !ok || r.role().told(seq, notice)
+				return !ok || r.role().told(seq, memo)
 			})
 		}
 		return nil

@@ -103,7 +103,7 @@ func TestANodeSpeaksOnlyForItsOwnMembers(t *testing.T) {
 				{Author: "alder", Key: "b", Content: api.Content{Text: "x"}},
 				{Author: "birch", Key: "k", Content: api.Content{Text: "go"}},
 			},
-			Notices: []notice{
+			Memos: []memo{
 				{Receipt: &api.Receipt{Seq: m.Seq, Session: bot.ID, State: api.Done, Rev: 9}},
 				{Number: 1, Change: &memberChange{Member: bot.ID, Gone: "bye"}},
 				{Number: 2, Change: &memberChange{Member: bot.ID, Join: "mine"}},

@@ -14,7 +14,7 @@ import (
 )
 
 // outbox keeps what this node has to say in a room until the timeline has it: a queue of posts, a queue of
-// notices, and the posts that were refused. A replica sends it to the owner. An owner has one too, which
+// memos, and the posts that were refused. A replica sends it to the owner. An owner has one too, which
 // fills while it is frozen and which it then drains itself.
 type outbox struct{ room }
 
@@ -24,8 +24,8 @@ type outboxState struct {
 	Tail       uint64 `json:"tail,omitempty"`
 	Queued     int    `json:"queued,omitempty"`
 	Refused    int    `json:"refused,omitempty"`
-	NoticeHead uint64 `json:"noticeHead,omitempty"`
-	NoticeTail uint64 `json:"noticeTail,omitempty"`
+	MemoHead   uint64 `json:"noticeHead,omitempty"`
+	MemoTail   uint64 `json:"noticeTail,omitempty"`
 	RecentHead uint64 `json:"recentHead,omitempty"`
 	RecentTail uint64 `json:"recentTail,omitempty"`
 }
@@ -189,7 +189,7 @@ func (r outbox) refuseAll(why string) bool {
 		}
 		r.dequeue(number, u, refusal)
 	}
-	return r.tx.DeleteAll(r.key(notices)) && r.tx.DeleteAll(r.key(noticeIDs))
+	return r.tx.DeleteAll(r.key(memos)) && r.tx.DeleteAll(r.key(memoIDs))
 }
 
 // queued yields the queued posts in order.

@@ -110,7 +110,7 @@ func (rs *Rooms) overlay(id string, list []api.Message) {
 }
 
 func (r outbox) overlay(m *api.Message) {
-	if b := r.state(); b.NoticeHead == b.NoticeTail || m.Seq == 0 {
+	if b := r.state(); b.MemoHead == b.MemoTail || m.Seq == 0 {
 		return
 	}
 	if m.State == api.Committed && r.withdrawing(m.ID) {
@@ -124,8 +124,8 @@ func (r outbox) overlay(m *api.Message) {
 // overlayDelivery shows that this node has called a delivery off. Any other ending is left to the owner,
 // so that no turn is seen to be done before its reply is committed.
 func (r outbox) overlayDelivery(seq uint64, messageID string, d *api.Delivery) {
-	if number, unsent := store.Get[uint64](r.tx, r.key(noticeIDs)+receiptOf(seq, messageID, d.To)); unsent {
-		n, _ := store.Get[notice](r.tx, r.key(notices).Num(number))
+	if number, unsent := store.Get[uint64](r.tx, r.key(memoIDs)+receiptOf(seq, messageID, d.To)); unsent {
+		n, _ := store.Get[memo](r.tx, r.key(memos).Num(number))
 		if !r.role().following() && n.Receipt != nil && (n.Receipt.State == api.Dropped || n.Receipt.State == api.Interrupted) {
 			d.State, d.Detail = n.Receipt.State, n.Receipt.Detail
 		}
@@ -136,7 +136,7 @@ func (r outbox) overlayDelivery(seq uint64, messageID string, d *api.Delivery) {
 func (r outbox) overlayTask(t *api.Task) {
 	b := r.state()
 	for i, step := range t.History {
-		t.History[i].Withdrawing = b.NoticeHead != b.NoticeTail && step.Text != "" && r.withdrawing(step.Message)
+		t.History[i].Withdrawing = b.MemoHead != b.MemoTail && step.Text != "" && r.withdrawing(step.Message)
 		if t.Delivery != nil && (step.Action == api.Offer || step.Action == api.Hand) {
 			r.overlayDelivery(step.Seq, step.Message, t.Delivery)
 		}

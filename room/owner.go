@@ -138,13 +138,13 @@ func (r owner) drain() bool {
 		}
 		r.outbox().dequeue(number, u, refusal)
 	}
-	for b := r.outbox().state(); b.NoticeHead < b.NoticeTail; b = r.outbox().state() {
-		for _, n := range r.outbox().queuedNotices() {
+	for b := r.outbox().state(); b.MemoHead < b.MemoTail; b = r.outbox().state() {
+		for _, n := range r.outbox().queuedMemos() {
 			if r.tx.Full() {
 				return false
 			}
-			r.outbox().forgetNotices([]notice{n})
-			r.receiveNotice(r.rs.asPeer(), n)
+			r.outbox().forgetMemos([]memo{n})
+			r.receiveMemo(r.rs.asPeer(), n)
 		}
 		if r.outbox().state() == b {
 			break

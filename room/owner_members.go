@@ -18,7 +18,7 @@ type memberNode struct {
 	Linked     bool   `json:"linked,omitempty"`  // the node has answered an invitation, so it should have a link
 	Told       bool   `json:"told,omitempty"`    // since the room last moved or was restored
 	Rewind     uint64 `json:"rewind,omitempty"`  // its last offer in the backup that the owner was restored from
-	Changed    uint64 `json:"changed,omitempty"` // the number of the last notice that changed its members
+	Changed    uint64 `json:"changed,omitempty"` // the number of the last memo that changed its members
 }
 
 func (r ownedRoom) memberNode(node string) (memberNode, bool) {

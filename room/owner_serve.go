@@ -104,8 +104,8 @@ func farBehind(h timeline.Head, req pollRequest) bool {
 }
 
 func (ps peerServer) servePush(ctx context.Context, from api.Peer, req pushRequest) (pushReply, error) {
-	if len(req.Posts) > maxBatch || len(req.Notices) > maxBatch {
-		return pushReply{}, api.Errorf(api.Limit, "a batch has at most %d posts and %d notices", maxBatch, maxBatch)
+	if len(req.Posts) > maxBatch || len(req.Memos) > maxBatch {
+		return pushReply{}, api.Errorf(api.Limit, "a batch has at most %d posts and %d memos", maxBatch, maxBatch)
 	}
 	malformed := make([]error, len(req.Posts))
 	for i, s := range req.Posts {
@@ -117,7 +117,7 @@ func (ps peerServer) servePush(ctx context.Context, from api.Peer, req pushReque
 	}
 	// The batch outgrew a transaction, and would again each time that it was sent. So its first post
 	// goes alone, and is refused if even that is too much.
-	req.Posts, req.Notices = req.Posts[:1], nil
+	req.Posts, req.Memos = req.Posts[:1], nil
 	if reply, err = ps.takeBatch(ctx, from, req, malformed); api.CodeOf(err) == api.Limit {
 		return pushReply{Verdicts: []verdict{{Refusal: api.AsError(err)}}}, nil
 	}
@@ -149,8 +149,8 @@ func (ps peerServer) takeBatch(ctx context.Context, from api.Peer, req pushReque
 			size += timeline.WireSize(m)
 			reply.Verdicts = append(reply.Verdicts, verdict{Message: m, Refusal: api.AsError(refusal)})
 		}
-		for ; reply.Noticed < len(req.Notices) && !tx.Full(); reply.Noticed++ {
-			r.receiveNotice(from, req.Notices[reply.Noticed])
+		for ; reply.MemosTaken < len(req.Memos) && !tx.Full(); reply.MemosTaken++ {
+			r.receiveMemo(from, req.Memos[reply.MemosTaken])
 		}
 		return reply, nil
 	})

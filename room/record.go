@@ -23,7 +23,7 @@ type record struct {
 
 	Restores []timeline.Restore `json:"restores,omitempty"`
 	Transfer *transfer          `json:"transfer,omitempty"`
-	Draining bool               `json:"draining,omitempty"` // it owns the room, and its outbox or notices are not empty
+	Draining bool               `json:"draining,omitempty"` // it owns the room, and its outbox or memos are not empty
 	Announce bool               `json:"announce,omitempty"` // some link may not know who owns the room now
 
 	// The rest is a replica's.

@@ -111,8 +111,8 @@ func (p *repair) ownPart(r room) error {
 func (r outbox) recount() (lost int) {
 	was := r.state()
 	b := was
-	b.Tail, b.NoticeTail = max(b.Tail, store.LastNum(r.tx, r.key(outboxPosts))), max(b.NoticeTail, store.LastNum(r.tx, r.key(notices)))
-	b.Head, b.NoticeHead, b.Queued, b.Refused = b.Tail, b.NoticeTail, 0, 0
+	b.Tail, b.MemoTail = max(b.Tail, store.LastNum(r.tx, r.key(outboxPosts))), max(b.MemoTail, store.LastNum(r.tx, r.key(memos)))
+	b.Head, b.MemoHead, b.Queued, b.Refused = b.Tail, b.MemoTail, 0, 0
 	for key, u := range store.Scan[unsent](r.tx, store.Range{Prefix: r.key(outboxPosts)}) {
 		number, _ := key.CutNum()
 		b.Head, b.Queued = min(b.Head, number-1), b.Queued+1
@@ -123,12 +123,12 @@ func (r outbox) recount() (lost int) {
 	for range store.Keys(r.tx, store.Range{Prefix: r.key(refusals)}) {
 		b.Refused++
 	}
-	for _, n := range store.Scan[notice](r.tx, store.Range{Prefix: r.key(notices)}) {
-		b.NoticeHead = min(b.NoticeHead, n.Number-1)
+	for _, n := range store.Scan[memo](r.tx, store.Range{Prefix: r.key(memos)}) {
+		b.MemoHead = min(b.MemoHead, n.Number-1)
 	}
-	for subject, number := range store.Scan[uint64](r.tx, store.Range{Prefix: r.key(noticeIDs)}) {
-		if !r.tx.Has(r.key(notices).Num(number)) {
-			r.tx.Delete(r.key(noticeIDs) + subject)
+	for subject, number := range store.Scan[uint64](r.tx, store.Range{Prefix: r.key(memoIDs)}) {
+		if !r.tx.Has(r.key(memos).Num(number)) {
+			r.tx.Delete(r.key(memoIDs) + subject)
 		}
 	}
 	r.tx.Put(r.key(outboxStates), b)

@@ -80,9 +80,9 @@ func (r replica) whyQueued(what string) string {
 		"A room can live on a node that stays on: see `dshnode room transfer` and `dshnode room create --on`"
 }
 
-func (r replica) told(_, notice uint64) bool {
-	for _, first := range r.outbox().queuedNotices() {
-		return !r.following() || first.Number > notice
+func (r replica) told(_, memo uint64) bool {
+	for _, first := range r.outbox().queuedMemos() {
+		return !r.following() || first.Number > memo
 	}
 	return true
 }
@@ -129,7 +129,7 @@ func (r *replica) startLeaving() {
 	r.Leaving = true
 	r.save()
 	r.cancelApprovals()
-	r.outbox().notify("", notice{Leave: true, After: r.outbox().state().Tail})
+	r.outbox().notify("", memo{Leave: true, After: r.outbox().state().Tail})
 	r.intake().eraseCopies(api.Message{})
 	r.start(job{Kind: jobDeleteCache, Subject: r.Prefix})
 }

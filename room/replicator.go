@@ -10,7 +10,7 @@ import (
 )
 
 // replicator is the running side of a replica. One goroutine follows the owner's timeline, and one sends
-// it this node's posts and notices.
+// it this node's posts and memos.
 type replicator struct {
 	rs      *Rooms
 	id      string

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	maxBatch = 500 // posts in one push, and notices
+	maxBatch = 500 // posts in one push, and memos
 	// queueAfter is how long a sender waits for a silent owner before its post is queued.
 	queueAfter = 3 * time.Second
 )
@@ -125,7 +125,7 @@ func (rep *replicator) push(ctx context.Context) (sent bool, err error) {
 		rep.moveToOutbox(rep.takeAllWaiting())
 		return false, nil
 	}
-	if len(b.posts) == 0 && len(b.req.Notices) == 0 {
+	if len(b.posts) == 0 && len(b.req.Memos) == 0 {
 		return false, nil
 	}
 	reply, err := rep.call(ctx, b)
@@ -140,8 +140,8 @@ func (rep *replicator) push(ctx context.Context) (sent bool, err error) {
 		return true, errors.Join(err, rep.detach(b.req.credential, err.Error()))
 	case err != nil:
 		return true, err
-	case len(reply.Verdicts) > len(b.posts) || reply.Noticed < 0 || reply.Noticed > len(b.req.Notices) ||
-		len(reply.Verdicts)+reply.Noticed == 0:
+	case len(reply.Verdicts) > len(b.posts) || reply.MemosTaken < 0 || reply.MemosTaken > len(b.req.Memos) ||
+		len(reply.Verdicts)+reply.MemosTaken == 0:
 		return true, api.Errorf(api.Corrupt, "the owner's answer does not match what was sent")
 	}
 	return true, rep.settle(b, reply)
@@ -172,14 +172,14 @@ func (rep *replicator) gather(r outbox) batch {
 		b.posts = append(b.posts, w)
 	}
 	b.posts = append(b.posts, rep.takeWaiting(fits)...)
-	if ends.NoticeHead == ends.NoticeTail {
+	if ends.MemoHead == ends.MemoTail {
 		return b
 	}
-	for _, n := range r.queuedNotices() {
-		if len(b.req.Notices) == maxBatch || n.After > reached {
+	for _, n := range r.queuedMemos() {
+		if len(b.req.Memos) == maxBatch || n.After > reached {
 			break
 		}
-		b.req.Notices = append(b.req.Notices, n)
+		b.req.Memos = append(b.req.Memos, n)
 	}
 	return b
 }
@@ -250,14 +250,14 @@ func (rep *replicator) moveToOutbox(posts []*waiter) {
 func (rep *replicator) settle(b batch, reply pushReply) error {
 	judged := b.posts[:len(reply.Verdicts)]
 	var err error
-	if reply.Noticed > 0 || b.retry || slices.ContainsFunc(judged, func(w *waiter) bool { return w.number != 0 }) {
+	if reply.MemosTaken > 0 || b.retry || slices.ContainsFunc(judged, func(w *waiter) bool { return w.number != 0 }) {
 		err = rep.rs.update(rep.id, func(r room) error {
 			for i, w := range judged {
 				r.outbox().settlePost(w, reply.Verdicts[i])
 			}
-			told := b.req.Notices[:reply.Noticed]
-			r.outbox().forgetNotices(told)
-			if link, linked := r.asReplica(); linked && slices.ContainsFunc(told, func(n notice) bool { return n.Leave }) {
+			told := b.req.Memos[:reply.MemosTaken]
+			r.outbox().forgetMemos(told)
+			if link, linked := r.asReplica(); linked && slices.ContainsFunc(told, func(n memo) bool { return n.Leave }) {
 				link.forget()
 			}
 			return nil

@@ -18,7 +18,7 @@ func (rs *Rooms) Restored() error {
 	for _, rec := range all {
 		if err == nil {
 			err = rs.update(rec.ID, func(r room) error {
-				r.outbox().skipNoticeNumbers()
+				r.outbox().skipMemoNumbers()
 				r.role().restored()
 				return nil
 			})

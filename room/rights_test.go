@@ -12,8 +12,8 @@ import (
 
 // Each check here is behind another that an honest caller meets first, so these calls go round that one.
 
-func (h *host) pushNotices(to *host, notices ...notice) {
-	must.OK(h.net.t, h.Call(h.net.t.Context(), to.id, methodPush, pushRequest{credential: h.pass(), Notices: notices}, new(pushReply)))
+func (h *host) pushMemos(to *host, memos ...memo) {
+	must.OK(h.net.t, h.Call(h.net.t.Context(), to.id, methodPush, pushRequest{credential: h.pass(), Memos: memos}, new(pushReply)))
 }
 
 func TestOnlyAnAuthorOrARulerWithdraws(t *testing.T) {
@@ -24,11 +24,11 @@ func TestOnlyAnAuthorOrARulerWithdraws(t *testing.T) {
 		alder.obey(cedar)
 		persons, bots := birch.say("the person's"), must.Get(birch.try(api.Caller{Session: bot.ID}, api.Post{Text: "the bot's"}))(t)
 		owners := alder.say("the owner's")
-		birch.pushNotices(alder, notice{Withdraw: owners.ID, By: "birch"}, notice{Withdraw: owners.ID, By: "alder"},
-			notice{Withdraw: persons.ID, By: bot.ID}, notice{Withdraw: bots.ID, By: other.ID})
-		cedar.pushNotices(alder, notice{Withdraw: bots.ID, By: api.SessionID.New()}) // manage is its person's right alone
+		birch.pushMemos(alder, memo{Withdraw: owners.ID, By: "birch"}, memo{Withdraw: owners.ID, By: "alder"},
+			memo{Withdraw: persons.ID, By: bot.ID}, memo{Withdraw: bots.ID, By: other.ID})
+		cedar.pushMemos(alder, memo{Withdraw: bots.ID, By: api.SessionID.New()}) // manage is its person's right alone
 		equal(t, texts(alder.read(api.Read{}).Messages), "[the person's:committed the bot's:committed the owner's:committed]")
-		birch.pushNotices(alder, notice{Withdraw: bots.ID, By: "birch"})
+		birch.pushMemos(alder, memo{Withdraw: bots.ID, By: "birch"})
 		equal(t, alder.read(api.Read{}).Messages[1].Text, "")
 	})
 }
@@ -39,9 +39,9 @@ func TestANodeSpeaksOnlyForItsOwnApprovals(t *testing.T) {
 		cedar := net.host("cedar")
 		alder.invite(cedar, nil)
 		theirs := api.Approval{ID: api.ApprovalID.New(), State: api.ApprovalOpen, Session: bot.ID}
-		birch.pushNotices(alder, notice{Approval: &theirs})
-		cedar.pushNotices(alder, notice{Approval: &api.Approval{ID: theirs.ID, State: api.ApprovalAllowed}},
-			notice{Approval: &api.Approval{ID: api.ApprovalID.New(), State: api.ApprovalOpen, Session: bot.ID}})
+		birch.pushMemos(alder, memo{Approval: &theirs})
+		cedar.pushMemos(alder, memo{Approval: &api.Approval{ID: theirs.ID, State: api.ApprovalAllowed}},
+			memo{Approval: &api.Approval{ID: api.ApprovalID.New(), State: api.ApprovalOpen, Session: bot.ID}})
 		equal(t, len(alder.show().Approvals), 2)
 		for _, a := range alder.show().Approvals {
 			equal(t, a.Session == bot.ID, a.Node.ID == "birch")

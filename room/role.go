@@ -19,8 +19,8 @@ type role interface {
 	// following reports whether a poll is bringing another node's timeline here as it grows.
 	following() bool
 	// told reports whether the peers that can be told now have the events up to seq, or this node's
-	// notices up to that number.
-	told(seq, notice uint64) bool
+	// memos up to that number.
+	told(seq, memo uint64) bool
 
 	// delete, leave and removeMember do what a user asks, or say why this node can't.
 	delete() error

@@ -9,7 +9,7 @@
 //   - A [replica] is a link. It caches the newest part of the timeline, and its [replicator] polls the
 //     owner and pushes to it. While it is being given the room, a [stagedCopy] grows beside its cache.
 //
-// Some parts of a room are this node's own in every role. The [outbox] queues the posts and notices
+// Some parts of a room are this node's own in every role. The [outbox] queues the posts and memos
 // (receipts, member changes, approvals, withdrawals, leaving) that can't go straight into the timeline,
 // and each is safe to repeat. The [intake] takes an offer in the transaction that moves this node's
 // place in the queue, which is why no message reaches an inbox twice. [localSessions] says which
@@ -143,7 +143,7 @@ func (rs *Rooms) Run(ctx context.Context) {
 	rs.replicators.run(ctx)
 }
 
-// asPeer is this node as the sender of a notice to itself.
+// asPeer is this node as the sender of a memo to itself.
 func (rs *Rooms) asPeer() api.Peer { return api.Peer{ID: rs.cfg.Self.ID, Name: rs.cfg.Self.Name} }
 
 func (rs *Rooms) watch(id string) *store.Watcher {

@@ -42,8 +42,8 @@ const (
 	outboxPosts    = store.Key(ownPrefix + "out/")     // number → unsent
 	outboxIDs      = store.Key(ownPrefix + "outid/")   // message id → number
 	refusals       = store.Key(ownPrefix + "refused/") // message id → unsent
-	notices        = store.Key(ownPrefix + "note/")    // number → notice
-	noticeIDs      = store.Key(ownPrefix + "noteid/")  // subject → number
+	memos          = store.Key(ownPrefix + "note/")    // number → memo
+	memoIDs        = store.Key(ownPrefix + "noteid/")  // subject → number
 )
 
 // The order of these three lists is fixed, since an unfinished deletion stores its place in one.
@@ -56,7 +56,7 @@ func timelineTables() []store.Key { return append(ownerTables(), timeline.ViewTa
 
 func allTables() []store.Key {
 	return append(timelineTables(), consents, bookmarks, personMentions, accepted, imported,
-		outboxStates, outboxPosts, outboxIDs, refusals, notices, noticeIDs, recalls, recents, sentNow)
+		outboxStates, outboxPosts, outboxIDs, refusals, memos, memoIDs, recalls, recents, sentNow)
 }
 
 // nothing is the value of a row whose key says it all.

@@ -77,14 +77,14 @@ type offerBatch struct {
 
 type pushRequest struct {
 	credential
-	Posts   []submission `json:"posts,omitempty"`
-	Notices []notice     `json:"notices,omitempty"`
+	Posts []submission `json:"posts,omitempty"`
+	Memos []memo       `json:"notices,omitempty"`
 }
 
-// pushReply answers as many of the posts, and then of the notices, as fitted in one transaction.
+// pushReply answers as many of the posts, and then of the memos, as fitted in one transaction.
 type pushReply struct {
-	Verdicts []verdict `json:"verdicts,omitempty"`
-	Noticed  int       `json:"noticed,omitempty"`
+	Verdicts   []verdict `json:"verdicts,omitempty"`
+	MemosTaken int       `json:"noticed,omitempty"`
 }
 
 // verdict is the message without its content, which the link has, or else why it was refused.

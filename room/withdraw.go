@@ -38,7 +38,7 @@ func (rs *Rooms) Withdraw(ctx context.Context, who api.Caller, ref, messageID st
 	}
 	heard := func(r room) bool {
 		m, cached := r.timeline().MessageByID(messageID)
-		return r.outbox().state().NoticeHead >= told && (!cached || m.Withdrawn() || r.Ended != "")
+		return r.outbox().state().MemoHead >= told && (!cached || m.Withdrawn() || r.Ended != "")
 	}
 	rs.awaitOwner(ctx, rec.ID, heard)
 	shown.Content, shown.State, shown.Detail, shown.Withdrawing = api.Content{}, api.Withdrawn, "", false
@@ -62,7 +62,7 @@ func (r room) mayWithdraw(who api.Caller, author api.Member) error {
 }
 
 // withdrawCommitted withdraws a message that the owner is known to have. It returns the number of the
-// notice that asks for that, if one was queued.
+// memo that asks for that, if one was queued.
 func (r room) withdrawCommitted(who api.Caller, id string, author api.Member) (told uint64, err error) {
 	if err := r.mayWithdraw(who, author); err != nil {
 		return 0, err
@@ -95,7 +95,7 @@ func (r room) withdrawUnsent(who api.Caller, id string, notFound error) (shown a
 	return shown, told, err
 }
 
-// requestWithdrawal withdraws a message at once if it can. Otherwise it queues a notice, returns its
+// requestWithdrawal withdraws a message at once if it can. Otherwise it queues a memo, returns its
 // number, and recalls the message from this node's own sessions meanwhile.
 func (r room) requestWithdrawal(who api.Caller, id string) (told uint64, err error) {
 	m, committed := r.timeline().MessageByID(id)
@@ -106,8 +106,8 @@ func (r room) requestWithdrawal(who api.Caller, id string) (told uint64, err err
 	if r.Detached {
 		return 0, r.errEnded()
 	}
-	r.outbox().notify(withdrawalOf(id), notice{Withdraw: id, By: cmp.Or(who.Session, r.self())})
-	told = r.outbox().state().NoticeTail
+	r.outbox().notify(withdrawalOf(id), memo{Withdraw: id, By: cmp.Or(who.Session, r.self())})
+	told = r.outbox().state().MemoTail
 	if committed {
 		r.intake().recallMessage(m)
 	}

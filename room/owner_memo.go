@@ -11,9 +11,9 @@ func (r owner) report(receipt api.Receipt)  { r.deliveries().receive(r.self(), r
 func (r owner) changeMember(c memberChange) { r.receiveChange(r.rs.asPeer(), c) }
 func (r owner) showApproval(a api.Approval) { r.log.Append(timeline.Asked{Approval: a}) }
 
-// receiveNotice acts on a notice from a link. One that makes no sense any more is ignored, since
+// receiveMemo acts on a memo from a link. One that makes no sense any more is ignored, since
 // the link could do nothing better than drop it.
-func (r owner) receiveNotice(from api.Peer, n notice) {
+func (r owner) receiveMemo(from api.Peer, n memo) {
 	s, _ := r.memberNode(from.ID)
 	switch {
 	case n.Receipt != nil:

@@ -8,9 +8,9 @@ import (
 	"dshnode/node/store"
 )
 
-// notice is something other than a post that a link must tell the owner. It is kept until the owner
+// memo is something other than a post that a link must tell the owner. It is kept until the owner
 // has synced it. Exactly one of Receipt, Change, Approval, Withdraw and Leave is set.
-type notice struct {
+type memo struct {
 	Receipt  *api.Receipt  `json:"receipt,omitempty"`
 	Change   *memberChange `json:"change,omitempty"`
 	Approval *api.Approval `json:"approval,omitempty"`
@@ -36,16 +36,16 @@ type memberChange struct {
 	Declined bool            `json:"declined,omitempty"`
 }
 
-// receiptOf is the subject of the notices about one delivery.
+// receiptOf is the subject of the memos about one delivery.
 func receiptOf(seq uint64, messageID, session string) store.Key {
 	return store.Key(session).Num(seq).Str(messageID)
 }
 
-// withdrawalOf is the subject of the notice that asks for it.
+// withdrawalOf is the subject of the memo that asks for it.
 func withdrawalOf(messageID string) store.Key { return store.Key("withdraw " + messageID) }
 
 func (r outbox) report(receipt api.Receipt) {
-	n := notice{Receipt: &receipt}
+	n := memo{Receipt: &receipt}
 	if !receipt.State.Open() {
 		// The room must not see a turn end before it sees what the turn posted.
 		n.After = r.state().Tail
@@ -54,71 +54,71 @@ func (r outbox) report(receipt api.Receipt) {
 }
 
 func (r outbox) changeMember(c memberChange) {
-	n := notice{Change: &c}
+	n := memo{Change: &c}
 	if c.Gone != "" {
 		n.After = r.state().Tail // what it has posted would be refused afterwards
 	}
 	r.notify("", n)
 }
 
-func (r outbox) showApproval(a api.Approval) { r.notify(store.Key(a.ID), notice{Approval: &a}) }
+func (r outbox) showApproval(a api.Approval) { r.notify(store.Key(a.ID), memo{Approval: &a}) }
 
-// notify queues a notice. If it has a subject, it replaces an unsent one on that subject.
-func (r outbox) notify(subject store.Key, n notice) {
+// notify queues a memo. If it has a subject, it replaces an unsent one on that subject.
+func (r outbox) notify(subject store.Key, n memo) {
 	if r.Detached {
 		return
 	}
 	if subject != "" {
-		if number, ok := store.Get[uint64](r.tx, r.key(noticeIDs)+subject); ok {
-			old, _ := store.Get[notice](r.tx, r.key(notices).Num(number))
+		if number, ok := store.Get[uint64](r.tx, r.key(memoIDs)+subject); ok {
+			old, _ := store.Get[memo](r.tx, r.key(memos).Num(number))
 			if old.Receipt != nil && old.Receipt.Rev >= n.Receipt.Rev {
 				return
 			}
-			r.tx.Delete(r.key(notices).Num(number))
+			r.tx.Delete(r.key(memos).Num(number))
 		}
 	}
 	b := r.state()
-	b.NoticeTail++
-	n.Number, n.Subject = b.NoticeTail, []byte(subject)
+	b.MemoTail++
+	n.Number, n.Subject = b.MemoTail, []byte(subject)
 	r.tx.Put(r.key(outboxStates), b)
-	r.tx.Put(r.key(notices).Num(n.Number), n)
+	r.tx.Put(r.key(memos).Num(n.Number), n)
 	if subject != "" {
-		r.tx.Put(r.key(noticeIDs)+subject, n.Number)
+		r.tx.Put(r.key(memoIDs)+subject, n.Number)
 	}
 	r.role().flushOutbox()
 }
 
-// queuedNotices yields the notices in order.
-func (r outbox) queuedNotices() iter.Seq2[store.Key, notice] {
-	return store.Scan[notice](r.tx, store.Range{Prefix: r.key(notices), From: store.Key("").Num(r.state().NoticeHead + 1)})
+// queuedMemos yields the memos in order.
+func (r outbox) queuedMemos() iter.Seq2[store.Key, memo] {
+	return store.Scan[memo](r.tx, store.Range{Prefix: r.key(memos), From: store.Key("").Num(r.state().MemoHead + 1)})
 }
 
-// forgetNotices deletes notices that the owner has synced, which are the first of the queue.
-func (r outbox) forgetNotices(list []notice) {
+// forgetMemos deletes memos that the owner has synced, which are the first of the queue.
+func (r outbox) forgetMemos(list []memo) {
 	for _, n := range list {
-		if key := r.key(notices).Num(n.Number); r.tx.Has(key) {
+		if key := r.key(memos).Num(n.Number); r.tx.Has(key) {
 			r.tx.Delete(key)
 			if len(n.Subject) > 0 {
-				r.tx.Delete(r.key(noticeIDs) + store.Key(n.Subject))
+				r.tx.Delete(r.key(memoIDs) + store.Key(n.Subject))
 			}
 		}
 	}
 	if len(list) > 0 {
 		b := r.state()
-		b.NoticeHead = list[len(list)-1].Number
+		b.MemoHead = list[len(list)-1].Number
 		r.tx.Put(r.key(outboxStates), b)
 	}
 }
 
 // withdrawing reports whether the withdrawal of a message is queued.
 func (r outbox) withdrawing(messageID string) bool {
-	return r.tx.Has(r.key(noticeIDs) + withdrawalOf(messageID))
+	return r.tx.Has(r.key(memoIDs) + withdrawalOf(messageID))
 }
 
-// skipNoticeNumbers is for after a restore. Numbers that this node gave its notices after the backup
+// skipMemoNumbers is for after a restore. Numbers that this node gave its memos after the backup
 // must not come again.
-func (r outbox) skipNoticeNumbers() {
+func (r outbox) skipMemoNumbers() {
 	b := r.state()
-	b.NoticeTail = max(b.NoticeTail, uint64(time.Now().UnixMicro()))
+	b.MemoTail = max(b.MemoTail, uint64(time.Now().UnixMicro()))
 	r.tx.Put(r.key(outboxStates), b)
 }
