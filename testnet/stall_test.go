@@ -23,8 +23,8 @@ func (tm team) leadAsks(text string, mentions ...string) api.Message {
 	return tm.birch.send(tm.room, api.Post{Text: text, Mentions: mentions, As: tm.lead.ID})
 }
 
-// awaitInbox waits for the one item of this kind that is about a message.
-func (h host) awaitInbox(kind api.InboxKind, message string) {
+// awaitListed waits for the one item of this kind that is about a message.
+func (h host) awaitListed(kind api.InboxKind, message string) {
 	h.t.Helper()
 	eventually(h.t, func() error {
 		inbox, err := h.Client.Inbox(h.ctx, api.Follow{})
@@ -93,7 +93,7 @@ func TestADeniedBudgetWakesNoAgentAndNoticesCountAgainstIt(t *testing.T) {
 
 	second := tm.leadAsks("two", "worker")
 	tm.alder.decide(api.AskBudget, false)
-	tm.birch.awaitInbox(api.InboxDelivery, second.ID)
+	tm.birch.awaitListed(api.InboxDelivery, second.ID)
 	equal(t, "the room", said(must.Get(tm.alder.Client.Read(t.Context(), tm.room, api.Read{}))(t).Messages), "lead: one", "worker: (notice)", "lead: two")
 	tm.wantTurns(0, 1)
 }
@@ -120,7 +120,7 @@ func TestNoticesThatWaitTogetherMakeOneWakeWhichCausesNoOther(t *testing.T) {
 	must.OK(t, unless(strings.Count(prompt, "has stalled") == 3 && len(tm.lead.prompts()) == 2 && len(o.Replies) == 4, o))
 	for _, notice := range o.Replies[1:] {
 		must.OK(t, unless(notice.Deliveries[0].State == api.Failed, notice))
-		defer tm.alder.awaitInbox(api.InboxDelivery, notice.ID)
+		defer tm.alder.awaitListed(api.InboxDelivery, notice.ID)
 	}
 }
 
@@ -170,11 +170,11 @@ func TestAScriptGetsNoNoticeAndItsPersonIsTold(t *testing.T) {
 	tm.worker.follows(breaks(), says("It is fixed."), breaks())
 	tm.birch.awaitRoom(tm.room, func(r api.Room) bool { return len(r.Members) == 6 })
 
-	tm.birch.awaitInbox(api.InboxDelivery, tm.birch.send(tm.room, api.Post{Text: "one", Mentions: []string{"worker"}, As: script.ID}).ID)
+	tm.birch.awaitListed(api.InboxDelivery, tm.birch.send(tm.room, api.Post{Text: "one", Mentions: []string{"worker"}, As: script.ID}).ID)
 	task := must.Get(tm.birch.Client.Step(t.Context(), tm.room, api.TaskRequest{Action: api.Offer, To: "worker", Text: "two", As: script.ID}))(t)
-	tm.birch.awaitInbox(api.InboxTask, task.ID)
+	tm.birch.awaitListed(api.InboxTask, task.ID)
 	sent := must.Get(tm.birch.Client.Send(t.Context(), api.Send{Peer: "cedar", To: "worker", Text: "three", As: script.ID}))(t)
-	tm.birch.awaitInbox(api.InboxDelivery, sent.MessageID)
+	tm.birch.awaitListed(api.InboxDelivery, sent.MessageID)
 
 	equal(t, "the room", tm.alder.texts(tm.room), "one", "two", "It is fixed.")
 	equal(t, "the script's turns", script.turns())
