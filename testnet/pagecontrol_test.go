@@ -82,7 +82,7 @@ func TestPageSettings(t *testing.T) {
 		s.Until(`document.documentElement.dataset.theme === %s`, strings.TrimPrefix(theme, "auto"))
 	}
 	s.Click("#settings [value=zh-Hans]", "")
-	s.See("h1", "房间")
+	s.See("h1", "收件箱")
 	s.Click("#settings [value=en]", "")
 	s.See("h1", "Inbox")
 }
