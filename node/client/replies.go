@@ -5,7 +5,6 @@ import (
 	"net/url"
 
 	"dshnode/node/api"
-	"dshnode/node/work"
 )
 
 // SendOutcome returns what has come of a direct message so far.
@@ -30,8 +29,8 @@ func (c *Client) WaitForSend(ctx context.Context, s api.Send, id string, progres
 		}
 		news := err == nil && (next.Stamp != follow.Since || len(next.Replies) > 0 || next.Settled)
 		if !news {
-			if !work.Sleep(ctx, pause) {
-				return latest, ctx.Err()
+			if err := rest(ctx); err != nil {
+				return latest, err
 			}
 			continue
 		}

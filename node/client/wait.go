@@ -50,11 +50,19 @@ func (c *Client) Wait(ctx context.Context, room, id string, progress func(api.Ou
 		default:
 			return latest, err
 		}
-		select {
-		case <-ctx.Done():
-			return latest, ctx.Err()
-		case <-time.After(pause):
+		if err := rest(ctx); err != nil {
+			return latest, err
 		}
+	}
+}
+
+// rest waits for one pause, unless ctx ends first.
+func rest(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pause):
+		return nil
 	}
 }
 
