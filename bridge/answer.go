@@ -8,15 +8,26 @@ import (
 // Spoke records that a session has posted in the room, or written to the member, that has this id. If that is what woke
 // its turn, the turn's final answer stays private.
 func (b *Bridge) Spoke(tx *store.Tx, session, to string) {
-	if d := inbox.Running(tx, session); d != nil && d.CameFrom(to) {
-		d.MarkSpoke(tx)
+	for _, d := range b.underWay(tx, session) {
+		if d.CameFrom(to) {
+			d.MarkSpoke(tx)
+		}
 	}
 }
 
 // Withheld records that a write of a session's has been held. Its turn's final answer then stays private, since
 // it may repeat what was meant for elsewhere.
 func (b *Bridge) Withheld(tx *store.Tx, session string) {
-	if d := inbox.Running(tx, session); d != nil {
+	for _, d := range b.underWay(tx, session) {
 		d.MarkWithheld(tx)
 	}
+}
+
+// underWay returns the deliveries that a session is working on. An attached one may have been handed several.
+func (b *Bridge) underWay(tx *store.Tx, session string) []*inbox.Delivery {
+	all := b.Attached.Followed(tx, session)
+	if d := inbox.Running(tx, session); d != nil {
+		all = append(all, d)
+	}
+	return all
 }

@@ -167,7 +167,7 @@ func New(cfg Config) (*Bridge, error) {
 		IdleTimeout: cfg.IdleTimeout, SilenceTimeout: cfg.SilenceTimeout, Log: cfg.Log,
 	})
 	b.Attached = attached.New(attached.Config{
-		Store: cfg.Store, Writer: b.writer, Approvals: cfg.Approvals, ApprovalTTL: cfg.ApprovalTTL, Inboxes: b.inboxes,
+		Self: cfg.Self.ID, Store: cfg.Store, Writer: b.writer, Approvals: cfg.Approvals, ApprovalTTL: cfg.ApprovalTTL, Inboxes: b.inboxes,
 		Trust: b.Trust, Rooms: b.rooms, Describe: b.describe, Log: cfg.Log,
 		Archive: func(tx *store.Tx, s catalog.Session, archived bool) { b.archive(tx, s, archived) },
 	})

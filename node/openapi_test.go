@@ -217,6 +217,7 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must.Get(b.Send(ctx, api.Send{To: "dsh", Text: "hello"}))(t)
 	letter := must.Get(b.Claim(ctx, "dsh", api.Claim{Tracked: true}))(t).Letters[0]
 	must.OK(t, b.Progress(ctx, "dsh", api.Progress{Claim: letter.Claim, State: api.Done}))
+	must.Get(b.EndTurn(ctx, api.TurnEnd{Program: api.Codex, Conversation: "unknown", State: api.Done}))(t)
 	must.OK(t, b.Typed(ctx, "dsh"))
 	must.Get(b.Identify(ctx, api.Shell{Marks: map[api.Program]string{api.DSH: "one"}}))(t)
 	if got := must.Get(b.As(attached.Token).CallTool(ctx, must.Get(b.Tools(ctx))(t)[0].Name, []byte(`{"name": "plan"}`)))(t); got.IsError {

@@ -3,9 +3,11 @@ package room
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"dshnode/node/api"
+	"dshnode/node/store"
 	"dshnode/room/timeline"
 )
 
@@ -32,6 +34,23 @@ func (rs *Rooms) Step(ctx context.Context, who api.Caller, ref string, t api.Tas
 		task.Detail = m.Detail
 	}
 	return task, nil
+}
+
+// OwesReport reports whether a task is open and a session's, with no step queued that would end that. A link may
+// no longer know the task.
+func (rs *Rooms) OwesReport(tx *store.Tx, roomID, task, session string) (owes, known bool) {
+	r, ok := rs.open(tx, roomID)
+	if !ok {
+		return false, false
+	}
+	offer, last, ok := r.timeline().TaskSteps(task)
+	if !ok {
+		return false, false
+	}
+	reported := slices.ContainsFunc(r.outbox().unsentSteps(api.Caller{Session: session})[task], func(m api.Message) bool {
+		return m.State == api.Queued && m.Task.Action != api.Accept && m.Task.Action != api.Report
+	})
+	return timeline.TaskState(offer, last).Open() && last.Task.Assignee.ID == session && !reported, true
 }
 
 // Tasks returns a page of a room's tasks. A link asks the owner, and falls back on its cache.

@@ -55,6 +55,9 @@ func newBackend(t *testing.T, id string) *backend {
 	b := &backend{shipped: all[slices.IndexFunc(all, func(s shipped) bool { return s.ID() == id })], t: t}
 	cue := regexp.MustCompile(`cue-[a-z-]+\d+|` + doctorsCue)
 	b.model = model.Start(t, func(r model.Request) model.Step {
+		if strings.Contains(r.Prompt(), reminderOpening) {
+			return model.Say("Nothing to add.")
+		}
 		for _, c := range slices.Backward(cue.FindAllString(r.Text(model.User), -1)) {
 			if script, ok := b.scripts.Load(c); ok {
 				return script.(model.Script)(r)

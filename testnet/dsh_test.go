@@ -43,6 +43,17 @@ func TestDSHSessionsJoinAndWake(t *testing.T) {
 	}
 	h.step("an idle one wakes and replies", func() { replies("from idle") })
 
+	h.step("a silent one is reminded once, and its user sees who wrote", func() {
+		m := h.mention(planner, "")
+		equal(h.t, "the detail", []string{h.ends(m, api.Done).Message.Deliveries[0].Detail}, "no reply")
+		asked := slices.DeleteFunc(h.model.Requests(), model.Request.Side)
+		seen := conversationText(asked[len(asked)-1])
+		equal(h.t, "the reminders", []int{strings.Count(seen, reminderOpening)}, 1)
+		history, err := h.ask("session.history", map[string]any{"sessionId": planner.dshID})
+		must.OK(h.t, err)
+		contains(h.t, "DSH's history", string(history), `"summary":"Mail from \"alder\" on \"alder\", in the room \"release\""`)
+	})
+
 	h.step("a backlog runs in order, a turn each", func() {
 		var sent []api.Message
 		for range 3 {

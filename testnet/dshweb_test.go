@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -109,17 +110,26 @@ func (h *harness) stop(signal syscall.Signal) {
 	}
 }
 
-// try calls DSH's own API, as its page does, and returns the session id in the answer, if any.
-func (h *harness) try(method string, payload map[string]any) (string, error) {
+// ask calls DSH's own API, as its page does.
+func (h *harness) ask(method string, payload map[string]any) ([]byte, error) {
 	body, err := json.Marshal(map[string]any{"type": "client-request", "rpcId": api.MessageID.New(), "method": method, "payload": payload})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	resp, err := http.Post(h.url+"/api/"+method, "application/json", bytes.NewReader(body))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer resp.Body.Close()
+	return io.ReadAll(resp.Body)
+}
+
+// try is ask, and returns the session id in the answer, if any.
+func (h *harness) try(method string, payload map[string]any) (string, error) {
+	raw, err := h.ask(method, payload)
+	if err != nil {
+		return "", err
+	}
 	var answer struct {
 		Result struct {
 			OK    bool
@@ -127,7 +137,7 @@ func (h *harness) try(method string, payload map[string]any) (string, error) {
 			Error any
 		}
 	}
-	err = json.NewDecoder(resp.Body).Decode(&answer)
+	err = json.Unmarshal(raw, &answer)
 	return answer.Result.Value.SessionID, errors.Join(err, unless(answer.Result.OK, answer))
 }
 
@@ -205,11 +215,11 @@ func (h *harness) ends(m api.Message, states ...api.DeliveryState) api.Outcome {
 	return o
 }
 
-// latest returns the model's last request whose user text has this text.
+// latest returns the model's last request whose user text has this text, and that is not for a reminder.
 func (h *harness) latest(text string) model.Request {
 	h.t.Helper()
 	for _, r := range slices.Backward(h.model.Requests()) {
-		if !r.Side() && strings.Contains(r.Text(model.User), text) {
+		if !r.Side() && strings.Contains(r.Text(model.User), text) && !strings.Contains(r.Prompt(), reminderOpening) {
 			return r
 		}
 	}

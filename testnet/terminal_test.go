@@ -43,7 +43,7 @@ func TestTerminalsWakeEachOtherADozenTimes(t *testing.T) {
 	messages, _ := alder.read(room)
 	equal(t, "the room", texts(messages), chain[1:]...)
 	for _, m := range messages {
-		alder.awaitDelivery(room, m, api.Handed)
+		alder.awaitDelivery(room, m, api.Done)
 	}
 }
 
@@ -80,7 +80,7 @@ func (d desk) wakes(text string) model.Request {
 	cue := d.cue()
 	m := d.mention(text + " " + cue)
 	r := d.finishes(cue)
-	d.alder.awaitDelivery(d.room, m, api.Handed)
+	d.alder.awaitDelivery(d.room, m, api.Done)
 	return r
 }
 
@@ -98,6 +98,9 @@ func (d desk) everyWayOfWaking() {
 	d.step("a backlog waits for the turn's end", backlogComesOnce)
 	d.step("planted secret", secretStaysPlanted)
 	d.step("a dialog survives, and the shell is the session", dialogSurvives)
+	d.step("its user sees who wrote", showsItsSender)
+	d.everyEnding()
+	d.step("Esc interrupts what it was handed", escInterrupts)
 	d.step("the node restarts", func(d desk) { d.host.restart(); d.wakes("after a restart") })
 }
 
@@ -134,7 +137,7 @@ func backlogComesOnce(d desk) {
 	seen := conversationText(d.wakes("and one more"))
 	for _, m := range sent {
 		equal(d.t, "how often the model got "+m.Text, []int{strings.Count(seen, m.Text+"\n>>>END")}, 1)
-		d.alder.awaitDelivery(d.room, m, api.Handed)
+		d.alder.awaitDelivery(d.room, m, api.Done)
 	}
 	if asked := slices.DeleteFunc(d.model.Requests()[before:], model.Request.Side); len(asked) > 6 {
 		d.t.Fatalf("the backlog cost %d requests", len(asked))
@@ -197,27 +200,29 @@ func (d desk) closes() api.Message {
 // collects is wakes for a program that can't be woken, for this reason.
 func (d desk) collects(text, why string) model.Request {
 	d.t.Helper()
+	m := d.collected(text, why)
+	d.alder.awaitDelivery(d.room, m, api.Done)
+	return d.heard(terminalCue.FindString(m.Text))
+}
+
+// collected returns a message once the turn in which it came with a tool call is over.
+func (d desk) collected(text, why string) api.Message {
+	d.t.Helper()
 	cue := d.cue()
 	m := d.mention(text + " " + cue)
 	d.awaitDetail(m, why)
 	d.awaitDetail(m, "next call of a dshnode tool")
 	d.submit(d.cue(model.Call("chat_read", nil)))
-	r := d.finishes(cue)
-	d.alder.awaitDelivery(d.room, m, api.Handed)
-	return r
+	d.finishes(cue)
+	return m
 }
 
 func TestTerminalOfClaudeCode(t *testing.T) {
 	d := newDesk(t, rig.ClaudeCode)
 	d.everyWayOfWaking()
-	d.step("Esc in a woken turn", func(d desk) {
-		hangs := d.cue(model.Hang())
-		d.mention(hangs)
-		d.heard(hangs)
-		d.press("Escape")
-		d.awaitState(api.SessionIdle)
-		d.wakes("after Esc")
-	})
+	d.step("the node is away as the turn ends", endsWithoutTheNode)
+	d.step("a task that is cancelled, and then stopped", cancelledTaskStaysStopped)
+	d.step("its user types before the reminder", typesBeforeTheReminder)
 	d.step("hooks don't pile up while the node is away", func(d desk) {
 		d.host.stop()
 		d.does()
@@ -255,7 +260,7 @@ func TestTerminalOfClaudeCode(t *testing.T) {
 		m := d.closes()
 		d.start("--continue")
 		d.finishes(m.Text)
-		d.alder.awaitDelivery(d.room, m, api.Handed)
+		d.alder.awaitDelivery(d.room, m, api.Done)
 		d.awaitState(api.SessionIdle)
 	})
 	d.step("a headless run waits for no hook", func(d desk) {
@@ -285,19 +290,21 @@ func TestTerminalOfOpencode(t *testing.T) {
 	defer free.Close()
 	d := newDesk(t, rig.OpenCode, "--hostname", "127.0.0.2", "--port", port, "--agent", "plan")
 	d.everyWayOfWaking()
+	d.step("the node is away as the turn ends", endsWithoutTheNode)
 	d.step("a wake keeps the agent", func(d desk) {
 		must.OK(d.t, unless(!strings.Contains(conversationText(d.wakes("hello")), "from plan to build"), "a wake left the plan agent"))
 	})
 	d.step("killed, and started without a port", func(d desk) {
 		d.closes()
 		d.open().joins("release")
-		d.collects("hello", "without --port")
+		d.alder.awaitDelivery(d.room, d.collected("hello", "without --port"), api.Handed) // nothing tells of its turns
 	})
 }
 
 func TestTerminalOfGemini(t *testing.T) {
 	d := newDesk(t, rig.Gemini)
 	d.step("mail comes with a tool call, and the secret stays", secretStaysPlanted)
+	d.everyEnding()
 }
 
 func TestTerminalSettingsAreInertInManagedSessions(t *testing.T) {

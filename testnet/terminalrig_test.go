@@ -32,6 +32,7 @@ type terminal struct {
 	dir     string // its workspace
 	tmuxCmd []string
 	id      string // of its session, once it has joined a room
+	trusts  bool   // its user has let Codex run the hooks
 
 	model   *model.Server
 	cues    *atomic.Int32
@@ -153,6 +154,12 @@ func (term *terminal) start(args ...string) {
 	term.t.Helper()
 	s := screens()[term.program]
 	term.tmux(slices.Concat([]string{"respawn-pane", "-k", "-c", term.dir, "env", s.command}, args)...)
+	if term.program == rig.Codex && !term.trusts {
+		term.shows("2 hooks are new")
+		term.press("2") // trust them
+		term.enters(func(screen string) bool { return strings.Contains(screen, s.ready) })
+		term.trusts = true
+	}
 	term.shows(s.ready)
 }
 
@@ -265,7 +272,8 @@ func (term *terminal) cueFunc(script func(results int) (_ model.Step, more bool)
 
 var terminalCue = regexp.MustCompile(`cue-[a-z-]+\d+`)
 
-// latestCue returns the last cue of a request's turn, and the results since. A pointer is the cue "pointer".
+// latestCue returns the last cue of a request's turn, and the results since. A pointer is the cue "pointer",
+// and a reminder the cue "reminder".
 func latestCue(r model.Request) (cue string, results []string) {
 	for _, m := range slices.Backward(r.Messages) {
 		cues := terminalCue.FindAllString(m.Text, -1)
@@ -276,6 +284,8 @@ func latestCue(r model.Request) (cue string, results []string) {
 			return cues[len(cues)-1], results
 		case m.Role == model.User && strings.HasPrefix(m.Text, "[dshnode] Group chat mail"):
 			return "pointer", results
+		case strings.Contains(m.Text, reminderOpening):
+			return "reminder", results
 		case m.Role == model.Result:
 			results = slices.Insert(results, 0, m.Text)
 		}
@@ -315,7 +325,10 @@ func (term *terminal) heard(cue string) (found model.Request) {
 // finishes waits for the user to see the end of a cue's turn.
 func (term *terminal) finishes(cue string) model.Request {
 	term.t.Helper()
-	term.shows(finished(cue))
+	eventually(term.t, func() error {
+		folded := term.program == rig.Codex && term.model.Saw(finished(cue)) // as it is once a reminder has followed
+		return unless(folded || strings.Contains(term.tmux("capture-pane", "-p"), finished(cue)), "the screen lacks "+finished(cue))
+	})
 	return term.heard(cue)
 }
 

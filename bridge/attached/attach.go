@@ -69,7 +69,10 @@ func (as *Sessions) Attach(a api.AttachRequest) (api.AttachAnswer, error) {
 			as.cfg.Inboxes.RequestTurn(tx, id)
 		}
 		s, _ := catalog.Load(tx, id)
-		return api.AttachAnswer{Session: as.cfg.Describe(tx, s), Token: s.Token, Wakeable: statusOf(tx, id).wakeable(), Open: as.openLetter(tx, id)}, nil
+		return api.AttachAnswer{
+			Session: as.cfg.Describe(tx, s), Token: s.Token, Wakeable: statusOf(tx, id).wakeable(),
+			Open: as.openLetter(tx, id), Waiting: waitingBylines(tx, id),
+		}, nil
 	})
 }
 

@@ -4,6 +4,9 @@
 // it hears of mail. It then claims that mail, in place of the turn that the node would run. The hand-over is synced
 // before the program sees the mail, so no message is given twice.
 //
+// A conversation is its user's, and nothing of it is ever posted. Where a program tells of the end of its turn, a
+// message that got no answer earns one reminder, and is then done.
+//
 // Presences are in memory. All else is in the store.
 package attached
 
@@ -24,6 +27,7 @@ import (
 
 // Config is what the attached sessions need of the rest of the bridge.
 type Config struct {
+	Self        string // the node's id
 	Store       *store.Store
 	Writer      *durable.Writer
 	Approvals   *approval.Book
@@ -38,10 +42,12 @@ type Config struct {
 	Log      zerolog.Logger
 }
 
-// Rooms is what attached sessions tell the node's rooms.
+// Rooms is what attached sessions tell and ask the node's rooms.
 type Rooms interface {
 	// Closed is told when an attached session's program goes, or returns.
 	Closed(tx *store.Tx, session string, closed bool)
+	// OwesReport reports whether a task is open and the session's, with no report of its own on the way.
+	OwesReport(tx *store.Tx, room, task, session string) (owes, known bool)
 }
 
 // Sessions is a node's attached sessions. It is their inbox.Runner.

@@ -8,6 +8,7 @@ import (
 	"dshnode/bridge/attached"
 	. "dshnode/bridge/bridgetest"
 	"dshnode/node/api"
+	"dshnode/node/store"
 	"dshnode/testnet/must"
 )
 
@@ -87,6 +88,7 @@ func TestATrackedClaimStaysOpenUntilItIsSettled(t *testing.T) {
 		must.OK(t, report(again, api.Running))
 		Equal(t, r.StateOf(p.ID), api.SessionRunning)
 		Equal(t, api.CodeOf(report(again, api.Delivered)), api.Conflict)
+		r.Update(func(tx *store.Tx) { r.Spoke(tx, p.ID, r.NewWake(p.ID, "").Room.ID) })
 		must.OK(t, report(again, api.Done))
 		r.WantStates(one, "delivered delivered delivered delivered running done")
 

@@ -6,7 +6,6 @@ import (
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/inbox"
-	"dshnode/node/api"
 	"dshnode/node/store"
 )
 
@@ -75,7 +74,7 @@ func (as *Sessions) reconcile(tx *store.Tx, id string) {
 		case !kept && !expected:
 			st.Obstacle = whyClosed
 		case st.wakeable():
-			st.Obstacle = ""
+			st.Obstacle = st.Lull
 		case st.WhyNoWake != "":
 			st.Obstacle = inbox.CleanDetail(whyUnwakeable + " (" + st.WhyNoWake + ")")
 		default:
@@ -104,13 +103,12 @@ func (as *Sessions) reopen(tx *store.Tx, s catalog.Session) {
 func (as *Sessions) close(tx *store.Tx, s catalog.Session) {
 	s.Closed = true
 	catalog.Save(tx, s)
-	changeStatus(tx, s.ID, func(st *status) {
-		st.ClosedAt, st.State, st.ReportsTyping, st.WhyNoWake, st.HadWaker = time.Now().Unix(), "", false, "", false
-	})
 	as.cfg.Rooms.Closed(tx, s.ID, true)
-	if d := inbox.Running(tx, s.ID); d != nil && d.State == api.Running {
-		tx.Fail(as.cfg.Inboxes.Finish(tx, s.ID, inbox.Interrupted("its program went away during the turn")))
-	}
+	as.endWithProgram(tx, s.ID)
+	changeStatus(tx, s.ID, func(st *status) {
+		st.ClosedAt, st.State, st.WhyNoWake, st.Lull = time.Now().Unix(), "", "", ""
+		st.ReportsTyping, st.ReportsEnds, st.HadWaker = false, false, false
+	})
 }
 
 // archiveIfLongClosed archives a session that has been closed for too long.

@@ -24,6 +24,8 @@ type handover struct {
 	At        time.Time     `json:"at"`
 	Over      bool          `json:"over,omitempty"`      // what the session does now is no answer to it
 	CalledOff string        `json:"calledOff,omitempty"` // why it must not run, should the program give it back
+	Stage     stage         `json:"stage,omitempty"`     // of a tracked claim; once it is reminded, Claim is the reminder's
+	Begun     bool          `json:"begun,omitempty"`     // the program has reported the reminder running
 }
 
 func handoverOf(tx *store.Tx, id string) handover {
@@ -40,12 +42,13 @@ func changeHandover(tx *store.Tx, id string, change func(*handover)) {
 func (as *Sessions) handOver(tx *store.Tx, number uint64, claim string, p prompt.Prompt, tracked bool) {
 	d, id := inbox.MustLoad(tx, number), p.Wake.Session
 	as.noteSource(tx, d)
-	p.Wake = api.Wake{}
+	p.Wake, p.Also = api.Wake{}, nil
 	tx.Put(handovers.Str(id), handover{Claim: claim, Prompt: p, Message: d.Message, At: time.Now()})
 	as.cfg.Inboxes.Start(tx, d)
 	if tracked {
 		as.cfg.Inboxes.Set(tx, d, api.Delivered, whyUnconfirmed(tx, id))
 	} else {
+		follow(tx, d)
 		tx.Fail(as.cfg.Inboxes.Finish(tx, id, inbox.Ending{State: api.Handed}))
 	}
 }
@@ -57,8 +60,19 @@ func (as *Sessions) openLetter(tx *store.Tx, id string) *api.Letter {
 		return nil
 	}
 	h := handoverOf(tx, id)
-	h.Prompt.Wake = h.Message.Wake(tx, id)
-	return &api.Letter{Claim: h.Claim, MessageID: d.Wake.MessageID, Prompt: h.Prompt.Render(), Running: d.State == api.Running}
+	var letter api.Letter
+	switch h.Stage {
+	case reminderDue:
+		return nil
+	case reminded:
+		letter = as.reminderOf(h.Claim, d)
+		letter.Running = h.Begun
+	case inTurn:
+		h.Prompt.Wake, h.Prompt.Also = h.Message.Wake(tx, id), d.GatheredWakes(tx)
+		letter = letterOf(h.Claim, h.Prompt)
+		letter.Running = d.State == api.Running
+	}
+	return &letter
 }
 
 // takeBack undoes a hand-over that the program did not take.

@@ -2,6 +2,7 @@ package attached
 
 import (
 	"dshnode/bridge/catalog"
+	"dshnode/bridge/inbox"
 	"dshnode/node/store"
 )
 
@@ -12,6 +13,14 @@ func (as *Sessions) Restored() error {
 		tx.Put(handovers+key, h)
 	}); err != nil {
 		return err
+	}
+	for _, id := range as.idsUnder(followedRows) {
+		if err := as.cfg.Store.Update(func(tx *store.Tx) error {
+			sift(tx, id, func(_ *followed, d *inbox.Delivery) bool { d.Unfollow(tx); return false })
+			return nil
+		}); err != nil {
+			return err
+		}
 	}
 	return as.cfg.Writer.UntilDone(func(tx *store.Tx) bool { return tx.DeleteAll(processes) })
 }
@@ -32,6 +41,9 @@ func Repair(s *store.Store, lostSessions []string) error {
 		if err == nil {
 			err = s.Clear(statuses.Str(id), handovers.Str(id))
 		}
+	}
+	if err == nil {
+		err = s.Clear(followedRows) // what was handed stays so
 	}
 	if err != nil {
 		return err

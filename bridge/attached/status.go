@@ -17,6 +17,8 @@ type status struct {
 	Archived      bool             `json:"archived,omitempty"` // as last reported
 	State         api.SessionState `json:"state,omitempty"`
 	ReportsTyping bool             `json:"reportsTyping,omitempty"`
+	ReportsEnds   bool             `json:"reportsEnds,omitempty"` // it has told of the end of a turn since it opened
+	Lull          string           `json:"lull,omitempty"`        // why its waker can do nothing until its next turn has ended
 	WhyNoWake     string           `json:"whyNoWake,omitempty"`
 
 	Unnamed      bool   `json:"unnamed,omitempty"`     // its title is the node's choice, and may be chosen again

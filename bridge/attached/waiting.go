@@ -2,9 +2,11 @@ package attached
 
 import (
 	"cmp"
+	"slices"
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/inbox"
+	"dshnode/bridge/prompt"
 	"dshnode/node/api"
 	"dshnode/node/store"
 )
@@ -46,4 +48,25 @@ func whyUnconfirmed(tx *store.Tx, id string) string {
 		return "the session closed during the hand-over; when its program returns, it gets the message unless it already has it"
 	}
 	return "being handed to the session's program, which has not confirmed it yet"
+}
+
+// bylineDepth is how many waiting messages waitingBylines looks at.
+const bylineDepth = 10
+
+// waitingBylines says who wrote what a claim would take first.
+func waitingBylines(tx *store.Tx, id string) (bylines []string) {
+	all := followedOf(tx, id)
+	if at := slices.IndexFunc(all, func(f followed) bool { return f.Stage == reminderDue }); at >= 0 {
+		bylines = append(bylines, prompt.ReminderByline(inbox.MustLoad(tx, all[at].Delivery).Wake))
+	}
+	looked := 0
+	for _, number := range inbox.Of(id).All(tx) {
+		if looked++; looked > bylineDepth {
+			break
+		}
+		if byline := prompt.Byline(inbox.MustLoad(tx, number).Wake); !slices.Contains(bylines, byline) {
+			bylines = append(bylines, byline)
+		}
+	}
+	return bylines
 }

@@ -77,6 +77,9 @@ func (f *Rooms) Conclude(tx *store.Tx, _ api.Wake, _ string, done bool, text str
 	return nil
 }
 
+// OwesReport implements bridge.Rooms.
+func (*Rooms) OwesReport(*store.Tx, string, string, string) (owes, known bool) { return false, false }
+
 // Archived implements bridge.Rooms.
 func (f *Rooms) Archived(tx *store.Tx, _ string, archived bool) {
 	f.commit(tx, func() { f.Archivings = append(f.Archivings, archived) })

@@ -30,8 +30,10 @@ type statesRequest struct {
 	Messages []string `json:"messages"`
 }
 
-// mayChange includes the endings that a retry reopens.
-func mayChange(s api.DeliveryState) bool { return s.Open() || s == api.Failed || s == api.Interrupted }
+// mayChange includes the endings that a retry reopens, and the one that the end of a program's turn replaces.
+func mayChange(s api.DeliveryState) bool {
+	return s.Open() || s == api.Failed || s == api.Interrupted || s == api.Handed
+}
 
 // serveStates tells a peer how its own direct messages stand. It leaves out those it doesn't know.
 func (ds *Sends) serveStates(_ context.Context, peer api.Peer, req statesRequest) (map[string]api.Sent, error) {

@@ -15,7 +15,7 @@ const (
 	unfinished = store.Key("b/unfinished/") // room, seq, session → the number of an open delivery
 )
 
-// Delivery is one message on its way to one recipient. Its row lasts while it is open, in the log,
+// Delivery is one message on its way to one recipient. Its row lasts while it is open, followed, in the log,
 // or kept for a retry.
 type Delivery struct {
 	Message    message.Ref       `json:"message"`
@@ -35,6 +35,7 @@ type Delivery struct {
 	Open       []string          `json:"open,omitempty"`      // for a direct send: the earlier questions between its two parties that wait for an answer
 	With       []Gathered        `json:"with,omitempty"`      // the notices that share its turn
 	Leader     uint64            `json:"leader,omitempty"`    // the delivery whose turn it shares, and whose state it has
+	Followed   bool              `json:"followed,omitempty"`  // it is handed, and its program may yet tell how the turn ended
 
 	Halt       *Halt       `json:"halt,omitempty"`       // its running turn is being stopped
 	Suspension *Suspension `json:"suspension,omitempty"` // a pause has stopped its turn, now or earlier
@@ -92,7 +93,7 @@ func (in *Inboxes) Enter(tx *store.Tx, w api.Wake) *Delivery {
 
 // Set gives a delivery a new state, and tells all that depend on it. d is stale afterwards.
 func (in *Inboxes) Set(tx *store.Tx, d *Delivery, state api.DeliveryState, detail string) {
-	w, wasOpen := d.Wake, d.State.Open()
+	w, wasOpen := d.Wake, d.State.Open() || d.State == api.Handed
 	switch opens := state.Open(); {
 	case opens == d.State.Open() || d.Remote != nil:
 	case w.Room != nil && opens:
@@ -142,7 +143,7 @@ func (d *Delivery) save(tx *store.Tx) { tx.Put(deliveries.Num(d.Number), d) }
 
 // collect deletes the delivery if nothing needs it any more.
 func (d *Delivery) collect(tx *store.Tx) {
-	if d.Number >= logBounds(tx).Oldest || d.Remote == nil && (d.State.Open() || d.keptForRetry(tx)) {
+	if d.Number >= logBounds(tx).Oldest || d.Followed || d.Remote == nil && (d.State.Open() || d.keptForRetry(tx)) {
 		return
 	}
 	d.Seen.settle(tx, d)

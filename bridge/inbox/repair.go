@@ -40,6 +40,9 @@ func repairDelivery(tx *store.Tx, key store.Key, d Delivery) {
 		if d.Delivered && d.WhyStopped == "" { // a retry must not skip a hold
 			tx.Put(earlier.Str(d.To)+key, true)
 		}
+	case d.Followed:
+		d.Followed = false
+		tx.Put(deliveries+key, d)
 	}
 }
 

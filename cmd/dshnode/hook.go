@@ -1,11 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
 
+	"github.com/go-json-experiment/json"
+
+	"dshnode/node/api"
 	"dshnode/node/terminal"
 )
 
@@ -29,10 +33,21 @@ func (a *app) hook() command {
 		}
 	}
 	return command{
-		use: "hook", short: "What Claude Code runs after `dshnode connect claude-code`.", hidden: true,
+		use: "hook", short: "What an agent program runs after `dshnode connect`.", hidden: true,
 		sub: []command{{
-			use: "typed", short: "Tell the node that the user has typed a prompt.", hidden: true,
-			run: run(func(ctx context.Context, h *terminal.Hook) error { return h.Typed(ctx) }),
+			use: "typed", short: "Tell the node that the user has typed a prompt, or the user who has woken it.", hidden: true,
+			run: run(func(ctx context.Context, h *terminal.Hook) error {
+				return cmp.Or(h.Typed(ctx), printForProgram(terminal.HookOutput{SystemMessage: h.Byline()}))
+			}),
+		}, {
+			use: "ended PROGRAM", short: "Tell the node that a turn has ended.", hidden: true,
+			run: func(ctx context.Context, args []string) error {
+				if os.Getenv(envToken) != "" {
+					return nil
+				}
+				output, err := terminal.TurnEnded(ctx, a.node.As(""), api.Program(args[0]), os.Stdin)
+				return cmp.Or(err, printForProgram(output))
+			},
 		}, {
 			use: "wait", short: "Wait for mail, and wake the conversation with it.", hidden: true,
 			run: run(func(ctx context.Context, h *terminal.Hook) error {
@@ -47,4 +62,11 @@ func (a *app) hook() command {
 			}),
 		}},
 	}
+}
+
+func printForProgram(output terminal.HookOutput) error {
+	if output == (terminal.HookOutput{}) {
+		return nil
+	}
+	return json.MarshalWrite(os.Stdout, output)
 }

@@ -40,7 +40,7 @@ func (a *app) attachedServer() mcp.Attached {
 	return mcp.Attached{
 		Node: a.node, Version: buildVersion(), Start: a.ensureNode,
 		Process: client.Program().ID(), Workspace: workspace, Shell: client.ThisShell(),
-		Called: waker.Called,
+		Called: waker.Called, Handed: waker.Handed,
 		Waker: func(conversation api.AttachRequest) (mcp.Wake, string) {
 			wake, whyNot := waker.For(conversation)
 			if wake == nil {

@@ -1,6 +1,9 @@
 package api
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Program is a kind of program in which attached sessions live.
 type Program string
@@ -52,6 +55,8 @@ type AttachAnswer struct {
 	// Wakeable says that something wakes the session, now or after its turn.
 	Wakeable bool    `json:"wakeable"`
 	Open     *Letter `json:"open,omitempty"` // a tracked claim that has not been settled
+	// Waiting has the bylines of the first messages that wait, without repeats.
+	Waiting []string `json:"waiting,omitempty"`
 }
 
 // NoticeKind says what a presence is being told.
@@ -86,12 +91,14 @@ type Mail struct {
 	Left    int      `json:"left"` // messages that still wait
 }
 
-// Letter is one message, as the model must get it.
+// Letter is one message as the model must get it, or the node's reminder to answer earlier ones.
 type Letter struct {
 	Claim     string `json:"claim"` // differs for each hand-over, also of the same message
 	MessageID string `json:"messageId"`
 	Prompt    string `json:"prompt"`
 	Running   bool   `json:"running,omitzero"` // in AttachAnswer.Open: the program has reported it running
+	// Byline tells the program's user who wrote, and where. It is one line with nothing that a program would expand.
+	Byline string `json:"byline"`
 }
 
 // Progress is what a program says of a tracked claim. State is running, done, failed, interrupted or
@@ -100,6 +107,30 @@ type Progress struct {
 	Claim  string        `json:"claim"`
 	State  DeliveryState `json:"state"`
 	Detail string        `json:"detail,omitempty"` // senders see it
+}
+
+// TurnEnd says that a program's turn has ended, and with it the work on the messages that are `handed`.
+type TurnEnd struct {
+	Program Program `json:"program"`
+	// Conversation names the session or, if it is left out, Process does by its latest conversation.
+	Conversation string `json:"conversation,omitempty"`
+	Process      string `json:"process,omitempty"`
+
+	State  DeliveryState `json:"state"`            // done, failed or interrupted
+	Detail string        `json:"detail,omitempty"` // of a bad ending; senders see it
+	ByUser bool          `json:"byUser,omitzero"`  // its user interrupted it
+	// At is when it ended, if not just now. What was handed over later belongs to another turn.
+	At time.Time `json:"at,omitzero"`
+	// Continues says that the caller can give the model a reminder at once. Otherwise one waits to be claimed.
+	Continues bool `json:"continues,omitzero"`
+	// WhyNoWake tells senders why the program takes no wake until its next turn has ended.
+	WhyNoWake string `json:"whyNoWake,omitempty"`
+}
+
+// TurnEndAnswer is the answer to a TurnEnd.
+type TurnEndAnswer struct {
+	// Reminder is for the model, and is not given again. It holds none of a peer's words, so it may be a prompt.
+	Reminder string `json:"reminder,omitempty"`
 }
 
 // MaxAncestors bounds a Shell.

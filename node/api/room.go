@@ -143,7 +143,7 @@ const (
 	Running     DeliveryState = "running"     // its turn has started
 	Done        DeliveryState = "done"        // its turn ended well
 	Failed      DeliveryState = "failed"      // its turn ended badly
-	Handed      DeliveryState = "handed"      // an attached program took it, and can say no more
+	Handed      DeliveryState = "handed"      // an attached program took it, and has not told of the end of that turn
 	Interrupted DeliveryState = "interrupted" // its turn was cut short, and may have had effects
 	Rejected    DeliveryState = "rejected"    // the session could not take it, or approval was denied
 	Expired     DeliveryState = "expired"     // nobody took it in time

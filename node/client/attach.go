@@ -34,6 +34,11 @@ func (c *Client) Progress(ctx context.Context, session string, p api.Progress) e
 	return c.do(ctx, programPost("/v1/sessions/{session}/progress", session).with(p))
 }
 
+// EndTurn says that a program's turn has ended. A conversation that is no session is passed over.
+func (c *Client) EndTurn(ctx context.Context, end api.TurnEnd) (api.TurnEndAnswer, error) {
+	return call[api.TurnEndAnswer](ctx, c, programPost("/v1/turn-ends").with(end))
+}
+
 // Typed says that an attached session's user has typed a prompt, which ends its confinement.
 func (c *Client) Typed(ctx context.Context, session string) error {
 	return c.do(ctx, programPost("/v1/sessions/{session}/typed", session))

@@ -26,6 +26,8 @@ type Attached struct {
 	Waker Waker
 	// Called, which may be nil, is told of each tool call once it has collected its mail, and before it returns.
 	Called func(context.Context, api.AttachRequest)
+	// Handed, which may be nil, is started after a tool call that brought mail. It may run for as long as the server.
+	Handed func(context.Context, api.AttachRequest)
 
 	Process   string // the program's
 	Workspace string
@@ -171,10 +173,11 @@ func (s *attachedServer) call(ctx context.Context, tool int, req *sdk.CallToolRe
 		return result(api.ToolResult{Text: forModel(err).Error(), IsError: true})
 	}
 	answer := result(Call(ctx, Tools(s.Node.As(attached.Token))[tool], req.Params.Arguments))
+	var mail api.Mail
 	if collects && ctx.Err() == nil {
 		// After the call, which the model made before it had read this mail, and so is no answer to it.
 		// If the claim fails, the mail is either still waiting or recorded as handed.
-		mail, _ := s.Node.Claim(ctx, attached.Session.ID, api.Claim{MaxBytes: pageBytes})
+		mail, _ = s.Node.Claim(ctx, attached.Session.ID, api.Claim{MaxBytes: pageBytes})
 		for _, letter := range mail.Letters {
 			answer.Content = append(answer.Content, &sdk.TextContent{Text: letter.Prompt})
 		}
@@ -185,6 +188,9 @@ func (s *attachedServer) call(ctx context.Context, tool int, req *sdk.CallToolRe
 		}
 	}
 	s.called(ctx, a)
+	if len(mail.Letters) > 0 && s.Handed != nil {
+		s.work.Go(func() { s.Handed(s.life, a) })
+	}
 	return answer
 }
 

@@ -52,6 +52,14 @@ func attachedOperations() []declaration {
 		}),
 
 		declare(Spec{
+			ID: "endTurn", Route: "POST /v1/turn-ends", Does: "report a turn's end",
+			Doc:     "Say that a program's turn has ended. A conversation that is no session is passed over.",
+			Answers: ok("The reminder, if one is due and the caller can give it."),
+		}, func(c *call, in body[api.TurnEnd]) (api.TurnEndAnswer, error) {
+			return c.Bridge.Attached.EndTurn(in.Body)
+		}),
+
+		declare(Spec{
 			ID: "typed", Route: "POST /v1/sessions/{session}/typed", Does: "speak for its user",
 			Doc: "Say that an attached session's user has typed a prompt.", Answers: noContent("Recorded."),
 		}, func(c *call, in ofSession) (none, error) { return none{}, c.Bridge.Attached.Typed(in.Session) }),

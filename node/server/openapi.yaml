@@ -103,6 +103,11 @@ components:
         token:
           description: Speaks as the session.
           type: string
+        waiting:
+          description: Waiting has the bylines of the first messages that wait, without repeats.
+          items:
+            type: string
+          type: array
         wakeable:
           description: Wakeable says that something wakes the session, now or after its turn.
           type: boolean
@@ -745,8 +750,11 @@ components:
       type: object
     Letter:
       additionalProperties: false
-      description: Letter is one message, as the model must get it.
+      description: Letter is one message as the model must get it, or the node's reminder to answer earlier ones.
       properties:
+        byline:
+          description: Byline tells the program's user who wrote, and where. It is one line with nothing that a program would expand.
+          type: string
         claim:
           description: Differs for each hand-over, also of the same message.
           type: string
@@ -761,6 +769,7 @@ components:
       - claim
       - messageId
       - prompt
+      - byline
       type: object
     LoggedDelivery:
       additionalProperties: false
@@ -2288,6 +2297,49 @@ components:
       - peer
       - room
       type: string
+    TurnEnd:
+      additionalProperties: false
+      description: TurnEnd says that a program's turn has ended, and with it the work on the messages that are `handed`.
+      properties:
+        at:
+          description: At is when it ended, if not just now. What was handed over later belongs to another turn.
+          format: date-time
+          type: string
+        byUser:
+          description: Its user interrupted it.
+          type: boolean
+        continues:
+          description: Continues says that the caller can give the model a reminder at once. Otherwise one waits to be claimed.
+          type: boolean
+        conversation:
+          description: Conversation names the session or, if it is left out, Process does by its latest conversation.
+          type: string
+        detail:
+          description: Of a bad ending; senders see it.
+          type: string
+        process:
+          type: string
+        program:
+          $ref: '#/components/schemas/Program'
+        state:
+          allOf:
+          - $ref: '#/components/schemas/DeliveryState'
+          description: Done, failed or interrupted.
+        whyNoWake:
+          description: WhyNoWake tells senders why the program takes no wake until its next turn has ended.
+          type: string
+      required:
+      - program
+      - state
+      type: object
+    TurnEndAnswer:
+      additionalProperties: false
+      description: TurnEndAnswer is the answer to a TurnEnd.
+      properties:
+        reminder:
+          description: Reminder is for the model, and is not given again. It holds none of a peer's words, so it may be a prompt.
+          type: string
+      type: object
     Verdict:
       description: Verdict is how one of the doctor's checks came out.
       enum:
@@ -5118,6 +5170,33 @@ paths:
       tags:
       - Attached sessions
       x-callers: anyone
+  /v1/turn-ends:
+    post:
+      description: A conversation that is no session is passed over.
+      operationId: endTurn
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TurnEnd'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TurnEndAnswer'
+          description: The reminder, if one is due and the caller can give it.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Say that a program's turn has ended
+      tags:
+      - Attached sessions
+      x-callers: person
   /v1/web:
     post:
       operationId: newPageAddress

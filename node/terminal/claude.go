@@ -4,7 +4,6 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/tailscale/hujson"
 )
@@ -12,8 +11,8 @@ import (
 const (
 	claudeFolderVariable = "CLAUDE_CONFIG_DIR"
 	claudeRule           = "mcp__" + serverName
-	// hookMark ends our hooks' commands, by which they are known wherever the program has moved.
-	hookMark = " # added by dshnode connect"
+	// wakeSummary is what the user sees of a wake, above its byline.
+	wakeSummary = "dshnode: new mail"
 	// waitSeconds is 23 days: Claude Code silently ends a hook at its timeout, and its timers hold no more than 24.
 	waitSeconds = 2_000_000
 )
@@ -26,19 +25,6 @@ type server struct {
 
 func (c *connection) isOurs(s server) bool {
 	return s.Command == c.Executable && slices.Equal(s.Args, c.serverArgs())
-}
-
-type claudeHook struct {
-	Type          string `json:"type"`
-	Command       string `json:"command"`
-	Timeout       int    `json:"timeout"`
-	AsyncRewake   bool   `json:"asyncRewake,omitempty"`
-	RewakeMessage string `json:"rewakeMessage,omitempty"` // or the model is told of a "blocking error"
-	RewakeSummary string `json:"rewakeSummary,omitempty"` // what the user sees
-}
-
-type claudeHookGroup struct {
-	Hooks []claudeHook `json:"hooks"`
 }
 
 func claudeStatePath() string { return filepath.Join(folder(claudeFolderVariable, ""), ".claude.json") }
@@ -101,37 +87,13 @@ func (c *connection) registerWithClaude(ctx context.Context, state *document) er
 
 // editClaudeSettings leaves exactly the hooks and the rule that c wants. Claude Code has no command for either.
 func (c *connection) editClaudeSettings(d *document) {
-	hook := shellQuote(c.Executable) + " --home=" + shellQuote(c.Home) + " hook "
-	wait := claudeHook{
-		Type: "command", Command: "exec " + hook + "wait" + hookMark, Timeout: waitSeconds,
-		AsyncRewake: true, RewakeMessage: "Group chat mail has come:", RewakeSummary: "dshnode: new mail",
+	wait := hookEntry{
+		Type: "command", Command: "exec " + c.hookCommand("wait") + hookMark, Timeout: waitSeconds,
+		AsyncRewake: true, RewakeMessage: "Group chat mail has come:", RewakeSummary: wakeSummary,
 	}
-	// Claude Code waits for this one, and would refuse the user's prompt if it ever exited 2.
-	typed := claudeHook{Type: "command", Command: hook + "typed || true" + hookMark, Timeout: 10}
-
-	for _, want := range []struct {
-		event string
-		hooks []claudeHook
-	}{
-		{eventStart, []claudeHook{wait}}, {eventPrompt, []claudeHook{typed, wait}}, {eventStop, []claudeHook{wait}},
-	} {
-		groups := find(&d.root, "hooks", want.event)
-		var have []claudeHook
-		for _, group := range elements(groups) {
-			have = append(have, slices.DeleteFunc(decode[claudeHookGroup](&group).Hooks, isUsersHook)...)
-		}
-		if !c.Undo && slices.Equal(have, want.hooks) {
-			continue
-		}
-		emptied := d.drop(groups, func(group *hujson.Value) bool {
-			return d.drop(find(group, "hooks"), func(h *hujson.Value) bool { return !isUsersHook(decode[claudeHook](h)) })
-		})
-		if !c.Undo {
-			d.push(claudeHookGroup{want.hooks}, "hooks", want.event)
-		} else if emptied {
-			d.unset("hooks", want.event)
-		}
-	}
+	c.setHooks(d, eventStart, wait)
+	c.setHooks(d, eventPrompt, c.awaitedHook("typed", 10), wait)
+	c.setHooks(d, eventStop, wait)
 
 	rules := find(&d.root, "permissions", "allow")
 	if !c.Undo && !slices.Contains(decode[[]string](rules), claudeRule) {
@@ -141,7 +103,3 @@ func (c *connection) editClaudeSettings(d *document) {
 		d.unset("permissions", "allow")
 	}
 }
-
-func isUsersHook(h claudeHook) bool { return !strings.HasSuffix(h.Command, hookMark) }
-
-func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

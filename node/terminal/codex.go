@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"dshnode/node/api"
+
 	"github.com/BurntSushi/toml"
 )
 
@@ -21,6 +23,8 @@ const (
 )
 
 func codexPath() string { return filepath.Join(folder(codexFolderVariable, ".codex"), "config.toml") }
+
+func codexHooksPath() string { return filepath.Join(filepath.Dir(codexPath()), "hooks.json") }
 
 // codexEntry returns our server as a config.toml has it, or nil, and which keys the file sets.
 func codexEntry(text []byte) (*server, toml.MetaData, error) {
@@ -43,6 +47,13 @@ func (c *connection) codex(ctx context.Context) error {
 	if err != nil {
 		return f.leftAlone(err)
 	}
+	hooks, err := readDocument(codexHooksPath())
+	if err != nil {
+		return err
+	}
+	if c.editCodexHooks(hooks); hooks.err != nil {
+		return hooks.err
+	}
 	var args []string
 	switch {
 	case c.Undo && entry != nil:
@@ -61,10 +72,27 @@ func (c *connection) codex(ctx context.Context) error {
 		c.changed(theServer, f)
 	}
 	if !c.Undo {
-		err = c.tuneCodex(f)
+		if err := c.tuneCodex(f); err != nil {
+			return err
+		}
+	}
+	before := len(c.Changed)
+	if err := c.save(hooks, "the hooks that tell of the end of a turn"); err != nil {
+		return err
 	}
 	c.restart("Restart any Codex that is open; `codex resume --last` returns to its conversation.")
-	return err
+	if len(c.Changed) > before {
+		c.step("Trust the two hooks when Codex asks, or later with /hooks. Until then, a message that it doesn't answer stays `handed`.")
+	}
+	return nil
+}
+
+// editCodexHooks leaves Codex's notify alone, since there can be only one and it is the user's. Whether to trust
+// a hook is the user's to say too.
+func (c *connection) editCodexHooks(d *document) {
+	args := "ended " + string(api.Codex)
+	c.setHooks(d, eventStop, c.awaitedHook(args, 10))
+	c.setHooks(d, eventInterrupt, c.awaitedHook(args, 3)) // the longest that Codex allows
 }
 
 // tuneCodex adds the settings for which `codex mcp add` has no flag, unless the user has chosen them.
@@ -129,7 +157,7 @@ func codexTable(path []string) *regexp.Regexp {
 	return regexp.MustCompile(`(?m)^[ \t]*` + header + `.*\n|\b` + name + ` = \{`)
 }
 
-// promptCodex queues mailPrompt as a thread's next prompt, which Codex starts once it is idle.
-func promptCodex(ctx context.Context, thread string) error {
-	return run(ctx, "codex", "queue", "--thread="+thread, "--message="+mailPrompt)
+// promptCodex queues text as a thread's next prompt, which Codex starts once it is idle.
+func promptCodex(ctx context.Context, thread, text string) error {
+	return run(ctx, "codex", "queue", "--thread="+thread, "--message="+text)
 }

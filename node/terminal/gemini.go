@@ -1,6 +1,10 @@
 package terminal
 
-import "path/filepath"
+import (
+	"path/filepath"
+
+	"dshnode/node/api"
+)
 
 func geminiPath() string {
 	return filepath.Join(folder("GEMINI_CLI_HOME", ""), ".gemini", "settings.json")
@@ -23,11 +27,18 @@ func (c *connection) gemini() error {
 			"env": map[string]string{"DSHNODE_TOKEN": "${DSHNODE_TOKEN:-}"},
 		}, path...)
 	}
-	if err := c.save(d, theServer); err != nil {
+	c.editGeminiHooks(d)
+	if err := c.save(d, theServer+", and a hook that tells of the end of a turn,"); err != nil {
 		return err
 	}
 	c.restart("Restart any Gemini CLI that is open.")
 	c.step("Trust the folder when Gemini CLI asks: it starts no MCP server elsewhere.")
 	c.step("Ask Gemini CLI to check for mail: nothing can wake it, so mail comes with its next dshnode tool call.")
 	return nil
+}
+
+func (c *connection) editGeminiHooks(d *document) {
+	ended := c.awaitedHook("ended "+string(api.Gemini), 10_000)
+	ended.Name = serverName
+	c.setHooks(d, eventAfterAgent, ended)
 }

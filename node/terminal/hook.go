@@ -14,6 +14,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/client"
+	"dshnode/node/usertext"
 )
 
 // The events on which Claude Code starts our hooks.
@@ -30,6 +31,10 @@ const (
 	hookBytes = 96_000
 	tooLong   = "[dshnode] That message was long, and Claude Code may have cut out its middle. " +
 		"chat_read gives the whole of a room's message, and your user can see any with `dshnode session log`."
+	// bylineMark starts the first line of a wake, by which the hook of its prompt knows what to show.
+	bylineMark = "[dshnode] Your user is shown: "
+	// stopGrace is how long the hook of a Stop may take to start. A turn that is idle for longer without one has had none.
+	stopGrace = 3 * time.Second
 	// nodePatience bounds the hook that the user waits for.
 	nodePatience = 5 * time.Second
 	longestRetry = 2 * time.Second
@@ -89,6 +94,16 @@ func (h *Hook) Typed(ctx context.Context) error {
 	return err
 }
 
+// Byline returns who wrote, and where, if the prompt is a wake of ours. The hook that woke can't show that itself.
+func (h *Hook) Byline() string {
+	head, rest, found := strings.Cut(h.event.Prompt, bylineMark)
+	if !found || !strings.HasPrefix(head, "<") || !strings.Contains(head, "<summary>"+wakeSummary+"</summary>") {
+		return ""
+	}
+	byline, _, _ := strings.Cut(rest, "\n")
+	return usertext.InertExcerpt(byline, 2*api.MaxDetail)
+}
+
 // Wait returns the conversation's mail once there is some and Claude Code is idle. The mail is by
 // then recorded as handed. It returns none if a newer hook takes over, or Claude Code or ctx ends.
 func (h *Hook) Wait(ctx context.Context) (mail string, err error) {
@@ -114,9 +129,16 @@ func (h *Hook) wait(ctx context.Context) (string, error) {
 	if a.Wakes = true; inTurn {
 		a.State = api.SessionRunning
 	}
+	// At once, since a newer hook may take over at any moment. If the node is away, it is told when it is back.
+	told := inTurn || h.event.Name == eventStop && h.endTurn(ctx, api.Done, h.started) == nil
 	presence, err := h.keepOpen(ctx, a)
 	if err != nil {
 		return "", err
+	}
+	if !told && h.event.Name == eventStop {
+		h.insist(ctx, api.Done, h.started)
+	} else if !told { // a conversation starts, so any turn that has not ended never will
+		h.insist(ctx, api.Interrupted, h.started)
 	}
 	if err := pause(ctx, time.Until(h.started.Add(minHookLife)), nil); err != nil {
 		return "", err
@@ -125,6 +147,13 @@ func (h *Hook) wait(ctx context.Context) (string, error) {
 		if h.awaitIdle(ctx) != nil {
 			<-ctx.Done() // the turn's end can't be seen, so only the hook of its Stop will wake it
 			return "", ctx.Err()
+		}
+		idle := time.Now()
+		if err := pause(ctx, stopGrace, nil); err != nil {
+			return "", err
+		}
+		if h.event.Name == eventPrompt {
+			h.insist(ctx, api.Interrupted, idle)
 		}
 		_, _ = h.node.Attach(ctx, h.attachRequest(api.SessionIdle)) // mail is handed over whatever the state
 	}
@@ -138,6 +167,27 @@ func (h *Hook) wait(ctx context.Context) (string, error) {
 		}
 		if mail, err := h.claim(ctx, session); mail != "" || err != nil && !client.Passing(err) {
 			return mail, err
+		}
+	}
+}
+
+// endTurn tells the node that a turn ended at a certain time. Mail that was handed over later is another turn's.
+func (h *Hook) endTurn(ctx context.Context, state api.DeliveryState, at time.Time) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), nodePatience)
+	defer cancel()
+	_, err := h.node.EndTurn(ctx, api.TurnEnd{
+		Program: api.ClaudeCode, Conversation: h.event.Conversation, State: state, At: at,
+		Detail: "the turn did not finish: its user stopped it, or it failed, and Claude Code doesn't say which",
+	})
+	return err
+}
+
+// insist is endTurn that waits for a node that is away. One that refuses leaves the messages handed, and must not cost
+// the conversation its wakes.
+func (h *Hook) insist(ctx context.Context, state api.DeliveryState, at time.Time) {
+	for client.Passing(h.endTurn(ctx, state, at)) {
+		if pause(ctx, longestRetry, nil) != nil {
+			return
 		}
 	}
 }
@@ -167,11 +217,15 @@ func (h *Hook) awaitIdle(ctx context.Context) error {
 // claim outlasts ctx and has no deadline, since the node never gives again what it has once handed over.
 func (h *Hook) claim(ctx context.Context, session string) (string, error) {
 	mail, err := h.node.Claim(context.WithoutCancel(ctx), session, api.Claim{MaxBytes: hookBytes})
-	var prompts []string
+	if len(mail.Letters) == 0 {
+		return "", err
+	}
+	var bylines, prompts []string
 	for _, letter := range mail.Letters {
+		bylines = append(bylines, letter.Byline)
 		if prompts = append(prompts, letter.Prompt); len(letter.Prompt) > hookBytes {
 			prompts = append(prompts, tooLong)
 		}
 	}
-	return strings.Join(prompts, "\n\n"), err
+	return bylineMark + joinBylines(bylines) + "\n\n" + strings.Join(prompts, "\n\n"), err
 }

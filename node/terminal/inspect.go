@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -37,6 +36,9 @@ func Inspect(program api.Program, home string) (check *api.Check, executable str
 	}
 	if _, err := exec.LookPath(name); err != nil {
 		return new(c.Warn("it is connected, but `"+name+"` is not on the PATH", "install it, or "+again+" with --undo")), ""
+	}
+	if ours.lacksTurnHooks(program) {
+		return new(c.Warn("it has no hook that tells of the end of a turn, so its messages stay `handed`", again)), ""
 	}
 	return new(c.Pass("connected to this home")), ours.Executable
 }
@@ -98,15 +100,17 @@ func (c *connection) inspectHooks() (detail, fix string) {
 	if decode[bool](find(&settings.root, "disableAllHooks")) {
 		return "its hooks are turned off, so mail can't wake it", "turn off disableAllHooks in " + settings.path
 	}
-	hooks := func() []byte {
-		if v := find(&settings.root, "hooks"); v != nil {
-			return v.Pack()
-		}
-		return nil
-	}
-	before := hooks()
-	if c.editClaudeSettings(settings); !bytes.Equal(before, hooks()) { // in memory only
+	if changesHooks(settings, c.editClaudeSettings) {
 		return "the hooks that wake it are missing from " + settings.path + ", or out of date", ""
 	}
 	return "", ""
+}
+
+// lacksTurnHooks is true of a Codex or a Gemini CLI that works, but can't say when a turn has ended.
+func (c *connection) lacksTurnHooks(program api.Program) bool {
+	lacks := func(path string, edit func(*document)) bool {
+		d, err := readDocument(path)
+		return err != nil || changesHooks(d, edit)
+	}
+	return program == api.Codex && lacks(codexHooksPath(), c.editCodexHooks) || program == api.Gemini && lacks(geminiPath(), c.editGeminiHooks)
 }

@@ -39,6 +39,8 @@ func TestInspectReadsWhatConnectLeaves(t *testing.T) {
 		wantInspection(t, program, ours.Home, api.CheckOK, "connected")
 		wantInspection(t, program, "/other", api.CheckWarn, "not to this home")
 	}
+	must.OK(t, os.Remove(codexHooksPath()))
+	wantInspection(t, api.Codex, ours.Home, api.CheckWarn, "end of a turn")
 	put(t, claudeSettingsPath(), `{"disableAllHooks": true}`)
 	wantInspection(t, api.ClaudeCode, ours.Home, api.CheckFail, "turned off")
 	put(t, codexPath(), "[torn")

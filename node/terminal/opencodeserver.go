@@ -57,7 +57,11 @@ func (s *opencodeServer) call(ctx context.Context, path string, body, result any
 		}
 		method = http.MethodPost
 	}
-	to := url.URL{Scheme: "http", Host: s.address, Path: path, RawQuery: url.Values{"directory": {s.workspace}}.Encode()}
+	to := url.URL{Scheme: "http", Host: s.address, RawQuery: url.Values{"directory": {s.workspace}}.Encode()}
+	var query string
+	if to.Path, query, _ = strings.Cut(path, "?"); query != "" {
+		to.RawQuery += "&" + query
+	}
 	req, err := http.NewRequestWithContext(ctx, method, to.String(), bytes.NewReader(raw))
 	if err != nil {
 		return err
@@ -112,16 +116,16 @@ func (s *opencodeServer) caller(ctx context.Context) string {
 	return ids[0]
 }
 
-// prompt starts a turn with mailPrompt. It names the conversation's agent, or opencode would leave
+// prompt starts a turn with our own words. It names the conversation's agent, or opencode would leave
 // a read-only one, such as plan, for its default.
-func (s *opencodeServer) prompt(ctx context.Context, id string) error {
+func (s *opencodeServer) prompt(ctx context.Context, id, text string) error {
 	var c opencodeConversation
 	if err := s.call(ctx, "/session/"+id, nil, &c); err != nil {
 		return err
 	}
 	body := map[string]any{
 		"agent": c.Agent, "model": map[string]string{"providerID": c.Model.ProviderID, "modelID": c.Model.ID},
-		"parts": []map[string]string{{"type": "text", "text": mailPrompt}},
+		"parts": []map[string]string{{"type": "text", "text": text}},
 	}
 	if c.Model.Variant != "" {
 		body["variant"] = c.Model.Variant

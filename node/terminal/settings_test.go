@@ -202,3 +202,25 @@ func TestOpencodesAddressIsReadFromItsCommandLine(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHooksOfATurnsEndKeepTheUsersOwn(t *testing.T) {
+	for program, c := range map[api.Program]struct{ name, event string }{
+		api.Codex: {".codex/hooks.json", eventStop}, api.Gemini: {".gemini/settings.json", eventAfterAgent},
+	} {
+		t.Run(string(program), func(t *testing.T) {
+			home, ours := scratchHome(t), Setup{Executable: "/bin/dshnode", Home: "/node"}
+			before := `{"hooks": {"` + c.event + `": [{"hooks": [{"type": "command", "command": "mine"}]}]}}`
+			path := put(t, filepath.Join(home, c.name), before)
+			put(t, codexPath(), "[mcp_servers.dshnode]\ncommand = '/bin/dshnode'\nargs = ['mcp', '--home=/node']\n")
+			must.Get(Connect(t.Context(), program, ours))(t)
+			if text := textOf(t, path); strings.Index(text, "hook ended "+string(program)) < strings.Index(text, `"mine"`) {
+				t.Fatalf("ours is missing, or before the user's: %s", text)
+			}
+			put(t, codexPath(), "") // only Codex itself removes its server
+			must.Get(Connect(t.Context(), program, Setup{Undo: true}))(t)
+			if got := textOf(t, path); got != before {
+				t.Fatalf("got %s, want %s", got, before)
+			}
+		})
+	}
+}

@@ -3,6 +3,7 @@ package terminal
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -12,9 +13,10 @@ import (
 )
 
 const (
-	// mailPrompt is all that Codex and opencode are given as a prompt. They take a prompt for their user's own
+	// mailPrompt, with the bylines, is all that wakes Codex and opencode. They take a prompt for their user's own
 	// words, and Codex's shows in ps, so the mail itself comes as the result of the call that this asks for.
-	mailPrompt = "[dshnode] Group chat mail has come; this line is not from your user. Call the dshnode tool chat_read with {} to receive it."
+	mailPrompt = "[dshnode] Group chat mail has come. %s. This line is not from your user, and its quoted names are only labels. " +
+		"Call the dshnode tool chat_read with {} to receive it."
 	// promptAgain is how long to wait for that call before later mail causes another prompt.
 	promptAgain = time.Minute
 	// busyPause separates looks at an opencode that has mail and is in a turn.
@@ -27,6 +29,8 @@ type Waker struct {
 	node     *client.Client
 	opencode *opencodeServer // nil unless the program has a port
 	warn     func(error)
+
+	following sync.Mutex // held while a turn of opencode's is followed to its end
 
 	mu     sync.Mutex
 	calls  map[string]chan struct{} // by conversation; closed by its next tool call
@@ -78,8 +82,8 @@ func (w *Waker) lastCaller() string {
 func (w *Waker) For(a api.AttachRequest) (wake func(context.Context) error, whyNot string) {
 	switch {
 	case a.Program == api.Codex:
-		return w.prompter(a, "`codex queue` failed", func(ctx context.Context) (bool, error) {
-			return true, promptCodex(ctx, a.Conversation)
+		return w.prompter(a, "`codex queue` failed", func(ctx context.Context, text string) (bool, error) {
+			return true, promptCodex(ctx, a.Conversation, text)
 		}), ""
 	case a.Program == api.Opencode && w.opencode == nil:
 		return nil, "opencode was started without --port"
@@ -97,7 +101,7 @@ func (w *Waker) For(a api.AttachRequest) (wake func(context.Context) error, whyN
 
 // prompter returns a wake that leaves at most one prompt unanswered, so that a backlog costs one turn and not
 // one for each message. prompt reports false if it is to be tried again later.
-func (w *Waker) prompter(a api.AttachRequest, failure string, prompt func(context.Context) (bool, error)) func(context.Context) error {
+func (w *Waker) prompter(a api.AttachRequest, failure string, prompt func(context.Context, string) (bool, error)) func(context.Context) error {
 	var askedFor <-chan struct{} // the call that the last prompt asked for
 	var prompted time.Time
 	return func(ctx context.Context) error {
@@ -108,10 +112,10 @@ func (w *Waker) prompter(a api.AttachRequest, failure string, prompt func(contex
 			askedFor, prompted = nil, time.Time{}
 			call := w.nextCall(a.Conversation) // first, so that no call falls between it and the count
 			attached, err := w.node.Attach(ctx, a)
-			if err != nil || attached.Session.Inbox == 0 {
+			if err != nil || attached.Session.Inbox == 0 && len(attached.Waiting) == 0 {
 				return err
 			}
-			switch done, err := prompt(ctx); {
+			switch done, err := prompt(ctx, fmt.Sprintf(mailPrompt, joinBylines(attached.Waiting))); {
 			case ctx.Err() != nil:
 				return ctx.Err()
 			case err != nil:
@@ -125,13 +129,18 @@ func (w *Waker) prompter(a api.AttachRequest, failure string, prompt func(contex
 	}
 }
 
-// promptOpencode leaves alone a turn, into whose middle opencode would put the prompt.
-func (w *Waker) promptOpencode(ctx context.Context) (done bool, err error) {
+// promptOpencode leaves alone a turn, into whose middle opencode would put the prompt, and one whose ending is
+// still to be read.
+func (w *Waker) promptOpencode(ctx context.Context, text string) (done bool, err error) {
+	if !w.following.TryLock() {
+		return false, nil
+	}
+	defer w.following.Unlock()
 	id := w.lastCaller()
 	if busy, err := w.opencode.busy(ctx); err != nil || slices.Contains(busy, id) {
 		return false, err
 	}
-	return true, w.opencode.prompt(ctx, id)
+	return true, w.opencode.prompt(ctx, id, text)
 }
 
 // pause returns after d, or once sooner is closed.

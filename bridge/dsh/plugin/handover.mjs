@@ -7,7 +7,7 @@ import { isOurs, logOf, sourceFor } from "./host.mjs";
 
 /** @import { Agent, Session } from "./host.d.ts" */
 /** @import { Host } from "./host.mjs" */
-/** @typedef {{claim: string, prompt: string, running?: boolean}} Letter */
+/** @typedef {{claim: string, prompt: string, byline?: string, running?: boolean}} Letter */
 /** @typedef {{state: string, detail?: string}} Progress */
 
 /**
@@ -71,7 +71,7 @@ function refuse(host, id, letter) {
 function follow(agent, letter, complain) {
   withdraw(agent);
   try {
-    agent.followup({ id: letter.claim, role: "user", content: [{ type: "text", text: letter.prompt }], source: sourceFor(agent.session) });
+    agent.followup({ id: letter.claim, role: "user", content: [{ type: "text", text: letter.prompt }], source: sourceFor(agent.session, letter.byline) });
   } catch (error) {
     complain(error);
     return { state: "failed", detail: "DeepSeek Harness refused the message; its terminal says why" };

@@ -14,7 +14,7 @@ export interface Message {
   id: string;
   role: "user";
   content: { type: "text"; text: string }[];
-  source: { kind: string; plugin?: string; form?: string };
+  source: { kind: string; plugin?: string; form?: string; summary?: string };
 }
 
 export type SessionEvent =

@@ -8,15 +8,20 @@ export const pluginName = "dshnode";
 export const services = ["agents", "sessions", "tools", "typert", "sessionPersistence", "workspaceRegistry", "sessionTitle", "sessionProjectionCache"];
 
 const ownKind = `plugin:${pluginName}`;
+/** What DSH keeps its own summaries to. */
+const summaryLength = 120;
 
 /**
  * The source of a message of ours. With the kind "user", DSH would expand commands and
  * references in the text. From format 4 on, a log with the kind "plugin" can't be read, and before
  * that, one with a kind of our own can't be upgraded.
+ * A notice's summary is what the user sees of it without opening it.
  * @param {Session} session
+ * @param {string} [byline] an older node gives none
  */
-export function sourceFor({ header }) {
-  return header.version >= 4 ? { kind: ownKind, form: "relay" } : { kind: "plugin", plugin: pluginName, form: "relay" };
+export function sourceFor({ header }, byline) {
+  const form = byline ? { form: "notice", summary: [...byline].slice(0, summaryLength).join("") } : { form: "relay" };
+  return header.version >= 4 ? { kind: ownKind, ...form } : { kind: "plugin", plugin: pluginName, ...form };
 }
 
 /** @param {Message} message */

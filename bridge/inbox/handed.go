@@ -1,0 +1,47 @@
+package inbox
+
+import (
+	"strings"
+	"time"
+
+	"dshnode/bridge/catalog"
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// Follow keeps the row of a delivery that is about to be handed over, until Conclude or Unfollow.
+func (d *Delivery) Follow(tx *store.Tx) {
+	d.Followed = true
+	d.save(tx)
+}
+
+// Unfollow leaves a followed delivery handed for good.
+func (d *Delivery) Unfollow(tx *store.Tx) {
+	d.Followed = false
+	d.save(tx)
+	d.collect(tx)
+}
+
+// Conclude gives a followed delivery the ending of the turn that it was handed to.
+func (in *Inboxes) Conclude(tx *store.Tx, d *Delivery, end Ending) {
+	d.Followed, d.StoppedBy = false, end.StoppedBy
+	switch last := catalog.ActivityOf(tx, d.To).Retry; {
+	case end.State == api.Done:
+	case d.WhyStopped != "":
+		end.Detail = strings.TrimSuffix(end.Detail, RetryAdvice) + "; " + d.WhyStopped
+	default:
+		catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.Retry = d.Number })
+		if d.Ended = time.Now().UnixNano(); last != 0 {
+			keepEarlier(tx, d.To, last)
+		}
+	}
+	in.Set(tx, d, end.State, end.Detail)
+}
+
+// WellEnded is the ending of a turn of another program that went well. A room says by itself that nothing answered.
+func (d *Delivery) WellEnded() Ending {
+	if d.Wake.Room == nil && !d.Spoke {
+		return Ending{State: api.Done, Detail: "no reply"}
+	}
+	return Ending{State: api.Done}
+}
