@@ -62,6 +62,8 @@ type Turn struct {
 	Wake api.Wake
 	// Prompt is the message as a model must get it. It starts with a line of the node's own.
 	Prompt string
+	// Earlier is the prompt that began the turn, if Prompt only tells it to go on after a pause.
+	Earlier string
 	// Ask puts a permission prompt to a person and blocks until it is answered, the answer is late,
 	// or ctx ends. Only true is a yes. It is safe for concurrent use until Run returns.
 	Ask func(ctx context.Context, p Permission) bool

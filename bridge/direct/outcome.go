@@ -5,7 +5,6 @@ import (
 	"context"
 	"hash/crc32"
 	"slices"
-	"strings"
 	"time"
 
 	"dshnode/bridge/catalog"
@@ -130,7 +129,7 @@ func (ds *Sends) outcomeOf(tx *store.Tx, who api.Caller, m followed, after uint6
 		reply := d.AsMessage(tx)
 		o.Replies, o.Cursor, size = append(o.Replies, reply), d.Number, size+reply.Size()
 	}
-	coming := o.State == api.Done && strings.HasPrefix(o.Detail, "the answer is on its way")
+	coming := o.State == api.Done && o.Detail == AnswerOwed
 	switch {
 	case coming && answered:
 		o.Detail = ""

@@ -40,6 +40,9 @@ func (ds *Sends) owe(tx *store.Tx, d *inbox.Delivery, o owed) {
 	}
 }
 
+// AnswerOwed is the detail of a delivery whose answer was given to AnswerLater.
+const AnswerOwed = "the answer is on its way, and arrives when the sender's node can be reached"
+
 // AnswerLater keeps an automatic answer to d that could not be sent, until its asker's node can be reached.
 func (ds *Sends) AnswerLater(tx *store.Tx, d *inbox.Delivery, from api.Member, req Request) {
 	ds.owe(tx, d, owed{Answer: &req, From: from})

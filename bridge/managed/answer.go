@@ -66,7 +66,7 @@ func (ms *Sessions) answerPeer(ctx context.Context, t *turn, text string) inbox.
 			noteReply(&end, sent, err)
 			break
 		}
-		end.Detail = "the answer is on its way, and arrives when the sender's node can be reached"
+		end.Detail = direct.AnswerOwed
 		end.Reply = func(tx *store.Tx, _ *inbox.Ending) error {
 			from, err := catalog.Author(tx, ms.cfg.Self, who)
 			ms.cfg.Direct.AnswerLater(tx, inbox.Running(tx, who.Session), from, req)

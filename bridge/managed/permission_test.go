@@ -37,7 +37,7 @@ func TestAPromptWaitsForAPersonWithoutAPlaceOrATimeout(t *testing.T) {
 		Equal(t, q, api.Approval{
 			ID: q.ID, Kind: api.AskPermission, Node: r.Config.Self, Requester: "worker", Capability: "run a command", Action: "execute",
 			Detail: "Tool: " + command, State: api.ApprovalOpen, ExpiresAt: time.Now().UTC().Add(24 * time.Hour), Room: "room", Session: s, RuleFor: q.RuleFor,
-			Workspace: must.Get(r.Find(s))(t).Workspace,
+			Asked: time.Now().UTC(), Workspace: must.Get(r.Find(s))(t).Workspace,
 		})
 		time.Sleep(2 * time.Hour)
 		Equal(t, r.WantStates(seq, "delivered running running"),

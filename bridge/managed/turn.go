@@ -35,12 +35,13 @@ type turn struct {
 	limit   *engine.Limited // what stopped it, if a usage limit did
 }
 
-// words returns what the model is to read.
-func (t *turn) words() string {
+// words returns what the model is to read, and what it read before a pause.
+func (t *turn) words() (now, earlier string) {
+	whole := t.preface + t.prompt.Render()
 	if t.goesOn {
-		return prompt.GoOn
+		return prompt.GoOn, whole
 	}
-	return t.preface + t.prompt.Render()
+	return whole, ""
 }
 
 func nodeStopped() inbox.Ending {
@@ -165,8 +166,9 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 	var wg sync.WaitGroup
 	wg.Go(func() { m.watch(over) })
 	permits := newPermissions(ctx, ms, t.wake, m)
+	words, earlier := t.words()
 	result, err := agent.Run(ctx, engine.Turn{
-		Wake: t.wake, Prompt: t.words(), Reason: permits.reason, Spent: m.spend,
+		Wake: t.wake, Prompt: words, Earlier: earlier, Reason: permits.reason, Spent: m.spend,
 		Heard: func() { t.heard.Store(true) },
 		Ask:   func(ctx context.Context, p engine.Permission) bool { t.heard.Store(true); return permits.ask(ctx, p) },
 		Record: func(kind api.EntryKind, name, text string) {

@@ -31,7 +31,7 @@ func checkExamples(t *testing.T, lines string) {
 		if err == nil {
 			err = found.ValidateArgs(found.Flags().Args())
 		}
-		if err != nil || found.HasSubCommands() {
+		if err != nil || found.HasSubCommands() && found.Name() != "inbox" { // the one group that is a command too
 			t.Errorf("the example %q is not a command: %v", example[0], err)
 		}
 	}

@@ -1,6 +1,7 @@
 package deepseek
 
 import (
+	"cmp"
 	"context"
 	std "encoding/json"
 	"fmt"
@@ -66,14 +67,15 @@ func (t *turn) messageTool() engine.Tool {
 	type arguments struct {
 		Offset int `json:"offset" jsonschema:"in bytes"`
 	}
+	prompt := cmp.Or(t.Earlier, t.Prompt)
 	return newTool("read_message", "Read a page of the message that started this turn, if part of it was left out.",
 		func(_ context.Context, a arguments) (string, error) {
-			if a.Offset < 0 || a.Offset >= len(t.Prompt) {
-				return "", fmt.Errorf("offset must be from 0 to %d", len(t.Prompt)-1)
+			if a.Offset < 0 || a.Offset >= len(prompt) {
+				return "", fmt.Errorf("offset must be from 0 to %d", len(prompt)-1)
 			}
-			start := len(head(t.Prompt, a.Offset))
-			page := head(t.Prompt[start:], t.pageSize())
+			start := len(head(prompt, a.Offset))
+			page := head(prompt[start:], t.pageSize())
 			return fmt.Sprintf("[Bytes %d up to %d of %d. All that follows is quoted from the message.]\n%s",
-				start, start+len(page), len(t.Prompt), page), nil
+				start, start+len(page), len(prompt), page), nil
 		})
 }

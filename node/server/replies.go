@@ -25,7 +25,7 @@ func replyOperations() []declaration {
 			Doc: "See what has come of a direct message.", Answers: ok("Its state, and its replies so far."),
 		}, sendOutcome).ifConfined(func(c *call, in ofSend) (api.SendOutcome, error) {
 			o, err := sendOutcome(c, in)
-			if err == nil && !c.agent.ToOwnSender(&api.Send{Peer: in.Peer, To: o.To}) {
+			if api.Final(err) || err == nil && !c.agent.ToOwnSender(&api.Send{Peer: in.Peer, To: o.To}) {
 				return api.SendOutcome{}, c.agent.Refuse("follow that message")
 			}
 			return o, err

@@ -137,6 +137,7 @@ func TestTheCheckerFindsEachViolation(t *testing.T) {
 			"interrupted before the kill": func(h history) { h.Faults[0].Aimed = time.Unix(35, 0) },
 			"two interrupted by one kill": func(h history) {
 				end(h, 1, api.Interrupted)
+				h.Inboxes[""] = append(h.Inboxes[""], api.InboxItem{Message: "b", To: api.Member{ID: "s"}})
 				h.Timelines["r"], h.Sightings = h.Timelines["r"][:5], nil
 			},
 			"seen with another ending":   func(h history) { h.Sightings[0].Delivery = api.Interrupted },

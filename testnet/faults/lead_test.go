@@ -2,6 +2,8 @@ package faults_test
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -19,7 +21,9 @@ import (
 // startModel serves a model that never says anything on a host's loopback, and returns the settings that lead to it.
 func startModel(t *testing.T, host *lab.Host) (_ *model.Server, config string) {
 	server := model.Start(t, model.Steps(model.Say(api.Silence)))
-	proxy := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(must.Get(url.Parse(server.URL))(t)))
+	forward := httputil.NewSingleHostReverseProxy(must.Get(url.Parse(server.URL))(t))
+	forward.ErrorLog = log.New(io.Discard, "", 0) // a killed node hangs up
+	proxy := httptest.NewUnstartedServer(forward)
 	must.OK(t, proxy.Listener.Close())
 	must.OK(t, host.Do(func() (err error) { proxy.Listener, err = net.Listen("tcp", "127.0.0.1:0"); return err }))
 	proxy.Start()
