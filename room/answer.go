@@ -9,8 +9,14 @@ import (
 // Answer posts a model's final answer to the question of its wake, in the transaction that ends the turn. An error
 // has written nothing.
 func (rs *Rooms) Answer(tx *store.Tx, to api.Wake, key, text string) error {
+	id := to.Question().ID
+	if r, ok := rs.open(tx, to.Room.ID); ok {
+		if q, cached := r.timeline().MessageByID(id); cached && q.Withdrawn() || r.outbox().withdrawing(id) {
+			return nil // the answer may repeat it
+		}
+	}
 	return rs.postForTurn(tx, to, func(room) submission {
-		return submission{Key: key, Content: api.Content{Text: text}, ReplyTo: to.Question().ID, Automatic: api.AutoAnswer}
+		return submission{Key: key, Content: api.Content{Text: text}, ReplyTo: id, Automatic: api.AutoAnswer}
 	})
 }
 
@@ -53,13 +59,12 @@ func (rs *Rooms) postForTurn(tx *store.Tx, to api.Wake, compose func(room) submi
 	return err
 }
 
-// addressAnswer decides whom a model's final answer wakes: the agent that asked. If it is the last that will come of a
+// addressAnswer decides whom a model's final answer to q wakes: the agent that asked. If it is the last that will come of a
 // task which has had no report, it also says that. It writes nothing.
-func (r owner) addressAnswer(s submission) ([]timeline.Member, *api.Stall) {
+func (r owner) addressAnswer(s submission, q timeline.Message) ([]timeline.Member, *api.Stall) {
 	v := r.timeline()
-	q, ok := v.MessageByID(s.ReplyTo)
 	asker, present := v.Member(v.Asking(q).Author.ID)
-	if !ok || !present || asker.Kind != api.KindSession || asker.ID == s.Author || !v.Stands(q) {
+	if !present || asker.Kind != api.KindSession || asker.ID == s.Author {
 		return nil, nil
 	}
 	if !q.Gives() {

@@ -148,20 +148,36 @@ func (r deliverer) receive(node string, receipt api.Receipt) {
 	}
 }
 
-// callOff stops the delivery that gave a task to its assignee, and its turn, for good.
-func (r deliverer) callOff(seq uint64, assignee, why string) {
-	tracked, open := r.tracking(seq, assignee)
-	if !open {
-		if d, _ := r.timeline().Delivery(seq, assignee); d.Rev > 0 && (d.State == api.Failed || d.State == api.Interrupted) {
-			r.offer(d.Node, offer{Seq: seq, Session: assignee, Stop: why, Interrupt: true}) // so that it can't be retried
+// callOff stops the work on a task for good: the delivery at gave, which gave it to its assignee, and those that go on with it.
+func (r deliverer) callOff(gave uint64, assignee, why string) {
+	if t, open := r.tracking(gave, assignee); open {
+		r.stopTurn(gave, assignee, t, why)
+	} else if d, _ := r.timeline().Delivery(gave, assignee); d.Rev > 0 && (d.State == api.Failed || d.State == api.Interrupted) {
+		r.offer(d.Node, offer{Seq: gave, Session: assignee, Stop: why, Interrupt: true}) // so that it can't be retried
+	}
+	r.start(job{Kind: jobCallOff, Subject: assignee, UpTo: gave, Why: why})
+}
+
+// callOffResumed is jobCallOff.
+func (r deliverer) callOffResumed(j *job) bool {
+	return r.eachOpen(j, func(seq uint64, t tracking) {
+		if seq <= j.UpTo || t.Interrupt {
+			return
 		}
-		return
+		m, _ := r.timeline().Message(seq)
+		if q, _ := r.timeline().QuestionOf(m, j.Subject); q.Seq == j.UpTo {
+			r.stopTurn(seq, j.Subject, t, j.Why)
+		}
+	})
+}
+
+// stopTurn is stop that also ends a turn which has started.
+func (r deliverer) stopTurn(seq uint64, to string, t tracking, why string) {
+	if t.Stop != "" { // it was only asked not to start
+		t.Stop, t.Offer = "", 0
 	}
-	if tracked.Stop != "" { // it was only asked not to start
-		tracked.Stop, tracked.Offer = "", 0
-	}
-	tracked.Interrupt = true
-	r.stop(seq, assignee, tracked, api.Dropped, why)
+	t.Interrupt = true
+	r.stop(seq, to, t, api.Dropped, why)
 }
 
 // retract drops a withdrawn message's deliveries, and then has every node that may have its content erase

@@ -1,7 +1,6 @@
 package room
 
 import (
-	"strconv"
 	"time"
 
 	"dshnode/node/api"
@@ -25,8 +24,13 @@ func (r deliverer) ended(e ending) {
 	withdrawn := m.Withdrawn() || m.Gives() && v.Asking(m).Withdrawn()
 	// A wake must not undo a person's decision, and a notice that caused a notice could go on for ever.
 	mayWake := !withdrawn && m.Stall == nil && e.by != api.StoppedByBudget && e.by != api.StoppedByRestore
-	if e.State != api.Done && e.State != api.Handed && asked && !withdrawn && e.by != api.StoppedByAsker && v.Stands(q) {
-		r.tell(q, r.stall(q, m.ID, e), mayWake)
+	if e.State != api.Done && e.State != api.Handed && asked && !withdrawn && v.Stands(q) {
+		if e.by != api.StoppedByAsker {
+			r.tell(q, r.stall(q, m.ID, e), mayWake)
+		}
+		if q.Gives() {
+			return // its offerer knows why there is no report
+		}
 	}
 	if !asked {
 		q, asked = v.Message(m.Question)
@@ -78,8 +82,8 @@ func (r deliverer) tell(q timeline.Message, s api.Stall, mayWake bool) {
 		r.reportStall(r.timeline().Asking(q).Author, s)
 		return
 	}
-	// The id makes it the only one, however often the delivery is retried.
-	id := api.MessageID.Derive(r.ID, "notice", q.ID, s.To.ID, strconv.FormatBool(s.State == api.Done))
+	// The id makes it the only one of its kind, however often the delivery is retried.
+	id := api.MessageID.Derive(r.ID, "notice", q.ID, s.To.ID, s.Kind())
 	if _, told := r.timeline().SeqOf(id); told {
 		return
 	}

@@ -32,6 +32,7 @@ const (
 	jobAdmit     jobKind = "admit"    // let go of what was held for the invitation of the member Subject
 	jobRelease   jobKind = "release"  // let go of what was held for the wake budget
 	jobStop      jobKind = "stop"     // call off the deliveries of the member Subject
+	jobCallOff   jobKind = "calloff"  // stop the deliveries with which the member Subject goes on with the task given at UpTo
 	jobRetract   jobKind = "retract"  // call off and erase the withdrawn message Subject
 	jobExpire    jobKind = "expire"   // end the deliveries that have waited too long
 	jobExpel     jobKind = "forsake"  // remove the node Subject for good; On says that it asked

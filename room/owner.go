@@ -97,6 +97,8 @@ func (r owner) runJob(j *job) bool {
 		return r.deliveries().release(j)
 	case jobStop:
 		return r.deliveries().stopAll(j)
+	case jobCallOff:
+		return r.deliveries().callOffResumed(j)
 	case jobRetract:
 		return r.deliveries().retract(j)
 	case jobExpire:

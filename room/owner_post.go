@@ -50,7 +50,11 @@ func (r owner) commit(node string, s submission) (api.Message, error) {
 		Now: s.Now, TakesNotices: s.TakesNotices && author.Kind == api.KindSession, Automatic: s.Automatic,
 	}
 	if s.Automatic == api.AutoAnswer {
-		mentioned, e.Stall = r.addressAnswer(s)
+		q, _ := r.timeline().MessageByID(s.ReplyTo)
+		if !r.timeline().Stands(q) {
+			return api.Message{ID: id, State: api.Withdrawn}, nil // nobody wants it any more
+		}
+		mentioned, e.Stall = r.addressAnswer(s, q)
 	}
 	if err := r.deliveries().checkHeldLimit(author.Member, wokenBy(author.ID, mentioned)); err != nil {
 		return api.Message{}, err

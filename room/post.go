@@ -55,7 +55,7 @@ func (s submission) validate() error {
 		return api.Errorf(api.Invalid, "a mention is not valid UTF-8")
 	case s.ReplyTo != "" && !api.MessageID.Valid(s.ReplyTo):
 		return timeline.NoSuchMessage(s.ReplyTo)
-	case s.Automatic != "" && (s.Automatic != api.AutoAnswer && s.Automatic != api.AutoOutput || s.Action != ""):
+	case s.Automatic != "" && (s.Automatic != api.AutoAnswer && s.Automatic != api.AutoOutput || s.Action != "" || s.ReplyTo == ""):
 		return api.Errorf(api.Invalid, "only a turn's answer can be posted as automatic")
 	case len(s.Typed) > 32:
 		return api.Errorf(api.Invalid, "the digest of the mentions is malformed")
@@ -148,7 +148,9 @@ func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submi
 	if err != nil {
 		return api.Message{}, err
 	}
-	rs.noteSpoken(rec.ID, s)
+	if !who.OnBehalf {
+		rs.noteSpoken(rec.ID, s)
+	}
 	if len(s.Mentions) > 0 || hasAtSign(s.Text) {
 		// The post stands even if the room has just gone, and then there is nothing to warn of.
 		_ = rs.view(rec.ID, func(r room) error { m.Warnings = r.roster().warnings(m, s.Mentions); return nil })

@@ -248,3 +248,40 @@ func TestDirectQuestionsAreAnsweredThroughAFollowUpAndAnAbsence(t *testing.T) {
 	tm.birch.awaitLog("Green?:done", "Which branch?:done", "On main.:done", "Green.:done")
 	tm.wantTurns(2, 2)
 }
+
+func TestTheAnswerToAWithdrawnQuestionIsNotPosted(t *testing.T) {
+	tm := newTeam(t, "", api.GrantWake)
+	withdrawn := make(chan struct{})
+	tm.lead.follows(tm.mentionsWorker("Is it valid?"), func(model.Request) model.Step { <-withdrawn; return model.Say("The key 42 is valid.") })
+	tm.worker.follows(says("Yes."))
+	m := tm.alder.post(tm.room, "Check the key 42.", tm.lead.ID)
+	tm.lead.awaitPrompt(2)
+	tm.alder.check(tm.alder.Client.Withdraw(t.Context(), tm.room, m.ID))
+	close(withdrawn)
+	equal(t, "the thread", said(tm.alder.wait(tm.room, m).Replies), "lead: Is it valid?", "worker: Yes.")
+}
+
+func TestWhatIsSaidForASessionDoesNotSilenceItsTurn(t *testing.T) {
+	tm := newTeam(t, "", api.GrantWake)
+	spoken := make(chan struct{})
+	tm.lead.follows(func(model.Request) model.Step { <-spoken; return model.Say("Yes.") })
+	m := tm.alder.post(tm.room, "Can we ship?", tm.lead.ID)
+	tm.lead.awaitPrompt(1)
+	tm.leadAsks("By the way.")
+	close(spoken)
+	tm.alder.wait(tm.room, m)
+	equal(t, "the room", tm.alder.texts(tm.room), "Can we ship?", "By the way.", "Yes.")
+}
+
+func TestAnAutomaticAnswerGivesAPeerNoRightToWake(t *testing.T) {
+	tm := newTeam(t, "")
+	tm.lead.follows(says("On main."), says("Thanks!"))
+	tm.worker.follows(callsLast("Which branch?", ""), says("Green."))
+	ask := api.Send{Peer: "cedar", To: "worker", Text: "Green?", As: tm.lead.ID}
+	tm.birch.check(tm.birch.Client.Send(t.Context(), ask))
+	tm.cedar.decide(api.AskSend, true)
+	tm.birch.awaitLog("Green?:done", "Which branch?:done", "On main.:done", "Green.:done")
+
+	sent := must.Get(tm.birch.Client.Send(t.Context(), ask))(t)
+	must.OK(t, unless(sent.State == api.Held, sent))
+}

@@ -227,3 +227,28 @@ func TestADirectAskerOnTheSameNodeIsToldOfAPersonsCancel(t *testing.T) {
 	tm.lead.awaitPrompt(1, `quoted as: "Go."`, "A person stopped this work")
 	tm.birch.awaitLog("Go.:interrupted", "(notice):done")
 }
+
+func TestCancellingATaskStopsTheTurnThatGoesOnWithIt(t *testing.T) {
+	tm := newTeam(t, "", api.GrantWake)
+	tm.lead.follows(tm.mentionsWorker("Help."), hangs())
+	tm.worker.follows(says("Here."))
+	task := must.Get(tm.alder.Client.Step(t.Context(), tm.room, api.TaskRequest{Action: api.Offer, To: "lead", Text: "Fix it."}))(t)
+	tm.lead.awaitPrompt(2, "That message gave you a task")
+
+	tm.alder.check(tm.alder.Client.Step(t.Context(), tm.room, api.TaskRequest{Action: api.Cancel, Task: task.ID}))
+	all, _ := tm.alder.read(tm.room)
+	d := tm.alder.awaitDelivery(tm.room, all[2], api.Interrupted)
+	must.OK(t, unless(strings.Contains(d.Detail, "the task was cancelled"), d))
+	equal(t, "the room", tm.alder.texts(tm.room), "Fix it.", "Help.", "Here.", "")
+}
+
+func TestAnOffererThatInterruptsTheWorkOnItsTaskIsNotWoken(t *testing.T) {
+	tm := newTeam(t, "", api.GrantWake)
+	tm.alder.newAgent("helper", "cat").joins(tm.alder, tm.room)
+	tm.worker.follows(calls("chat_send", map[string]any{"room": tm.room, "mentions": []string{"helper"}, "text": "Help."}, ""), hangs(), says(api.Silence))
+	tm.birch.check(tm.birch.Client.Step(t.Context(), tm.room, api.TaskRequest{Action: api.Offer, To: "worker", Text: "Fix it.", As: tm.lead.ID}))
+	tm.worker.awaitPrompt(2)
+
+	tm.birch.wait(tm.room, tm.birch.send(tm.room, api.Post{Text: "Stop.", Mentions: []string{"worker"}, As: tm.lead.ID, Now: true}))
+	equal(t, "the room", tm.alder.texts(tm.room), "Fix it.", "Help.", "Help.", "Stop.")
+}

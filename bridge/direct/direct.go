@@ -80,7 +80,7 @@ func New(cfg Config) *Sends {
 // Send puts a message straight into a session's inbox, here or on a peer. A message that is held or
 // rejected is not an error: the answer's state says so.
 func (ds *Sends) Send(ctx context.Context, who api.Caller, s api.Send) (api.Sent, error) {
-	req := Request{To: s.To, Mode: s.Mode, Content: s.Content(), Key: s.Key, Now: s.Now}
+	req := Request{To: s.To, Mode: s.Mode, Content: s.Content(), Key: s.Key, Now: s.Now, ofTurn: who.IsAgent() && !who.OnBehalf}
 	if err := cmp.Or(req.validate(), ctx.Err()); err != nil {
 		return api.Sent{}, err
 	}
@@ -110,7 +110,7 @@ func (ds *Sends) SendHere(tx *store.Tx, who api.Caller, req Request) (api.Sent, 
 
 // noteSpoken tells the sessions of an agent's own message, which may stand in the place of its final answer.
 func (ds *Sends) noteSpoken(tx *store.Tx, from api.Member, req Request, sent api.Sent) {
-	if from.Kind == api.KindSession && req.Automatic == "" && sent.State != api.Rejected {
+	if req.ofTurn && sent.State != api.Rejected {
 		ds.cfg.Spoke(tx, from.ID, sent.To)
 	}
 }

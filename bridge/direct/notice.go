@@ -54,6 +54,9 @@ func (ds *Sends) serveNotice(_ context.Context, caller api.Peer, n notice) (stru
 		}
 		if known {
 			now := sent.Current(tx)
+			if now.To != "" && now.To != n.To.ID {
+				return api.Errorf(api.Invalid, "the message went to another session")
+			}
 			now.To, now.State, now.Detail = n.To.ID, n.State, n.Detail
 			ds.recordState(tx, sent.Delivery, now)
 		}
@@ -69,7 +72,7 @@ func (ds *Sends) takeNotice(tx *store.Tx, n notice, trusted bool, asked inbox.Se
 		return nil
 	}
 	from := n.To
-	id := api.MessageID.Derive("notice", from.Node.ID, n.Asker, n.Message)
+	id := api.MessageID.Derive("notice", from.Node.ID, n.Asker, n.Message, n.Kind())
 	if _, told := received(from.Node.ID, id).Load(tx); told {
 		return nil
 	}

@@ -24,6 +24,7 @@ type outgoing struct {
 	from   api.Member
 	id     string
 	repeat bool // it has been sent before, so the peer already has its right to answer
+	gives  bool // this try has given the peer a right to answer
 }
 
 // SendToPeer sends a message to a peer in one call. It is logged only once the peer may have it.
@@ -97,8 +98,21 @@ func (ds *Sends) prepare(tx *store.Tx, who author, peer api.Peer, req Request) (
 		_, err = before.Repeat(tx, req.Content)
 		return o, err
 	}
-	ds.addRight(tx, rightsKey(peer.ID, from.ID, anyone))
+	if o.gives = req.Automatic != api.AutoAnswer || awaitsAnswer(tx, peer.ID, from.ID, req.Open); o.gives {
+		ds.addRight(tx, rightsKey(peer.ID, from.ID, anyone))
+	}
 	return o, nil
+}
+
+// awaitsAnswer reports whether the last of the open questions is one that a session chose to ask a peer. Only then does its
+// automatic answer give a right to answer. Otherwise one approved message would let the peer wake it again and again.
+func awaitsAnswer(tx *store.Tx, peer, session string, open []string) bool {
+	if len(open) == 0 {
+		return false
+	}
+	seen, _ := sentToPeer(peer, session, open[len(open)-1]).Load(tx)
+	d, logged := inbox.Load(tx, seen.Delivery)
+	return logged && d.Wake.Automatic == ""
 }
 
 // recordOutcome records what came of the call. left says that the peer may have the message.
@@ -106,7 +120,7 @@ func (ds *Sends) recordOutcome(tx *store.Tx, o outgoing, sent api.Sent, left boo
 	key := sentToPeer(o.peer.ID, o.from.ID, sent.MessageID)
 	before, known := key.Load(tx)
 	unsure := sent.State == api.Pending
-	if !o.repeat && (known || !left || !unsure) {
+	if o.gives && (known || !left || !unsure) {
 		unused := takeRight(tx, rightsKey(o.peer.ID, o.from.ID, anyone))
 		if unused && left && !known && sent.State != api.Rejected {
 			ds.addRight(tx, rightsKey(o.peer.ID, o.from.ID, sent.To))
@@ -120,7 +134,9 @@ func (ds *Sends) recordOutcome(tx *store.Tx, o outgoing, sent api.Sent, left boo
 	case known:
 		ds.recordState(tx, before.Delivery, sent)
 	default:
-		d := ds.cfg.Inboxes.Enter(tx, api.Wake{MessageID: sent.MessageID, Session: sent.To, From: o.from, Content: o.Content, SentAt: time.Now().UTC()})
+		d := ds.cfg.Inboxes.Enter(tx, api.Wake{
+			MessageID: sent.MessageID, Session: sent.To, From: o.from, Content: o.Content, SentAt: time.Now().UTC(), Automatic: o.Automatic,
+		})
 		d.Seen, d.Delivered, d.Remote = key, sent.Delivered, &inbox.Remote{Peer: o.peer.Ref(), ToName: usertext.Inert(o.To)}
 		if o.To == o.peer.ID {
 			d.Remote.ToName = o.peer.Name

@@ -25,6 +25,8 @@ type Request struct {
 
 	Automatic api.Automatic `json:"automatic,omitempty"`
 	Open      []string      `json:"open,omitempty"` // the earlier questions between the two that wait for an answer
+
+	ofTurn bool // a turn chose to send it
 }
 
 func (req Request) validate() error {

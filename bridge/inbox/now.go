@@ -14,7 +14,6 @@ const (
 		"of the running message may interrupt"
 	notVouched  = "it waits its turn, since only the room's owner says who sent it, and the owner lacks the grant wake there"
 	notManaged  = "it waits its turn, since a session in another program can't be interrupted"
-	notResumed  = "it waits its turn, since a paused session has no turn to interrupt"
 	notTrusted  = "it has interrupted the turn but waits behind others' mail, since its sender lacks the grant wake there"
 	notFewAhead = "it has interrupted the turn but waits behind the inbox, since too many others have gone first"
 )
@@ -26,8 +25,6 @@ func (in *Inboxes) enqueueNow(tx *store.Tx, d *Delivery) {
 	vouched := d.Wake.Room == nil || in.cfg.Rooms.Vouches(tx, d.Message.Wake(tx, d.To))
 	steers, asked := vouched && in.steers(d.Wake.From), current != nil && in.asked(d.Wake, current.Wake, vouched)
 	switch {
-	case PauseOf(tx, s.ID) != nil:
-		d.NotFirst = notResumed
 	case current == nil && Of(s.ID).Len(tx) == 0 && (!s.Attached() || in.cfg.RunnerOf(s).WhyWaiting(tx, s.ID, false) == ""):
 		// Nothing is in its way.
 	case s.Attached():

@@ -37,7 +37,7 @@ func repairDelivery(tx *store.Tx, key store.Key, d Delivery) {
 		d.State, d.Detail, d.Rev = api.Interrupted, "its node's store was repaired, so it may have run", d.Rev+1
 		d.StoppedBy, d.Halt, d.Suspension, d.First, d.NotFirst, d.Interrupts = api.StoppedByRestore, nil, nil, false, "", false
 		tx.Put(deliveries+key, d)
-		if d.Delivered && d.WhyStopped == "" { // a retry must not skip a hold
+		if d.Delivered && d.WhyStopped == "" && d.Leader == 0 { // a retry must not skip a hold
 			tx.Put(earlier.Str(d.To)+key, true)
 		}
 	case d.Followed:

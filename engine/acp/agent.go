@@ -114,6 +114,9 @@ func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	if err := ctx.Err(); err != nil {
 		return engine.Result{}, err
 	}
+	if t.Earlier != "" && !a.used { // the turn has acted, so its message must not simply be sent again
+		return engine.Result{}, a.driver.failure(nil, "kept nothing of the paused turn, which may have had effects; `dshnode session retry` runs it again")
+	}
 	if late := a.kept.Late + a.updates.takeLate(); strings.TrimSpace(late) != "" {
 		t.Record(api.EntryNotice, "", a.driver.name+" said this outside a turn:")
 		t.Record(api.EntryOutput, "", late)

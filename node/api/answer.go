@@ -70,6 +70,17 @@ func (s Stall) WellFormed() bool {
 		s.StoppedBy.Known()
 }
 
+// Kind is the same for stalls of one delivery that call for the same from its asker, who is told of each kind once.
+func (s Stall) Kind() string {
+	switch {
+	case s.State == Done:
+		return "unreported"
+	case s.StoppedBy == StoppedByPerson:
+		return "stopped"
+	}
+	return "ended"
+}
+
 // Summary says what has happened, in one line.
 func (s Stall) Summary() string {
 	if s.State == Done {

@@ -5,6 +5,8 @@ import "time"
 // Caller is who speaks: one of this node's sessions or, if Session is empty, its person.
 type Caller struct {
 	Session string
+	// OnBehalf says that the person, or an approval, speaks for the session. That is no part of its turn.
+	OnBehalf bool
 	// Manager is set if the person is a peer's, who speaks as this node's under the grant manage.
 	Manager NodeRef
 }

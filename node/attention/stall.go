@@ -41,9 +41,12 @@ func stallItem(r api.StallReport) api.InboxItem {
 // Stalled stores a report in the place of any earlier one of that delivery, and announces it.
 func (in *Inbox) Stalled(tx *store.Tx, r api.StallReport) {
 	it := stallItem(r)
+	before, listed := store.Get[api.StallReport](tx, keyOf(it))
 	tx.Put(keyOf(it), r)
 	tx.Notify(api.TopicInbox, "")
-	in.Announce(tx, it)
+	if !listed || before.Kind() != r.Kind() { // a peer may send a report again, as often as it likes
+		in.Announce(tx, it)
+	}
 }
 
 // standing returns a stall as it is now, and whether it still waits.

@@ -58,7 +58,7 @@ func firstAllowed(tx *store.Tx) (first *held, _ error) {
 // settle performs a write. One that fails goes back to the person as a new approval, so that neither
 // the failure nor the text is lost.
 func (g *Guard) settle(ctx context.Context, h held) error {
-	h.Failure = api.AsError(g.perform(ctx, api.Caller{Session: h.Session}, h.Write))
+	h.Failure = api.AsError(g.perform(ctx, api.Caller{Session: h.Session, OnBehalf: true}, h.Write))
 	if h.Failure != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}

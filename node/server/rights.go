@@ -91,7 +91,7 @@ func (c *call) speaker(as string) (api.Caller, error) {
 	if c.who.IsAgent() && (err != nil || s.ID != c.who.Session) {
 		return c.who, api.Errorf(api.Forbidden, "an agent may speak only as itself; leave out `as`")
 	}
-	return api.Caller{Session: s.ID}, err
+	return api.Caller{Session: s.ID, OnBehalf: !c.who.IsAgent()}, err
 }
 
 // asItself checks and clears the `as` of a write that is to be held, which is done as the agent in any case.
