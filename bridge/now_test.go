@@ -26,7 +26,7 @@ func TestWhoMayInterrupt(t *testing.T) {
 	)
 	for name, c := range map[string]struct {
 		running, sender api.Member
-		unvouched       bool
+		unproven        bool
 		stoppedBy       api.Stopper
 		ran, detail     string
 	}{
@@ -41,7 +41,7 @@ func TestWhoMayInterrupt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			steering(t, func(t *testing.T, s *steered) {
 				Pair(s.Rig, NewRig(t, "boss"), api.GrantManage)
-				s.Room.Shared.Store(c.unvouched)
+				s.Room.Shared.Store(c.unproven)
 				post := func(from api.Member, text string) uint64 {
 					w := s.NewWake(s.id, text)
 					w.From, w.Now = from, text == "stop"
@@ -98,7 +98,7 @@ func TestNowWaitsForAHoldAPauseAndATerminal(t *testing.T) {
 		s.WantStates(seq, "delivered running interrupted")
 
 		s.pause()
-		Contains(t, s.MustSend("", api.Send{To: s.id, Text: "stop", Now: true}).Detail, "waits its turn")
+		Contains(t, s.MustSend("", api.Send{To: s.id, Text: "stop", Now: true}).Detail, "is paused")
 		terminal := s.Attach(Waker("1")).ID
 		s.Mention(terminal, "work")
 		Contains(t, s.MustSend("", api.Send{To: terminal, Text: "stop", Now: true}).Detail, "can't be interrupted")

@@ -42,15 +42,15 @@ func TestOnesOwnStopWorksInAStrangersRoom(t *testing.T) {
 	alder.awaitDelivery(t, "shared", work, api.Interrupted)
 	alder.awaitDelivery(t, "shared", stop, api.Running)
 
-	vouched := func(id, text string) bool {
+	known := func(id, text string) bool {
 		w := api.Wake{MessageID: id, From: stop.Author, Content: api.Content{Text: text}, Room: &api.RoomRef{ID: room.ID}}
-		return must.Get(store.Read(birch.store, func(tx *store.Tx) (bool, error) { return birch.rooms.Vouches(tx, w), nil }))(t)
+		return must.Get(store.Read(birch.store, func(tx *store.Tx) (bool, error) { return birch.rooms.KnowsSender(tx, w), nil }))(t)
 	}
-	if !vouched(stop.ID, "STOP") || vouched(stop.ID, "GO") || vouched(work.ID, "STOP") {
-		t.Error("birch should vouch for exactly what its person sent")
+	if !known(stop.ID, "STOP") || known(stop.ID, "GO") || known(work.ID, "STOP") {
+		t.Error("birch should know exactly what its person sent")
 	}
 	must.Get(birch.person.Withdraw(ctx, "shared", stop.ID))(t)
-	eventually(t, "the digest to be erased", func() bool { return !vouched(stop.ID, "STOP") })
+	eventually(t, "the digest to be erased", func() bool { return !known(stop.ID, "STOP") })
 }
 
 func TestPausingARoomCoversTheSessionsThatOneControls(t *testing.T) {

@@ -63,7 +63,7 @@ func (r intake) take(o offer, w api.Wake) {
 		ref := r.ref()
 		w.Session, w.Room, w.Seq, w.Budget = o.Session, &ref, o.Seq, string(r.Budget)
 		if w.Resumes != nil {
-			w.Resumes = &api.Question{ID: w.Resumes.ID, Asker: w.Resumes.Asker, Room: r.ID, Task: w.Resumes.Task}
+			w.Resumes = &api.Question{ID: w.Resumes.ID, Seq: w.Resumes.Seq, Asker: w.Resumes.Asker, Room: r.ID, Task: w.Resumes.Task}
 		}
 		r.rs.cfg.Sessions.Accept(r.tx, w)
 	}

@@ -259,6 +259,15 @@ func TestTheAnswerToAWithdrawnQuestionIsNotPosted(t *testing.T) {
 	tm.alder.check(tm.alder.Client.Withdraw(t.Context(), tm.room, m.ID))
 	close(withdrawn)
 	equal(t, "the thread", said(tm.alder.wait(tm.room, m).Replies), "lead: Is it valid?", "worker: Yes.")
+
+	tm.lead.follows(tm.mentionsWorker("And this?"), says("The key 43 is valid."))
+	tm.cedar.check(tm.cedar.Client.PauseSession(t.Context(), tm.worker.ID))
+	m = tm.alder.post(tm.room, "Check the key 43.", tm.lead.ID)
+	tm.alder.awaitDelivery(tm.room, m, api.Done)
+	tm.alder.check(tm.alder.Client.Withdraw(t.Context(), tm.room, m.ID))
+	tm.cedar.check(tm.cedar.Client.ResumeSession(t.Context(), tm.worker.ID))
+	equal(t, "the next thread", said(tm.alder.wait(tm.room, m).Replies), "lead: And this?", "worker: Yes.")
+	tm.lead.awaitPrompt(4, "has been withdrawn or closed since")
 }
 
 func TestWhatIsSaidForASessionDoesNotSilenceItsTurn(t *testing.T) {

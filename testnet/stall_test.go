@@ -57,7 +57,8 @@ func TestANoticeSaysWhoStoppedTheWorkAndWhatIsUnknown(t *testing.T) {
 	tm.leadAsks("one", "worker")
 	tm.worker.awaitPrompt(1)
 	tm.cedar.check(tm.cedar.Client.CancelSession(tm.cedar.ctx, tm.worker.ID))
-	tm.lead.awaitPrompt(1, "A person stopped this work, and it must not be repeated")
+	stopped := tm.lead.awaitPrompt(1, "A person stopped this work, and it must not be repeated")
+	must.OK(t, unless(!strings.Contains(stopped, "retry") && !strings.Contains(stopped, "mentions"), stopped))
 
 	m := tm.leadAsks("two", "worker")
 	tm.worker.awaitPrompt(2)
@@ -173,6 +174,8 @@ func TestAScriptGetsNoNoticeAndItsPersonIsTold(t *testing.T) {
 	tm.birch.awaitListed(api.InboxDelivery, tm.birch.send(tm.room, api.Post{Text: "one", Mentions: []string{"worker"}, As: script.ID}).ID)
 	task := must.Get(tm.birch.Client.Step(t.Context(), tm.room, api.TaskRequest{Action: api.Offer, To: "worker", Text: "two", As: script.ID}))(t)
 	tm.birch.awaitListed(api.InboxTask, task.ID)
+	task = must.Get(tm.birch.Client.WaitTask(t.Context(), tm.room, task, func(api.Task) {}))(t)
+	must.OK(t, unless(task.Unreported && task.Answer == "It is fixed.", task))
 	sent := must.Get(tm.birch.Client.Send(t.Context(), api.Send{Peer: "cedar", To: "worker", Text: "three", As: script.ID}))(t)
 	tm.birch.awaitListed(api.InboxDelivery, sent.MessageID)
 

@@ -45,8 +45,8 @@ func (f *Rooms) Voices(*store.Tx, string, uint64) []string {
 	return nil
 }
 
-// Vouches implements bridge.Rooms.
-func (f *Rooms) Vouches(*store.Tx, api.Wake) bool { return !f.Shared.Load() }
+// KnowsSender implements bridge.Rooms.
+func (f *Rooms) KnowsSender(*store.Tx, api.Wake) bool { return !f.Shared.Load() }
 
 // Companions implements bridge.Rooms.
 func (*Rooms) Companions(*store.Tx, string) []string { return nil }

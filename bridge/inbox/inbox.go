@@ -58,9 +58,9 @@ type Rooms interface {
 	// Unread is called as a turn starts. It counts the messages before seq that the session has not
 	// read or been woken by, and returns the seq after which they lie.
 	Unread(tx *store.Tx, room, session string, seq uint64) (count int, after uint64)
-	// Vouches reports whether the sender of a message that asks to go first is known on more than an untrusted
+	// KnowsSender reports whether the sender of a message that asks to go first is known on more than an untrusted
 	// owner's word.
-	Vouches(tx *store.Tx, w api.Wake) bool
+	KnowsSender(tx *store.Tx, w api.Wake) bool
 }
 
 // Runner takes the messages out of the inboxes of one kind of session.

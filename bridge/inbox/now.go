@@ -12,7 +12,7 @@ import (
 const (
 	notEntitled = "it waits its turn, since only the session's person, a person with the grant manage there and the sender " +
 		"of the running message may interrupt"
-	notVouched  = "it waits its turn, since only the room's owner says who sent it, and the owner lacks the grant wake there"
+	notKnown    = "it waits its turn, since only the room's owner says who sent it, and the owner lacks the grant wake there"
 	notManaged  = "it waits its turn, since a session in another program can't be interrupted"
 	notTrusted  = "it has interrupted the turn but waits behind others' mail, since its sender lacks the grant wake there"
 	notFewAhead = "it has interrupted the turn but waits behind the inbox, since too many others have gone first"
@@ -22,21 +22,21 @@ const (
 func (in *Inboxes) enqueueNow(tx *store.Tx, d *Delivery) {
 	s, _ := catalog.Load(tx, d.To)
 	current := cmp.Or(Running(tx, s.ID), Suspended(tx, s.ID))
-	vouched := d.Wake.Room == nil || in.cfg.Rooms.Vouches(tx, d.Message.Wake(tx, d.To))
-	steers, asked := vouched && in.steers(d.Wake.From), current != nil && in.asked(d.Wake, current.Wake, vouched)
+	known := d.Wake.Room == nil || in.cfg.Rooms.KnowsSender(tx, d.Message.Wake(tx, d.To))
+	steers, asked := known && in.steers(d.Wake.From), current != nil && in.asked(d.Wake, current.Wake, known)
 	switch {
 	case current == nil && Of(s.ID).Len(tx) == 0 && (!s.Attached() || in.cfg.RunnerOf(s).WhyWaiting(tx, s.ID, false) == ""):
 		// Nothing is in its way.
 	case s.Attached():
 		d.NotFirst = notManaged
 	case !steers && !asked && in.steers(d.Wake.From):
-		d.NotFirst = notVouched
+		d.NotFirst = notKnown
 	case !steers && !asked:
 		d.NotFirst = notEntitled
 	default:
 		in.interrupt(tx, d, current, steers)
 		switch {
-		case !steers && (!vouched || !in.wakes(d.Wake.From.Node.ID)) && othersWait(tx, d):
+		case !steers && (!known || !in.wakes(d.Wake.From.Node.ID)) && othersWait(tx, d):
 			d.NotFirst = notTrusted
 		case len(leaders(tx, s.ID)) >= maxLeaders:
 			d.NotFirst = notFewAhead
@@ -86,8 +86,8 @@ func (in *Inboxes) wakes(node string) bool {
 
 // asked reports whether w is from the sender of the message that is being worked on, or of the question that this
 // resumes. A room's owner may say so of two messages in its own room, but never of this node's members.
-func (in *Inboxes) asked(w, current api.Wake, vouched bool) bool {
-	if !vouched && (w.From.Node.ID == in.cfg.Self.ID || current.Room == nil || current.Room.ID != w.Room.ID) {
+func (in *Inboxes) asked(w, current api.Wake, known bool) bool {
+	if !known && (w.From.Node.ID == in.cfg.Self.ID || current.Room == nil || current.Room.ID != w.Room.ID) {
 		return false
 	}
 	q := current.Question()

@@ -26,11 +26,21 @@ func (p Prompt) closing() string {
 func (p Prompt) outcomeClosing(q *api.Question) string {
 	w := p.Wake
 	more := "Only if you need something more of " + quoted(w.From.Alias) + ", call:\n" + p.call(w.From, w.MessageID)
-	if q == nil {
+	if s := w.Stall; s != nil && (s.StoppedBy == api.StoppedByPerson || s.State == api.Rejected || s.State == api.Dropped) {
+		more = "Ask nothing more of " + quoted(w.From.Alias) + " now."
+	}
+	switch {
+	case q == nil && w.Lapsed:
+		return "[dshnode] What you were working on when you asked has been withdrawn or closed since, so don't go on with it. " +
+			"This needs no thanks, and your final answer stays private."
+	case q == nil:
 		return "[dshnode] This needs no thanks, and your final answer stays private. If you asked on behalf of someone elsewhere, " +
 			"tell them the result with the chat_send or session_send call that ended their message. " + more
 	}
 	goOn := fmt.Sprintf("[dshnode] This needs no thanks. Go on with the message %s of %s. ", quoted(q.ID), named(q.Asker))
+	if q.Seq > 0 {
+		goOn += fmt.Sprintf(`If you no longer have it, call chat_read {"room": %s, "after": %d}. `, quoted(q.Room), q.Seq-1)
+	}
 	switch {
 	case q.Task != "":
 		return goOn + more + "\nThat message gave you a task. " + p.taskAnswer() + " " + taskCalls(q.Room, q.Task)

@@ -12,10 +12,12 @@ const personStopped = "A person stopped this work, and it must not be repeated: 
 // advice says how the work that w is about has stalled, and what its asker can do.
 func advice(w api.Wake) string {
 	s := w.Stall
-	said := fmt.Sprintf("Its delivery ended as %s, so no answer is coming. The reason is quoted as: %s\n", s.State, quoted(s.Detail))
+	said := fmt.Sprintf("Its delivery ended as %s, so no answer is coming. The reason is quoted as: %s\n", s.State, quoted(s.Reason()))
 	switch {
+	case s.State == api.Done && w.Automatic == api.AutoNotice:
+		said = "Its turn has ended with no report, and no answer. Read what it has posted, if anything, or mention it and ask for the report."
 	case s.State == api.Done:
-		said = "Its turn has ended with no report. If what it has said settles the task, go on; otherwise mention it, and ask for the report."
+		said = "Its turn has ended with no report. If what it says below settles the task, go on; otherwise mention it, and ask for the report."
 	case s.StoppedBy == api.StoppedByPerson:
 		said += personStopped + " Tell whoever waits for it."
 	case s.State == api.Interrupted || s.State == api.Expired:

@@ -134,7 +134,7 @@ func (a *app) printSteered(members []api.Steered, err error, done string) error 
 		if s.Done {
 			return row{s.Member.Alias, s.Member.Node.Name, green(s.Detail)}
 		}
-		return row{s.Member.Alias, s.Member.Node.Name, withDetail(red("not "+done), s.Detail)}
+		return row{s.Member.Alias, s.Member.Node.Name, withDetail(red("not known to be "+done), s.Detail)}
 	})
 	if len(members) > 0 && !slices.ContainsFunc(members, func(s api.Steered) bool { return s.Done }) {
 		return api.Errorf(api.Conflict, "none of the room's sessions is known to have been %s; ask the person on each one's node", done)

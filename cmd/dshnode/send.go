@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -147,6 +148,11 @@ func (a *app) outcomePrinter() func(api.Outcome) {
 			}
 			for _, d := range m.Deliveries {
 				tell(m.ID+d.To, delivery(d))
+			}
+		}
+		for _, d := range o.Waiting { // a reply is given once, and only these say how its deliveries go on
+			if news := delivery(d); !slices.Contains(slices.Collect(maps.Values(told)), news) {
+				tell(d.To, news)
 			}
 		}
 	}

@@ -133,7 +133,7 @@ func (a *app) awaitTask(ctx context.Context, room string, t api.Task, timeout ti
 	}
 	tell(t)
 	t, err := a.node.WaitTask(ctx, room, t, tell)
-	a.result(t, func() { a.out.verbatim(t.Result) })
+	a.result(t, func() { a.out.verbatim(t.Result + t.Answer) })
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return a.stopWaiting(ctx, timeout, textf("The task stands. Follow it with: dshnode task show %s %s", shellQuote(room), t.ID))
@@ -153,7 +153,7 @@ func taskStatus(t api.Task) text {
 		return withDetail(textf("The offer of task %s is %s", t.ID, state(api.Queued)), t.Detail)
 	case t.Assignee.ID == "":
 		return textf("The step of task %s stands, though the task can't be read just now.", t.ID)
-	case t.Stuck:
+	case t.Stuck, t.Unreported:
 		return withDetail(textf("Task %s is %s and %s, with %s", t.ID, state(t.State), red("stuck"), author(t.Assignee)), t.Detail)
 	}
 	return withDetail(textf("Task %s is %s, with %s", t.ID, state(t.State), author(t.Assignee)), t.Detail)
@@ -171,7 +171,7 @@ func (a *app) taskList() command {
 			rows := []row{header("ID,STATE,FROM,WITH,NODE,TASK")}
 			out := &stream[api.Task]{app: a, forPeople: func(t api.Task) {
 				shown := state(t.State)
-				if t.Stuck {
+				if t.Stuck || t.Unreported {
 					shown += red(" (stuck)")
 				} else if t.Stopping {
 					shown += yellow(" (stopping)")
@@ -232,7 +232,7 @@ func (a *app) printTask(t api.Task) {
 			a.out.quote(step.Text)
 		}
 	}
-	a.out.quote(t.Result)
+	a.out.quote(t.Result + t.Answer)
 	if t.Delivery != nil && (t.State.Open() || t.Stopping) {
 		a.out.wrapf("%s", delivery(*t.Delivery))
 	}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -58,6 +59,7 @@ type StallReport struct {
 // Question is a message that an agent owes an answer to.
 type Question struct {
 	ID    string `json:"id"`
+	Seq   uint64 `json:"seq,omitempty"` // its place in its room
 	Asker Member `json:"asker"`
 	Room  string `json:"room,omitempty"` // the id of its room; empty for a direct send
 	Task  string `json:"task,omitempty"` // the id of the task that it gave to the agent
@@ -81,6 +83,12 @@ func (s Stall) Kind() string {
 	return "ended"
 }
 
+// Reason is the detail without the command that it may end in, which is for a person.
+func (s Stall) Reason() string {
+	reason, _, _ := strings.Cut(s.Detail, "; `dshnode ")
+	return reason
+}
+
 // Summary says what has happened, in one line.
 func (s Stall) Summary() string {
 	if s.State == Done {
@@ -88,7 +96,7 @@ func (s Stall) Summary() string {
 	}
 	summary := "no answer is coming from " + s.To.Alias + ": its delivery ended as " + string(s.State)
 	if s.Detail != "" {
-		summary += " (" + s.Detail + ")"
+		summary += " (" + s.Reason() + ")"
 	}
 	return summary
 }

@@ -54,6 +54,8 @@ type Approval struct {
 	RuleFor string `json:"ruleFor,omitempty"`
 	// Workspace is where a permission would be used. It too is only for those who may decide.
 	Workspace string `json:"workspace,omitempty"`
+	// Futile marks a held write that can only be denied. It too is only for those who may decide.
+	Futile bool `json:"futile,omitzero"`
 	// PeerSession takes the place of Session in a peer's approval, whose word for an id could be one of ours.
 	PeerSession string    `json:"peerSession,omitempty"`
 	EndedAt     time.Time `json:"endedAt,omitzero"` // in the lists of those that ended lately
@@ -62,7 +64,7 @@ type Approval struct {
 
 // Public returns the approval without what only those who may decide it see.
 func (a Approval) Public() Approval {
-	a.Detail, a.Rule, a.RuleFor, a.Workspace = "", "", "", ""
+	a.Detail, a.Rule, a.RuleFor, a.Workspace, a.Futile = "", "", "", "", false
 	return a
 }
 

@@ -48,6 +48,8 @@ type InboxItem struct {
 	State  DeliveryState `json:"state,omitempty"`  // how the delivery ended
 	Detail string        `json:"detail,omitempty"` // the reason
 	Until  time.Time     `json:"until,omitzero"`   // when a pause ends by itself, or an approval expires
+	// Futile says that the approval can only be denied.
+	Futile bool `json:"futile,omitzero"`
 	// Retry says that the delivery of Message can be run again.
 	Retry bool `json:"retry,omitzero"`
 }

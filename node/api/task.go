@@ -72,6 +72,10 @@ type Task struct {
 	Cause     string      `json:"cause,omitempty"`     // why it is stale
 	Stopping  bool        `json:"stopping,omitempty"`  // it is cancelled, and its assignee's turn has yet to stop
 	Cursor    uint64      `json:"cursor"`              // to wait for a change
+	// Unreported says that its assignee's turn ended with no report, and that nothing is under way which could lead to one.
+	// Answer is then what the assignee last answered in prose, if anything.
+	Unreported bool   `json:"unreported,omitzero"`
+	Answer     string `json:"answer,omitempty"`
 	// Unsent are this node's later steps that are queued or were refused, without their texts.
 	Unsent []Message `json:"unsent,omitempty"`
 }

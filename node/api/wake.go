@@ -35,6 +35,8 @@ type Wake struct {
 	Stall     *Stall    `json:"stall,omitempty"` // what has become of something that the session asked for
 	// Resumes is what the session was working on when it asked for this outcome, if that still stands.
 	Resumes *Question `json:"resumes,omitempty"`
+	// Lapsed says that it no longer stands: it was withdrawn, or its task has ended or moved on.
+	Lapsed bool `json:"lapsed,omitzero"`
 }
 
 // IsOutcome reports whether the wake tells what came of something that its session asked for: it is an automatic
@@ -46,7 +48,7 @@ func (w Wake) Question() *Question {
 	if w.IsOutcome() {
 		return w.Resumes
 	}
-	q := &Question{ID: w.MessageID, Asker: w.From}
+	q := &Question{ID: w.MessageID, Seq: w.Seq, Asker: w.From}
 	if w.Room != nil {
 		q.Room = w.Room.ID
 	}

@@ -27,6 +27,8 @@ type remedy struct {
 
 func remedyFor(it api.InboxItem, whose api.NodeRef) remedy {
 	switch {
+	case it.Futile:
+		return remedy{[]string{"approval", "deny", it.Approval}, it.Node, api.GrantApprove}
 	case it.Kind == api.InboxApproval:
 		return remedy{[]string{"approval", "allow", it.Approval}, it.Node, api.GrantApprove}
 	case it.Kind == api.InboxPaused:

@@ -44,7 +44,7 @@ func (in *Inbox) gather() ([]api.InboxItem, error) {
 		for _, a := range approvals {
 			items = append(items, api.InboxItem{
 				Kind: api.InboxApproval, Approval: a.ID, Node: a.Node, RoomID: a.Room, Room: in.cfg.Rooms.NameOf(tx, a.Room),
-				From: api.Member{Alias: a.Requester}, Detail: a.Capability, Since: a.Asked, Until: a.ExpiresAt,
+				From: api.Member{Alias: a.Requester}, Detail: a.Capability, Since: a.Asked, Until: a.ExpiresAt, Futile: a.Futile,
 			})
 		}
 		others := in.cfg.Rooms.Waiting(tx, func(m api.Member) bool { return in.personOrScript(tx, m) })

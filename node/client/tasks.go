@@ -41,7 +41,7 @@ func (c *Client) TasksThatAre(ctx context.Context, room string, only api.TaskFil
 	return call[api.TaskPage](ctx, c, get("/v1/rooms/{room}/tasks", room).where(query))
 }
 
-// WaitTask follows a task until it has ended or is stuck, across restarts of the node. progress
+// WaitTask follows a task until it has ended, is stuck or is unreported, across restarts of the node. progress
 // sees it on the way. With an error, WaitTask also returns the latest that it saw.
 func (c *Client) WaitTask(ctx context.Context, room string, latest api.Task, progress func(api.Task)) (api.Task, error) {
 	for follow := (api.Follow{}); ; {
@@ -51,7 +51,7 @@ func (c *Client) WaitTask(ctx context.Context, room string, latest api.Task, pro
 			latest = next
 			progress(latest)
 			// A cache may not know that the task has been got moving again.
-			if !latest.State.Open() || latest.Stuck && !latest.Stale {
+			if !latest.State.Open() || (latest.Stuck || latest.Unreported) && !latest.Stale {
 				return latest, nil
 			}
 			follow = api.Follow{Since: latest.Cursor, Wait: pollFor}

@@ -86,8 +86,10 @@ func (g *Guard) askAbout(tx *store.Tx, h *held) (err error) {
 	}
 	session, _ := g.cfg.Bridge.Session(tx, h.Session)
 	h.Approval, err = g.cfg.Approvals.Ask(tx, approval.Record{
-		Approval: api.Approval{Kind: api.AskWrite, Requester: session.Title, Session: h.Session, Capability: h.Write.capability(), Detail: detail},
-		Handler:  heldHandler, Subject: h.Identity,
+		Approval: api.Approval{
+			Kind: api.AskWrite, Requester: session.Title, Session: h.Session, Capability: h.Write.capability(), Detail: detail, Futile: h.Futile,
+		},
+		Handler: heldHandler, Subject: h.Identity,
 	}, g.cfg.HoldFor)
 	tx.Put(heldWrites+h.key(), h)
 	return err

@@ -27,6 +27,9 @@ components:
         expiresAt:
           format: date-time
           type: string
+        futile:
+          description: Futile marks a held write that can only be denied. It too is only for those who may decide.
+          type: boolean
         id:
           type: string
         kind:
@@ -664,6 +667,9 @@ components:
           allOf:
           - $ref: '#/components/schemas/Member'
           description: Who wrote the message, or offered the task.
+        futile:
+          description: Futile says that the approval can only be denied.
+          type: boolean
         id:
           description: The same for as long as it waits.
           type: string
@@ -1964,6 +1970,8 @@ components:
       additionalProperties: false
       description: Task is a piece of work that one member has at a time.
       properties:
+        answer:
+          type: string
         approvals:
           description: That the assignee waits for.
           items:
@@ -2017,6 +2025,9 @@ components:
           type: boolean
         text:
           type: string
+        unreported:
+          description: Unreported says that its assignee's turn ended with no report, and that nothing is under way which could lead to one. Answer is then what the assignee last answered in prose, if anything.
+          type: boolean
         unsent:
           description: Unsent are this node's later steps that are queued or were refused, without their texts.
           items:

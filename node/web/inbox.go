@@ -10,8 +10,8 @@ import (
 	"dshnode/node/api"
 )
 
-// errand is an item of the inbox, other than an approval, as it is shown.
-type errand struct {
+// inboxRow is an item of the inbox, other than an approval, as it is shown.
+type inboxRow struct {
 	api.InboxItem
 	Title      string
 	Place      string // the address of its message or task
@@ -22,7 +22,7 @@ type errand struct {
 
 type inboxView struct {
 	Waiting     []card
-	Errands     []errand
+	Rows        []inboxRow
 	Dismissible []string // ids
 }
 
@@ -37,16 +37,16 @@ func (s *site) inbox(r *http.Request, f *frame) (any, error) {
 				it = whole
 			}
 		}
-		if v.Errands = append(v.Errands, f.Errand(it)); it.Dismissible() {
+		if v.Rows = append(v.Rows, f.InboxRow(it)); it.Dismissible() {
 			v.Dismissible = append(v.Dismissible, it.ID)
 		}
 	}
 	return v, nil
 }
 
-// Errand returns an item as it is shown.
-func (f *frame) Errand(it api.InboxItem) errand {
-	e := errand{InboxItem: it, Title: f.errandTitle(it), Steers: f.Manages(it.To.Node.ID)}
+// InboxRow returns an item as it is shown.
+func (f *frame) InboxRow(it api.InboxItem) inboxRow {
+	e := inboxRow{InboxItem: it, Title: f.inboxTitle(it), Steers: f.Manages(it.To.Node.ID)}
 	e.Since, e.Until, e.To.Node = f.Local(it.Since), f.Local(it.Until), f.named(it.To.Node)
 	if it.To.Kind == api.KindSession {
 		e.Transcript = f.sessionAddress(it.To.Node.ID, it.To.ID)
@@ -65,7 +65,7 @@ func (f *frame) Errand(it api.InboxItem) errand {
 	return e
 }
 
-func (f *frame) errandTitle(it api.InboxItem) string {
+func (f *frame) inboxTitle(it api.InboxItem) string {
 	switch {
 	case it.Kind == api.InboxPaused:
 		return f.say("inbox.paused", it.To.Alias)

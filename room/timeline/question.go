@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"cmp"
+	"slices"
 
 	"dshnode/node/api"
 	"dshnode/node/store"
@@ -51,20 +52,20 @@ func (v View) Stands(q Message) bool {
 	return ok && TaskState(offer, last).Open() && cmp.Or(last.Task.Gave, last.Seq) == q.Seq
 }
 
-// resumes returns the question with which an outcome's recipient goes on, or nil.
-func (v View) resumes(m Message) *api.Question {
+// resumes returns the question with which an outcome's recipient goes on, or nil. lapsed says that there was one.
+func (v View) resumes(m Message) (_ *api.Question, lapsed bool) {
 	if !m.isOutcome() || len(m.Mentions) != 1 {
-		return nil
+		return nil, false
 	}
 	q, ok := v.QuestionOf(m, m.Mentions[0])
 	if !ok || !v.Stands(q) {
-		return nil
+		return nil, ok
 	}
-	shown := &api.Question{ID: q.ID, Asker: v.Asking(q).Author, Room: RoomOf(v.prefix)}
+	shown := &api.Question{ID: q.ID, Seq: q.Seq, Asker: v.Asking(q).Author, Room: RoomOf(v.prefix)}
 	if q.Gives() {
 		shown.Task = q.Task.ID
 	}
-	return shown
+	return shown, false
 }
 
 // DeliveryRef names the delivery of the message at Seq to the member To.
@@ -113,6 +114,16 @@ func (v View) ToldUnreported(q Message) bool {
 		}
 	}
 	return false
+}
+
+// lastAnswer returns the latest automatic answer to q, or the zero message. It needs a whole log.
+func (v View) lastAnswer(q Message) Message {
+	for _, seq := range slices.Backward(v.answersTo(q.Seq)) {
+		if m, _ := v.Message(seq); m.Automatic == api.AutoAnswer && m.ReplyTo == q.ID {
+			return m
+		}
+	}
+	return Message{}
 }
 
 // LastKnown returns a member as it is or, if it has gone, as it was.

@@ -44,7 +44,7 @@ func (r Reader) Tasks(req TasksRequest) (api.TaskPage, error) {
 		if offer, last, ok := r.TaskSteps(m.ID); ok {
 			t := r.task(offer, last)
 			page.Tasks = append(page.Tasks, t)
-			size += len(t.Text) + len(t.Result) + 3000*len(t.History)
+			size += len(t.Text) + len(t.Result) + len(t.Answer) + 3000*len(t.History)
 		}
 	}
 	if req.Only != "" {
@@ -106,6 +106,9 @@ func (r Reader) task(offer, last Message) api.Task {
 	switch {
 	case t.State.Open():
 		r.explain(&t)
+		if q, _ := r.Message(gave); r.whole && t.Delivery != nil && t.Delivery.State == api.Done && !r.InProgress(q, DeliveryRef{}) {
+			t.Unreported, t.Answer = true, r.lastAnswer(q).Text
+		}
 	case last.Task.State.Open():
 		t.Detail = "its text was withdrawn"
 	default:

@@ -15,8 +15,9 @@ func (v View) Wake(seq uint64) (api.Wake, bool) {
 	m, _ := v.Message(seq)
 	w := api.Wake{
 		MessageID: m.ID, From: m.Author, Content: m.Content, SentAt: timeOf(m.At),
-		Now: m.Now, Automatic: m.Automatic, Stall: m.Stall, Resumes: v.resumes(m),
+		Now: m.Now, Automatic: m.Automatic, Stall: m.Stall,
 	}
+	w.Resumes, w.Lapsed = v.resumes(m)
 	if root, ok := v.Message(m.Root); ok {
 		w.Root = api.Place{Seq: root.Seq, At: timeOf(root.At)}
 	}

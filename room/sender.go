@@ -8,9 +8,9 @@ import (
 	"dshnode/node/store"
 )
 
-// Vouches reports whether a message that asks to go first is known to be from the sender that it names, on more
+// KnowsSender reports whether a message that asks to go first is known to be from the sender that it names, on more
 // than the word of an owner that lacks the grant wake. This node knows its own members' from having sent them.
-func (rs *Rooms) Vouches(tx *store.Tx, w api.Wake) bool {
+func (rs *Rooms) KnowsSender(tx *store.Tx, w api.Wake) bool {
 	r, ok := rs.open(tx, w.Room.ID)
 	if !ok {
 		return false
