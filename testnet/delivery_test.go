@@ -2,6 +2,9 @@ package testnet_test
 
 import (
 	"context"
+	"flag"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +21,10 @@ import (
 func TestMain(m *testing.M) {
 	tracker.Main()
 	rig.Isolate()
+	// Most of these tests wait for other programs, so one for each core would leave a small machine idle.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
+		panic(err)
+	}
 	goleak.VerifyTestMain(withEveryControlUsed{m})
 }
 
