@@ -156,7 +156,14 @@ func (term *terminal) start(args ...string) {
 	term.tmux(slices.Concat([]string{"respawn-pane", "-k", "-c", term.dir, "env", s.command}, args)...)
 	if term.program == rig.Codex && !term.trusts {
 		term.shows("2 hooks are new")
-		term.press("2") // trust them
+		// The dialog is drawn before it takes keys, and Enter on its first choice would not trust them.
+		eventually(term.t, func() error {
+			screen := term.tmux("capture-pane", "-p")
+			if strings.Contains(screen, "› 1.") {
+				term.press("2")
+			}
+			return unless(strings.Contains(screen, "› 2."), screen)
+		})
 		term.enters(func(screen string) bool { return strings.Contains(screen, s.ready) })
 		term.trusts = true
 	}
