@@ -24,6 +24,7 @@ import (
 	"dshnode/node/attention"
 	"dshnode/node/client"
 	"dshnode/node/config"
+	"dshnode/node/files"
 	"dshnode/node/guard"
 	"dshnode/node/health"
 	"dshnode/node/home"
@@ -58,6 +59,7 @@ type Node struct {
 	guard     *guard.Guard
 	notifier  *notify.Notifier
 	inbox     *attention.Inbox
+	files     *files.Store
 	metrics   *metrics.Counters
 	health    health.Conditions
 	server    *server.Server
@@ -106,7 +108,7 @@ func (n *Node) run() {
 	network.Go(func() { n.weave.Run(connected) })
 	network.Go(func() { n.rooms.Run(connected) })
 	for _, run := range []func(context.Context){
-		n.approvals.Run, n.desk.Run, n.bridge.Run, n.guard.Run, n.notifier.Run, n.inbox.Run, n.stamper.Run,
+		n.approvals.Run, n.files.Run, n.desk.Run, n.bridge.Run, n.guard.Run, n.notifier.Run, n.inbox.Run, n.stamper.Run,
 		n.servePage, n.watchHome, n.stopWhenDrained,
 		func(ctx context.Context) { n.notifier.FollowPeers(ctx, n.store, n.desk, n.weave.Self().ID) },
 	} {

@@ -12,6 +12,7 @@ import (
 	"dshnode/node/attention"
 	"dshnode/node/audit"
 	"dshnode/node/doctor"
+	"dshnode/node/files"
 	"dshnode/node/guard"
 	"dshnode/node/health"
 	"dshnode/node/home"
@@ -31,6 +32,7 @@ func (n *Node) wire() (err error) {
 	n.approvals.Observe(n.notifier.Observe)
 	// The inbox reads the parts that report to it, so it is made after them.
 	stalled := func(tx *store.Tx, r api.StallReport) { n.inbox.Stalled(tx, r) }
+	n.files = files.New(files.Config{Dir: n.home.File(home.FilesDir), Store: n.store, Limits: cfg.Files, Need: n.needFiles, Log: n.logOf("files")})
 	n.bridge, err = bridge.New(bridge.Config{
 		Store: n.store, Approvals: n.approvals, Peers: n.weave, Self: self, Log: n.logOf("bridge"),
 		Home: n.home.Dir, Env: env, Switch: n.engines, Executable: n.options.Executable, Audit: audit.Append,
@@ -53,7 +55,7 @@ func (n *Node) wire() (err error) {
 		return err
 	}
 	n.rooms, err = room.New(room.Config{
-		Store: n.store, Approvals: n.approvals, Peers: n.weave, Sessions: n.bridge, Self: self, Log: n.logOf("room"),
+		Store: n.store, Approvals: n.approvals, Files: n.files, Peers: n.weave, Sessions: n.bridge, Self: self, Log: n.logOf("room"),
 		CacheSize: cfg.CacheSize, WakeBudget: cfg.WakeBudget, DeliveryTTL: cfg.DeliveryTTL,
 		Sign: n.weave.Sign, Check: weave.CheckSignature, Mentioned: n.notifier.Mentioned,
 		Stalled: stalled, Refused: func(tx *store.Tx, it api.InboxItem) { n.inbox.Announce(tx, it) },
@@ -91,6 +93,8 @@ func (n *Node) wire() (err error) {
 	})
 	return nil
 }
+
+func (n *Node) needFiles(tx *store.Tx, r files.Ref) files.Need { return n.rooms.NeedFiles(tx, r) }
 
 func (n *Node) conditions() health.Conditions {
 	return health.Conditions{

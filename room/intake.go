@@ -73,6 +73,7 @@ func (r intake) take(o offer, w api.Wake) {
 // message, that goes for the whole room.
 func (r intake) eraseCopies(m api.Message) {
 	r.tx.Erase()
+	r.rs.cfg.Files.Erase(r.tx, r.files(m.ID))
 	if key := r.key(sentNow).Str(m.ID); r.tx.Has(key) {
 		r.tx.Delete(key)
 	}

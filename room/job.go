@@ -172,6 +172,7 @@ func (r leftovers) runJob(j *job) bool {
 // were in progress, which may wait in our own inboxes or count in a budget that other rooms share.
 func (r leftovers) deleteRoom(j *job) bool {
 	r.tx.Erase()
+	r.rs.cfg.Files.Erase(r.tx, r.files(""))
 	for key, t := range store.Scan[tracking](r.tx, store.Range{Prefix: r.key(openDeliveries)}) {
 		if j.Budget == "" {
 			break // they are left from when we owned the room, and are another owner's now

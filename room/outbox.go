@@ -114,6 +114,9 @@ func (r outbox) dequeue(number uint64, u unsent, refusal string) {
 		b.Head++
 	}
 	r.tx.Delete(r.key(outboxIDs).Str(id))
+	if len(u.Files) > 0 {
+		r.dropUpload(id)
+	}
 	if u.Refusal = refusal; refusal != "" {
 		for id, alias := range u.Aliases {
 			u.Refusal = strings.ReplaceAll(u.Refusal, strconv.Quote(id), strconv.Quote(alias))

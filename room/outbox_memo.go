@@ -93,7 +93,7 @@ func (r outbox) queuedMemos() iter.Seq2[store.Key, memo] {
 	return store.Scan[memo](r.tx, store.Range{Prefix: r.key(memos), From: store.Key("").Num(r.state().MemoHead + 1)})
 }
 
-// forgetMemos deletes memos that the owner has synced, which are the first of the queue.
+// forgetMemos deletes memos that the owner has synced, and moves the head over them.
 func (r outbox) forgetMemos(list []memo) {
 	for _, n := range list {
 		if key := r.key(memos).Num(n.Number); r.tx.Has(key) {
@@ -105,7 +105,11 @@ func (r outbox) forgetMemos(list []memo) {
 	}
 	if len(list) > 0 {
 		b := r.state()
-		b.MemoHead = list[len(list)-1].Number
+		b.MemoHead = b.MemoTail
+		for _, first := range r.queuedMemos() {
+			b.MemoHead = first.Number - 1
+			break
+		}
 		r.tx.Put(r.key(outboxStates), b)
 	}
 }

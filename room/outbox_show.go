@@ -20,6 +20,9 @@ func (r outbox) showUnsent(u unsent) api.Message {
 	}
 	if u.Refusal == "" {
 		m.State, m.Detail = api.Queued, r.role().whyQueued("the post")
+		if m.Moving = r.rs.cfg.Files.Progress(r.files(m.ID)); m.Moving != nil {
+			m.Detail = "its files are on their way to the room's owner"
+		}
 	}
 	return m
 }

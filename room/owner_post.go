@@ -34,6 +34,9 @@ func (r owner) commit(node string, s submission) (api.Message, error) {
 	if err != nil {
 		return api.Message{}, err
 	}
+	if len(s.Files) > 0 && !r.rs.cfg.Files.Whole(r.tx, r.files(id), s.Files) {
+		return api.Message{}, errFilesLacking
+	}
 	var taken *timeline.Step
 	if s.Action != "" {
 		taken, mentioned, err = r.decideStep(id, s, author, mentioned)

@@ -2,6 +2,7 @@ package room
 
 import (
 	"context"
+	"errors"
 
 	"dshnode/node/api"
 	"dshnode/node/store"
@@ -144,6 +145,13 @@ func (ps peerServer) takeBatch(ctx context.Context, from api.Peer, req pushReque
 			refusal := malformed[i]
 			if refusal == nil {
 				m, refusal = r.commit(from.ID, s)
+			}
+			if errors.Is(refusal, errFilesLacking) {
+				reply.Verdicts = append(reply.Verdicts, verdict{LacksFiles: true})
+				return reply, nil
+			}
+			if refusal != nil && len(s.Files) > 0 && api.CheckKey(s.Key) == nil {
+				r.dropUnposted(from.ID, s)
 			}
 			m.Content = api.Content{}
 			size += timeline.WireSize(m)

@@ -103,10 +103,10 @@ func errKeyReused(key string) error {
 func (rs *Rooms) Post(ctx context.Context, who api.Caller, ref string, p api.Post) (api.Message, error) {
 	return rs.submit(ctx, who, ref, submission{
 		Key: p.Key, Content: p.Content(), Mentions: p.Mentions, ReplyTo: strings.TrimSpace(p.ReplyTo), Now: p.Now,
-	})
+	}, p.Uploads)
 }
 
-func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submission) (api.Message, error) {
+func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submission, uploads []api.Upload) (api.Message, error) {
 	s.Author = cmp.Or(who.Session, rs.cfg.Self.ID)
 	answersWake := s.ReplyTo == api.ReplyToWake
 	if answersWake {
@@ -144,7 +144,12 @@ func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submi
 		return api.Message{}, err
 	}
 
-	m, err := rs.route(ctx, rec.ID, s)
+	var m api.Message
+	if len(uploads) > 0 {
+		m, err = rs.submitFiles(ctx, rec, s, uploads)
+	} else {
+		m, err = rs.route(ctx, rec.ID, s)
+	}
 	if err != nil {
 		return api.Message{}, err
 	}

@@ -20,6 +20,7 @@ type replicator struct {
 	dropped chan struct{}
 	started bool // guarded by replicatorSet.mu
 	flood   floodDetector
+	uploads uploads
 
 	mu        sync.Mutex
 	waiting   []*waiter
@@ -32,6 +33,7 @@ func (rep *replicator) run(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() { rep.follow(ctx) })
+	wg.Go(func() { rep.uploads.run(ctx, rep.work.Raise) })
 	wg.Go(func() { rep.send(ctx) })
 	select {
 	case <-ctx.Done():

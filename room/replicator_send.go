@@ -1,12 +1,14 @@
 package room
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"dshnode/node/api"
+	"dshnode/node/store"
 )
 
 const (
@@ -103,7 +105,9 @@ type batch struct {
 	req      pushRequest
 	posts    []*waiter
 	detached bool
-	retry    bool // some refused post may be among them
+	toQueue  []*waiter        // posts that must wait in the outbox: for their files, or behind their author's
+	refused  map[uint64]error // the outbox's posts whose files the owner would not take
+	retry    bool             // some refused post may be among them
 }
 
 // push sends one batch, if there is anything to send, and acts on the answer.
@@ -125,8 +129,12 @@ func (rep *replicator) push(ctx context.Context) (sent bool, err error) {
 		rep.moveToOutbox(rep.takeAllWaiting())
 		return false, nil
 	}
+	rep.moveToOutbox(b.toQueue)
+	if err := rep.refuse(b.refused); err != nil {
+		return false, err
+	}
 	if len(b.posts) == 0 && len(b.req.Memos) == 0 {
-		return false, nil
+		return len(b.toQueue)+len(b.refused) > 0, nil
 	}
 	reply, err := rep.call(ctx, b)
 	code := api.CodeOf(err)
@@ -149,7 +157,7 @@ func (rep *replicator) push(ctx context.Context) (sent bool, err error) {
 
 func (rep *replicator) gather(r outbox) batch {
 	ends := r.state()
-	b := batch{req: pushRequest{credential: r.credential()}, detached: r.Detached, retry: ends.Refused > 0}
+	b := batch{req: pushRequest{credential: r.credential()}, detached: r.Detached, retry: ends.Refused > 0, refused: map[uint64]error{}}
 	if b.detached {
 		return b
 	}
@@ -159,29 +167,73 @@ func (rep *replicator) gather(r outbox) batch {
 			return false
 		}
 		size += w.wireSize()
-		b.req.Posts = append(b.req.Posts, w.submission)
+		b.req.Posts, b.posts = append(b.req.Posts, w.submission), append(b.posts, w)
 		return true
 	}
-	reached := ends.Tail
+	// A post that waits for its files holds up its own author, and nobody else.
+	reached, blockedAt := ends.Tail, map[string]uint64{}
 	for number, u := range r.queued() {
-		w := &waiter{submission: u.submission, number: number}
-		if !fits(w) {
+		if blockedAt[u.Author] == 0 && len(u.Files) > 0 {
+			if over, err := rep.uploads.start(rep, b.req.credential, u.submission); !over || err != nil {
+				blockedAt[u.Author] = number
+				if err != nil {
+					b.refused[number] = err
+				}
+			}
+		}
+		if blockedAt[u.Author] == 0 && !fits(&waiter{submission: u.submission, number: number}) {
 			reached = number - 1
 			break
 		}
-		b.posts = append(b.posts, w)
 	}
-	b.posts = append(b.posts, rep.takeWaiting(fits)...)
-	if ends.MemoHead == ends.MemoTail {
-		return b
-	}
-	for _, n := range r.queuedMemos() {
-		if len(b.req.Memos) == maxBatch || n.After > reached {
-			break
+	rep.takeWaiting(func(w *waiter) bool {
+		if len(w.Files) == 0 && blockedAt[w.Author] == 0 {
+			return fits(w)
 		}
-		b.req.Memos = append(b.req.Memos, n)
+		b.toQueue, blockedAt[w.Author] = append(b.toQueue, w), cmp.Or(blockedAt[w.Author], ends.Tail+1)
+		return true
+	})
+	if ends.MemoHead != ends.MemoTail {
+		b.req.Memos = dueMemos(r, reached, blockedAt)
 	}
 	return b
+}
+
+// dueMemos returns those that overtake no post that they must follow. The outbox is sent up to the number reached, but for each
+// author's posts from its number in blockedAt. Only a receipt can be left behind, since the others count in their order.
+func dueMemos(r outbox, reached uint64, blockedAt map[string]uint64) (due []memo) {
+	waits := func(n memo) bool {
+		for author, at := range blockedAt {
+			if at <= n.After && (n.Leave || n.Receipt != nil && n.Receipt.Session == author || n.Change != nil && n.Change.Member == author) {
+				return true
+			}
+		}
+		return false
+	}
+	for _, n := range r.queuedMemos() {
+		switch {
+		case len(due) == maxBatch || n.After > reached || waits(n) && n.Receipt == nil:
+			return due
+		case !waits(n):
+			due = append(due, n)
+		}
+	}
+	return due
+}
+
+// refuse takes posts out of the outbox, each with the owner's reason for not taking its files.
+func (rep *replicator) refuse(why map[uint64]error) error {
+	if len(why) == 0 {
+		return nil
+	}
+	return rep.rs.update(rep.id, func(r room) error {
+		for number, err := range why {
+			if u, ok := store.Get[unsent](r.tx, r.key(outboxPosts).Num(number)); ok && !r.tx.Full() {
+				r.outbox().dequeue(number, u, "the owner refused its files: "+sanitize(err.Error()))
+			}
+		}
+		return nil
+	})
 }
 
 // call has no time limit, since a slow path must still get a large batch through, and the transport
@@ -248,6 +300,10 @@ func (rep *replicator) moveToOutbox(posts []*waiter) {
 
 // settle passes on the owner's verdicts, and forgets what the owner now has.
 func (rep *replicator) settle(b batch, reply pushReply) error {
+	if i := slices.IndexFunc(reply.Verdicts, func(v verdict) bool { return v.LacksFiles }); i >= 0 {
+		rep.uploads.forget(b.posts[i].id(rep.id), nil)
+		reply.Verdicts = reply.Verdicts[:i]
+	}
 	judged := b.posts[:len(reply.Verdicts)]
 	var err error
 	if reply.MemosTaken > 0 || b.retry || slices.ContainsFunc(judged, func(w *waiter) bool { return w.number != 0 }) {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"sync"
 	"testing"
@@ -206,6 +207,12 @@ func inboxKey(room string, seq uint64, session string) store.Key {
 
 func (h *host) Session(tx *store.Tx, id string) (api.Session, bool) {
 	return store.Get[api.Session](tx, testSessions.Str(id))
+}
+
+func (*host) HandleFetch(string, peercall.Source) {}
+
+func (*host) Fetch(context.Context, string, string, any, io.Writer) error {
+	return errors.ErrUnsupported
 }
 
 func (*host) Spoke(*store.Tx, string, string) {}

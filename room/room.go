@@ -28,6 +28,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/files"
 	"dshnode/node/peercall"
 	"dshnode/node/store"
 	"dshnode/node/work"
@@ -36,6 +37,7 @@ import (
 
 // Peers is how rooms reach other nodes.
 type Peers interface {
+	peercall.Fetcher
 	Call(ctx context.Context, peerID, method string, req, resp any) error
 	Handle(method string, h peercall.Handler)
 	Peer(id string) (api.Peer, bool)
@@ -63,6 +65,7 @@ type Sessions interface {
 type Config struct {
 	Store       *store.Store
 	Approvals   *approval.Book
+	Files       *files.Store
 	Peers       Peers
 	Sessions    Sessions
 	Self        api.NodeRef

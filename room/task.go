@@ -17,7 +17,7 @@ func (rs *Rooms) Step(ctx context.Context, who api.Caller, ref string, t api.Tas
 	if t.To != "" {
 		s.Mentions = []string{t.To}
 	}
-	m, err := rs.submit(ctx, who, ref, s)
+	m, err := rs.submit(ctx, who, ref, s, t.Uploads)
 	if err != nil {
 		return api.Task{}, err
 	}

@@ -46,6 +46,7 @@ func (r incoming) forget() {
 		r.tx.Delete(incomingTransfers.Str(r.ID))
 		r.rs.cfg.Approvals.Cancel(r.tx, a.Approval)
 		r.start(job{Kind: jobDeleteCopy, Subject: r.stage(a).prefix})
+		r.rs.cfg.Files.Review(r.tx)
 	}
 }
 
@@ -215,6 +216,7 @@ func (r replica) takeOver(last timeline.Handover) error {
 		o.start(job{Kind: jobInterrupt, Why: "the room's owner"})
 	}
 	o.flushOutbox()
+	o.rs.cfg.Files.Review(o.tx)
 	o.start(job{Kind: jobDeleteCopy, Subject: r.Prefix})
 	o.tx.OnCommit(func() { o.rs.replicators.replace(rec); o.rs.transfers.due.Raise(); o.rs.expirer.due.Raise() })
 	return nil

@@ -100,8 +100,9 @@ type transferRun struct {
 	rs     *Rooms
 	id     string
 	t      transfer
-	sent   time.Time // when the new owner last took events that it lacked
-	joined bool      // the new owner is known to have a link
+	sent   time.Time       // when the new owner last took events that it lacked
+	copied map[string]bool // the messages whose files the new owner has
+	joined bool            // the new owner is known to have a link
 }
 
 // errSuperseded ends an attempt that the stored record no longer describes.
@@ -109,7 +110,7 @@ var errSuperseded = api.Errorf(api.Conflict, "the transfer has ended")
 
 // give takes a transfer through its remaining steps.
 func (tr transferRunner) give(ctx context.Context, id string) {
-	run := &transferRun{rs: tr.rs, id: id, sent: time.Now()}
+	run := &transferRun{rs: tr.rs, id: id, sent: time.Now(), copied: map[string]bool{}}
 	for ctx.Err() == nil {
 		over := false
 		err := tr.rs.view(id, func(r room) error {
@@ -212,6 +213,11 @@ func (run *transferRun) proposeAndFreeze(ctx context.Context) error {
 	if allowed && !run.joined {
 		return run.inviteNewOwner(ctx)
 	}
+	if allowed {
+		if err := run.copyFiles(ctx); err != nil {
+			return err
+		}
+	}
 	err := run.update(func(r room) error {
 		switch o, direct := r.direct(); {
 		case !allowed && run.t.State != api.TransferHeld:
@@ -284,6 +290,9 @@ func (run *transferRun) copyAndSign(ctx context.Context) error {
 		cursor = ownerStateCursor{}
 		open   int
 	)
+	if err := run.copyFiles(ctx); err != nil {
+		return err
+	}
 	// The first call carries nothing, and learns how far an earlier run came.
 	for req := (copyRequest{transferRef: transferRef{run.id, run.t.ID}}); ; {
 		before := theirs.Seq
@@ -369,6 +378,7 @@ func (run *transferRun) sendHandover(ctx context.Context) error {
 		r.save()
 		r.start(job{Kind: jobDeleteOwnerRows, Subject: r.Prefix})
 		r.start(job{Kind: jobTrim})
+		r.rs.cfg.Files.Review(r.tx)
 		r.tx.OnCommit(func() { r.rs.replicators.retry(r.ID) })
 		return nil
 	})

@@ -18,7 +18,8 @@ func validWake(w api.Wake) bool {
 	quoted := w.ReplyTo == nil ||
 		api.MessageID.Valid(w.ReplyTo.ID) && len(w.ReplyTo.Text) <= timeline.QuoteBytes && isName(w.ReplyTo.Author)
 	task := w.Task == nil ||
-		api.MessageID.Valid(w.Task.ID) && isName(string(w.Task.State)) && isName(w.Task.Offerer) && len(w.Task.Note) <= api.MaxDetail
+		api.MessageID.Valid(w.Task.ID) && isName(string(w.Task.State)) && isName(w.Task.Offerer) && len(w.Task.Note) <= api.MaxDetail &&
+			api.CheckFiles(w.Task.NoteFiles) == nil
 	q := w.Resumes
 	resumes := q == nil || api.MessageID.Valid(q.ID) && validMember(q.Asker) && (q.Task == "" || api.MessageID.Valid(q.Task))
 	automatic := w.Automatic == "" && w.Stall == nil || isName(string(w.Automatic)) && (w.Stall == nil || validStall(*w.Stall))

@@ -5,22 +5,25 @@ import (
 	"dshnode/room/timeline"
 )
 
-// The calls between nodes. The first four go from an owner to a link.
+// The calls between nodes. The first five go from an owner to a link.
 const (
-	methodInvite   = "room.invite"
-	methodPropose  = "room.propose"
-	methodCopy     = "room.copy"
-	methodHandover = "room.moved"
-	methodPoll     = "room.poll"
-	methodPush     = "room.push"
-	methodRead     = "room.read"
-	methodOutcome  = "room.outcome"
-	methodMessage  = "room.message"
-	methodTasks    = "room.tasks"
-	methodReading  = "room.reading"
-	methodSearch   = "room.search"
-	methodAudit    = "room.audit"
-	methodLog      = "room.log"
+	methodInvite    = "room.invite"
+	methodPropose   = "room.propose"
+	methodCopy      = "room.copy"
+	methodCopyFiles = "room.copyFiles"
+	methodHandover  = "room.moved"
+	methodPoll      = "room.poll"
+	methodPush      = "room.push"
+	methodRead      = "room.read"
+	methodOutcome   = "room.outcome"
+	methodMessage   = "room.message"
+	methodTasks     = "room.tasks"
+	methodReading   = "room.reading"
+	methodSearch    = "room.search"
+	methodAudit     = "room.audit"
+	methodFiles     = "room.files"
+	methodFile      = "room.file" // a fetch, either way
+	methodLog       = "room.log"
 )
 
 // batchBytes ends a batch between nodes. One more item of the largest size still fits in a frame.
@@ -91,6 +94,8 @@ type pushReply struct {
 type verdict struct {
 	Message api.Message `json:"message"`
 	Refusal *api.Error  `json:"refusal,omitempty"`
+	// LacksFiles comes alone, and ends the verdicts. The post is not refused: its files must be offered again.
+	LacksFiles bool `json:"lacksFiles,omitzero"`
 }
 
 type inviteRequest struct {

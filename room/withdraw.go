@@ -38,7 +38,7 @@ func (rs *Rooms) Withdraw(ctx context.Context, who api.Caller, ref, messageID st
 	}
 	heard := func(r room) bool {
 		m, cached := r.timeline().MessageByID(messageID)
-		return r.outbox().state().MemoHead >= told && (!cached || m.Withdrawn() || r.Ended != "")
+		return !r.tx.Has(r.key(memos).Num(told)) && (!cached || m.Withdrawn() || r.Ended != "")
 	}
 	rs.awaitOwner(ctx, rec.ID, heard)
 	shown.Content, shown.State, shown.Detail, shown.Withdrawing = api.Content{}, api.Withdrawn, "", false

@@ -41,7 +41,7 @@ func (m Ref) erase(tx *store.Tx, e *Envelope, with string) {
 	e.Withdrawn, e.Wake.Content = true, api.Content{}
 	tx.Put(m.key(texts), with)
 	if e.Wake.Task != nil {
-		e.Wake.Task.Note = ""
+		e.Wake.Task.Note, e.Wake.Task.NoteFiles = "", nil
 	}
 }
 

@@ -125,6 +125,8 @@ type Message struct {
 	Warnings   []string   `json:"warnings,omitempty"` // for the sender, in the answer to a post
 	// Withdrawing says that this node has queued its withdrawal.
 	Withdrawing bool `json:"withdrawing,omitzero"`
+	// Moving says how far its files have come, while they are on their way to or from this node.
+	Moving *FileProgress `json:"moving,omitempty"`
 	// Now says that it was to interrupt its recipients.
 	Now       bool      `json:"now,omitzero"`
 	Automatic Automatic `json:"automatic,omitempty"`
@@ -173,12 +175,13 @@ const ReplyToWake = "wake"
 
 // Post asks to add a message to a room.
 type Post struct {
-	Text     string   `json:"text"`               // 1 byte to 256 KiB of UTF-8
+	Text     string   `json:"text"`               // up to 256 KiB of UTF-8; empty only with a file
 	Mentions []string `json:"mentions,omitempty"` // member ids, aliases or "all"
 	Key      string   `json:"key,omitempty"`      // makes it safe to send again
 	ReplyTo  string   `json:"replyTo,omitempty"`  // a message's id
 	As       string   `json:"as,omitempty"`       // a session of this node, which the person speaks for
 	Now      bool     `json:"now,omitzero"`       // interrupt each recipient's running turn, and go first
+	Attach
 }
 
 // PostID returns the id of the message that a member posts to a room under a key.

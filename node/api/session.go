@@ -78,12 +78,13 @@ const (
 // Send asks to put a message straight into a session's inbox.
 type Send struct {
 	To   string `json:"to"`
-	Text string `json:"text"` // 1 byte to 256 KiB of UTF-8
+	Text string `json:"text"` // up to 256 KiB of UTF-8; empty only with a file
 	Mode Lookup `json:"mode,omitempty"`
 	Peer string `json:"peer,omitempty"`
 	Key  string `json:"key,omitempty"` // up to 256 bytes; sending again with the same key is safe
 	As   string `json:"as,omitempty"`  // a session of this node, which the person speaks for
 	Now  bool   `json:"now,omitzero"`  // interrupt the running turn, and go first
+	Attach
 }
 
 // Sent is the answer to a Send. Delivered means that it reached the inbox. A message that is held or

@@ -41,6 +41,7 @@ type TaskRequest struct {
 	Text   string     `json:"text,omitempty"` // the task, the progress, the result or the reason
 	Key    string     `json:"key,omitempty"`  // makes it safe to send again
 	As     string     `json:"as,omitempty"`   // a session of this node, which the person speaks for
+	Attach
 }
 
 // TaskStep marks a message as a step of a task, whose id is that of the message that offered it.
@@ -76,6 +77,7 @@ type Task struct {
 	// Answer is then what the assignee last answered in prose, if anything.
 	Unreported bool   `json:"unreported,omitzero"`
 	Answer     string `json:"answer,omitempty"`
+	Files      []File `json:"files,omitempty"` // of its offer
 	// Unsent are this node's later steps that are queued or were refused, without their texts.
 	Unsent []Message `json:"unsent,omitempty"`
 }
@@ -89,6 +91,7 @@ type TaskEvent struct {
 	By       Member     `json:"by"`
 	Assignee Member     `json:"assignee"`
 	Text     string     `json:"text"`
+	Files    []File     `json:"files,omitempty"`
 	// Withdrawn says that its text has been erased.
 	Withdrawn bool `json:"withdrawn,omitzero"`
 	// Withdrawing says that this node has queued the withdrawal of its text.
@@ -117,8 +120,9 @@ type TaskPage struct {
 // TaskWake says that a wake is about a task. If the task is open, the woken session now has it, and
 // the wake's text is the task's. Otherwise the session offered it, and the text is how it ended.
 type TaskWake struct {
-	ID      string    `json:"id"`
-	State   TaskState `json:"state"`
-	Offerer string    `json:"offerer"`        // an alias
-	Note    string    `json:"note,omitempty"` // the start of what was said on handing it over
+	ID        string    `json:"id"`
+	State     TaskState `json:"state"`
+	Offerer   string    `json:"offerer"`             // an alias
+	Note      string    `json:"note,omitempty"`      // the start of what was said on handing it over
+	NoteFiles []File    `json:"noteFiles,omitempty"` // the files that came with that
 }

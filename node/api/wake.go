@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Caller is who speaks: one of this node's sessions or, if Session is empty, its person.
 type Caller struct {
@@ -42,6 +45,15 @@ type Wake struct {
 // IsOutcome reports whether the wake tells what came of something that its session asked for: it is an automatic
 // answer, a notice or the ending of a task. Any other asks for an answer.
 func (w Wake) IsOutcome() bool { return w.Automatic != "" || w.Task != nil && !w.Task.State.Open() }
+
+// Bundles returns the wake's files by the messages that have them. A task that was handed on has those of its offer.
+func (w Wake) Bundles() []Bundle {
+	all := []Bundle{{w.MessageID, w.Files}}
+	if t := w.Task; t != nil && t.State.Open() && t.ID != w.MessageID {
+		all = []Bundle{{t.ID, w.Files}, {w.MessageID, t.NoteFiles}}
+	}
+	return slices.DeleteFunc(all, func(b Bundle) bool { return len(b.Files) == 0 })
+}
 
 // Question returns what the wake's turn works on, or nil.
 func (w Wake) Question() *Question {

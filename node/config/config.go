@@ -14,6 +14,7 @@ import (
 
 	"dshnode/engine"
 	"dshnode/node/api"
+	"dshnode/node/files"
 )
 
 // Config is config.yaml, over the defaults.
@@ -33,6 +34,8 @@ type Config struct {
 	CacheSize   int
 	DeliveryTTL time.Duration
 	WakeBudget  int
+
+	Files files.Limits
 
 	MDNS, DHT       bool
 	PortMapping     bool
@@ -58,6 +61,7 @@ func defaults() Config {
 		CacheSize:          500,
 		DeliveryTTL:        168 * time.Hour,
 		WakeBudget:         50,
+		Files:              files.DefaultLimits(),
 		MDNS:               true,
 		DHT:                true,
 		SwitchEnabled:      true,

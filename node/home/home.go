@@ -23,6 +23,7 @@ const (
 	ConfigFile = "config.yaml"
 	PresetDir  = "presets"
 	StoreDir   = "store"
+	FilesDir   = "files"
 )
 
 // Home is a node's folder. The kernel frees its lock when the process ends, so that is never stale.

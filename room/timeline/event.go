@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 
 	strict "github.com/go-json-experiment/json"
 
@@ -128,7 +129,12 @@ func (ev Event) HashAfter(previous []byte) []byte {
 // the salt's length, or the start of a text could be passed off as part of the salt.
 func digest(salt []byte, c api.Content) []byte {
 	input := binary.AppendUvarint(make([]byte, 0, 512), uint64(len(salt)))
-	sum := sha256.Sum256(append(append(input, salt...), c.Text...))
+	input = append(append(input, salt...), c.Text...)
+	for _, f := range c.Files {
+		// No text or name has the byte 0xFF, since they are UTF-8.
+		input = fmt.Appendf(input, "\xff%d %s %s", f.Size, f.SHA256, f.Name)
+	}
+	sum := sha256.Sum256(input)
 	return sum[:]
 }
 

@@ -45,6 +45,9 @@ func (r Reader) Tasks(req TasksRequest) (api.TaskPage, error) {
 			t := r.task(offer, last)
 			page.Tasks = append(page.Tasks, t)
 			size += len(t.Text) + len(t.Result) + len(t.Answer) + 3000*len(t.History)
+			for _, step := range t.History {
+				size += api.Content{Files: step.Files}.Size()
+			}
 		}
 	}
 	if req.Only != "" {
@@ -77,14 +80,14 @@ func (v View) isOpen(offerSeq uint64) bool {
 
 func (r Reader) task(offer, last Message) api.Task {
 	t := api.Task{
-		ID: offer.ID, Seq: offer.Seq, State: TaskState(offer, last), Text: offer.Text,
+		ID: offer.ID, Seq: offer.Seq, State: TaskState(offer, last), Text: offer.Text, Files: offer.Files,
 		Offerer: offer.Author, Assignee: last.Task.Assignee, Cursor: r.Head().Seq,
 	}
 	tell := func(m Message) {
 		if m.Task != nil {
 			t.History = append(t.History, api.TaskEvent{
 				Seq: m.Seq, Message: m.ID, At: timeOf(m.At), Action: m.Task.Action, By: m.Author,
-				Assignee: m.Task.Assignee, Text: usertext.Excerpt(m.Text, QuoteBytes), Withdrawn: m.Withdrawn(),
+				Assignee: m.Task.Assignee, Text: usertext.Excerpt(m.Text, QuoteBytes), Files: m.Files, Withdrawn: m.Withdrawn(),
 			})
 		}
 	}

@@ -38,6 +38,7 @@ func (v View) wakeForTask(m Message, w *api.Wake) bool {
 	switch {
 	case m.Task.Action == api.Hand:
 		w.Content, w.Task.Note = offer.Content, usertext.Excerpt(m.Text, api.MaxDetail)
+		w.Task.NoteFiles = m.Files
 		return !offer.Withdrawn()
 	case !m.Task.State.Open():
 		w.Text = cmp.Or(m.Text, string(m.Task.State))

@@ -1,0 +1,146 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"dshnode/node/api"
+)
+
+const (
+	// uploadDir has the files that no message has claimed. Each one's time of change is when it expires.
+	uploadDir = "uploads"
+	uploadTTL = 6 * time.Hour
+
+	bufferSize = 256 << 10
+)
+
+// uploadPath covers the digest, so that an upload can't be passed off as other bytes.
+func (s *Store) uploadPath(u api.Upload) (string, error) {
+	if !api.UploadID.Valid(u.ID) {
+		return "", api.Errorf(api.Invalid, "the file %q has no upload's id; upload it first", u.Name)
+	}
+	return filepath.Join(s.cfg.Dir, uploadDir, u.ID+"-"+u.SHA256), api.CheckFiles([]api.File{u.File})
+}
+
+// Upload copies a file, for a message to claim within a few hours. size is what r will give, or negative if that is unknown.
+func (s *Store) Upload(name string, size int64, r io.Reader) (u api.Upload, err error) {
+	u = api.Upload{File: api.File{Name: name, Size: size}, ID: api.UploadID.New()}
+	if err := cmp.Or(api.CheckFileName(name), s.cfg.Limits.Check([]api.File{u.File})); err != nil {
+		return u, err
+	}
+	most := size
+	if size < 0 {
+		most = s.cfg.Limits.FileSize
+	}
+	written, err := s.Promise(most)
+	if err != nil {
+		return u, err
+	}
+	defer written()
+	part := filepath.Join(s.cfg.Dir, uploadDir, u.ID+partSuffix)
+	if err := os.MkdirAll(filepath.Dir(part), 0o700); err != nil {
+		return u, diskError(err)
+	}
+	f, err := os.OpenFile(part, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return u, diskError(err)
+	}
+	defer os.Remove(part)
+	sum := sha256.New()
+	u.Size, err = io.CopyBuffer(io.MultiWriter(f, sum), io.LimitReader(r, most+1), make([]byte, bufferSize))
+	if err = cmp.Or(err, f.Close(), s.cfg.Limits.Check([]api.File{u.File})); err != nil {
+		return u, diskError(err)
+	}
+	if size >= 0 && u.Size != size {
+		return u, api.Errorf(api.Invalid, "%q changed while it was read, so nothing was sent; send it again when it is at rest", name)
+	}
+	u.SHA256 = hex.EncodeToString(sum.Sum(nil))
+	path, _ := s.uploadPath(u)
+	until := time.Now().Add(uploadTTL)
+	return u, cmp.Or(os.Chtimes(part, until, until), os.Rename(part, path))
+}
+
+// Prolong syncs uploads, and keeps them until a later time.
+func (s *Store) Prolong(uploads []api.Upload, until time.Time) error {
+	for _, u := range uploads {
+		path, err := s.uploadPath(u)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(os.Chtimes(path, until, until), syncPath(path), syncPath(filepath.Dir(path))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Discard deletes uploads, once their message has its own copy or will never be sent. It leaves a failure to the sweep.
+func (s *Store) Discard(uploads []api.Upload) {
+	for _, u := range uploads {
+		if path, err := s.uploadPath(u); err == nil {
+			_ = os.Remove(path)
+		}
+	}
+}
+
+// Claim gives a message its own copy of uploads. Doing so again changes nothing, even if they have been discarded. They can be
+// read at once, but are Whole only after Sync.
+func (s *Store) Claim(ctx context.Context, r Ref, uploads []api.Upload) error {
+	files := api.Attach{Uploads: uploads}.Files()
+	if err := cmp.Or(api.CheckFiles(files), s.cfg.Limits.Check(files)); err != nil {
+		return err
+	}
+	return s.change(ctx, r, func(context.Context, *usage) error {
+		if err := s.record(r, files, "", false); err != nil {
+			return err
+		}
+		for _, u := range uploads {
+			if err := s.claim(r, u); err != nil {
+				return diskError(err)
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Store) claim(r Ref, u api.Upload) error {
+	path, err := s.uploadPath(u)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && s.Has(r, u.File):
+		return nil
+	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() != u.Size:
+		return api.Errorf(api.NotFound, "the upload of %q has expired or been used; attach the file again", u.Name)
+	case err != nil:
+		return err
+	}
+	// What is there may be from before a power cut, and never synced. A reader may have it open.
+	part := s.Path(r, u.File) + partSuffix
+	_ = os.Remove(part)
+	defer os.Remove(part) // a rename onto another name of the same file leaves both
+	return cmp.Or(os.Link(path, part), os.Rename(part, s.Path(r, u.File)))
+}
+
+// Sync makes the files that a message has claimed Whole.
+func (s *Store) Sync(ctx context.Context, r Ref, files []api.File) error {
+	return s.change(ctx, r, func(context.Context, *usage) error {
+		for _, f := range files {
+			if err := syncPath(s.Path(r, f)); err != nil {
+				return diskError(err)
+			}
+		}
+		return s.settle(r, files)
+	})
+}

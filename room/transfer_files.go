@@ -1,0 +1,82 @@
+package room
+
+import (
+	"context"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// bundlesPerCall keeps a call within a frame, even if each message has the most files with the longest names.
+const bundlesPerCall = 32
+
+// filesCopy asks the next owner to pull the files of some messages. Its answer comes when it has synced them.
+type filesCopy struct {
+	transferRef
+	Bundles []authoredBundle `json:"bundles"`
+}
+
+type authoredBundle struct {
+	api.Bundle
+	Node string `json:"node"` // its author's
+}
+
+// copyFiles has the next owner pull every file that it lacks. It is run before the freeze, so that the room is frozen only
+// for those that came meanwhile.
+func (run *transferRun) copyFiles(ctx context.Context) error {
+	for after, more := "", true; more; {
+		req := filesCopy{transferRef: transferRef{run.id, run.t.ID}}
+		err := run.view(func(r room) error {
+			ids := run.rs.cfg.Files.Messages(r.tx, r.ID, after, bundlesPerCall)
+			for _, after = range ids {
+				if m, ok := r.timeline().MessageByID(after); ok && len(m.Files) > 0 && !run.copied[m.ID] {
+					req.Bundles = append(req.Bundles, authoredBundle{api.Bundle{Message: m.ID, Files: m.Files}, m.Author.Node.ID})
+				}
+			}
+			more = len(ids) == bundlesPerCall
+			return nil
+		})
+		if err == nil && len(req.Bundles) > 0 {
+			err = run.call(ctx, methodCopyFiles, req, nil)
+		}
+		if api.CodeOf(err) == api.DiskFull {
+			return api.Errorf(api.Limit, "%s has no space for the room's files: %v", run.t.To.Name, err)
+		} else if err != nil {
+			return err
+		}
+		for _, b := range req.Bundles {
+			run.copied[b.Message], run.sent = true, time.Now()
+		}
+	}
+	return nil
+}
+
+func (ps peerServer) serveCopyFiles(ctx context.Context, from api.Peer, req filesCopy) (struct{}, error) {
+	c, err := store.Read(ps.rs.cfg.Store, func(tx *store.Tx) (credential, error) {
+		link, err := ps.offeredRoom(tx, from, req.transferRef)
+		if err != nil {
+			return credential{}, err
+		}
+		if a := link.incoming().transfer(); a.ID != req.Transfer || a.Verdict != api.ApprovalAllowed {
+			return credential{}, api.Errorf(api.Forbidden, "%s has not agreed to take the room", ps.rs.cfg.Self.Name)
+		}
+		return link.credential(), nil
+	})
+	for _, b := range req.Bundles {
+		if err != nil {
+			break
+		}
+		if !api.MessageID.Valid(b.Message) || !isName(b.Node) {
+			return struct{}{}, api.Errorf(api.Invalid, "a message's files are malformed")
+		}
+		pull := ps.rs.pullFrom(from.ID, c, b.Bundle)
+		if b.Node != ps.rs.cfg.Self.ID {
+			pull.Sender = b.Node
+		}
+		if err = ps.rs.cfg.Files.Pull(ctx, pull); api.CodeOf(err) == api.NotFound {
+			err = nil // it has just been withdrawn, or the owner has lost it too
+		}
+	}
+	return struct{}{}, err
+}
