@@ -1,6 +1,7 @@
 package room
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -49,7 +50,7 @@ func (rs *Rooms) submitFiles(ctx context.Context, rec record, s submission, uplo
 	}
 	if err == nil {
 		rs.cfg.Files.Discard(uploads)
-	} else if api.Final(err) && !repeat {
+	} else if (api.Final(err) || api.CodeOf(err) == api.DiskFull) && !repeat {
 		_ = rs.cfg.Store.Update(func(tx *store.Tx) error { rs.cfg.Files.Erase(tx, ref); return nil }) // or else the sweep does
 	}
 	return m, err
@@ -58,25 +59,25 @@ func (rs *Rooms) submitFiles(ctx context.Context, rec record, s submission, uplo
 // awaitUpload gives a post as long to be committed as one with no files has. A refusal in that time is an error, and leaves
 // nothing behind.
 func (rs *Rooms) awaitUpload(ctx context.Context, roomID string, m api.Message) (api.Message, error) {
-	var refusal string
+	var post unsent
 	rs.awaitRoom(ctx, roomID, queueAfter, func(r room) bool {
 		if committed, ok := r.timeline().MessageByID(m.ID); ok {
 			m = r.reader().Show(committed)
 			return true
 		}
 		if u, refused, ok := r.outbox().find(m.ID); ok {
-			m, refusal = r.outbox().showUnsent(u), u.Refusal
+			m, post = r.outbox().showUnsent(u), u
 			return refused || !rs.inReach(r.Owner.ID)
 		}
 		return false
 	})
-	if refusal == "" {
+	if post.Refusal == "" {
 		return m, nil
 	}
 	if err := rs.update(roomID, func(r room) error { r.outbox().discardPost(m.ID); return nil }); err != nil {
 		return m, nil //nolint:nilerr // it stays as a refused post, and says why
 	}
-	return api.Message{}, api.Errorf(api.Conflict, "nothing was posted: %s", refusal)
+	return api.Message{}, api.Errorf(cmp.Or(post.Code, api.Conflict), "nothing was posted: %s", post.Refusal)
 }
 
 // uploads is the offers of files that a replicator has made, by the ids of their posts.

@@ -36,6 +36,7 @@ type unsent struct {
 	By      api.Member `json:"by"`
 	At      time.Time  `json:"at"`
 	Refusal string     `json:"refusal,omitempty"`
+	Code    api.Code   `json:"code,omitempty"` // of the refusal, if the owner gave one
 	Lost    string     `json:"lost,omitempty"` // its id, if it was committed and the owner has lost it
 	// Aliases are those that its mentions had, by id. A refusal is often about one that has since gone.
 	Aliases map[string]string `json:"aliases,omitempty"`
@@ -138,6 +139,9 @@ func (r outbox) settlePost(w *waiter, v verdict) {
 		r.forgetRefusal(w.id(r.ID))
 	}
 	if u, ok := store.Get[unsent](r.tx, r.key(outboxPosts).Num(w.number)); ok {
+		if v.Refusal != nil {
+			u.Code = v.Refusal.Code
+		}
 		r.dequeue(w.number, u, refusal)
 	}
 }

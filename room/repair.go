@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"dshnode/node/api"
+	"dshnode/node/files"
 	"dshnode/node/store"
 	"dshnode/node/work"
 	"dshnode/room/timeline"
@@ -12,7 +13,7 @@ import (
 // Repair makes a store's rooms agree with one another after any of their rows may have been lost, and
 // says what is missing. Nothing else may use the store, and a new epoch must follow.
 func Repair(s *store.Store, self api.NodeRef) (losses []string, _ error) {
-	p := &repair{rs: &Rooms{cfg: Config{Store: s, Self: self}}}
+	p := &repair{rs: &Rooms{cfg: Config{Store: s, Self: self, Files: files.New(files.Config{Store: s})}}}
 	p.rs.jobs = work.NewJobs(jobTable, p.rs.resume) // they are stored, for the node's next run
 	for _, table := range timeline.TelltaleTables() {
 		if err := p.findRecords(table); err != nil {

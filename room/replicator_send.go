@@ -229,6 +229,7 @@ func (rep *replicator) refuse(why map[uint64]error) error {
 	return rep.rs.update(rep.id, func(r room) error {
 		for number, err := range why {
 			if u, ok := store.Get[unsent](r.tx, r.key(outboxPosts).Num(number)); ok && !r.tx.Full() {
+				u.Code = api.CodeOf(err)
 				r.outbox().dequeue(number, u, "the owner refused its files: "+sanitize(err.Error()))
 			}
 		}

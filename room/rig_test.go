@@ -18,6 +18,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/files"
 	"dshnode/node/peercall"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
@@ -101,7 +102,7 @@ func (h *host) start() {
 	h.book = approval.New(h.store, self, zerolog.Nop())
 	h.handlers = map[string]peercall.Handler{}
 	cfg := Config{
-		Store: h.store, Approvals: h.book, Peers: h, Sessions: h, Self: self,
+		Store: h.store, Approvals: h.book, Peers: h, Sessions: h, Self: self, Files: files.New(files.Config{Store: h.store}),
 		CacheSize: 500, WakeBudget: 50, DeliveryTTL: 168 * time.Hour, Log: zerolog.Nop(),
 		Sign: func(data []byte) ([]byte, error) { return ed25519.Sign(keyOf(h.id), data), nil }, Check: checkSignature,
 	}

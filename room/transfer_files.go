@@ -2,6 +2,7 @@ package room
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"dshnode/node/api"
@@ -25,6 +26,14 @@ type authoredBundle struct {
 // copyFiles has the next owner pull every file that it lacks. It is run before the freeze, so that the room is frozen only
 // for those that came meanwhile.
 func (run *transferRun) copyFiles(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer cancel()
+	watcher.Go(func() { // one call may take hours, and an abort must not wait for it
+		defer cancel()
+		run.rs.await(ctx, run.id, func(r room) bool { return run.current(func(room) error { return nil })(r) != nil })
+	})
 	for after, more := "", true; more; {
 		req := filesCopy{transferRef: transferRef{run.id, run.t.ID}}
 		err := run.view(func(r room) error {

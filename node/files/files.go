@@ -97,8 +97,9 @@ type Store struct {
 
 	mu       sync.Mutex
 	users    map[Ref]*usage
-	promised int64 // bytes that are on their way to the disk
-	grown    int64 // bytes that have come since the last whole sweep
+	fresh    map[string]bool // the ids of the uploads that this run has written, which no power cut can have spoilt
+	promised int64           // bytes that are on their way to the disk
+	grown    int64           // bytes that have come since the last whole sweep
 	sweepAll bool
 }
 
@@ -113,7 +114,7 @@ type usage struct {
 
 // New returns the files in cfg.Dir, which is made when first needed.
 func New(cfg Config) *Store {
-	return &Store{cfg: cfg, due: work.NewSignal(), started: time.Now(), users: map[Ref]*usage{}}
+	return &Store{cfg: cfg, due: work.NewSignal(), started: time.Now(), users: map[Ref]*usage{}, fresh: map[string]bool{}}
 }
 
 // Limits returns the limits that the store was made with.
@@ -203,6 +204,12 @@ func (s *Store) Has(r Ref, f api.File) bool {
 func (*Store) Listed(tx *store.Tx, r Ref) []api.File {
 	b, _ := store.Get[bundle](tx, bundles+r.key())
 	return b.Files
+}
+
+// Sender returns the peer against whose limit a message's files count, if any.
+func (*Store) Sender(tx *store.Tx, r Ref) string {
+	b, _ := store.Get[bundle](tx, bundles+r.key())
+	return b.Peer
 }
 
 // Messages returns up to limit of the ids, after the given one, of a scope's messages that have files here.

@@ -260,7 +260,8 @@ func (s *Store) expireUploads() error {
 		if strings.HasSuffix(e.Name(), partSuffix) {
 			expires = s.started
 		}
-		if info.ModTime().Before(expires) {
+		if id, _, _ := strings.Cut(e.Name(), "-"); info.ModTime().Before(expires) {
+			s.setFresh(id, false)
 			if err := os.Remove(filepath.Join(dir, e.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}

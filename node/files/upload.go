@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"dshnode/node/api"
+	"dshnode/node/store"
 )
 
 const (
@@ -66,6 +67,7 @@ func (s *Store) Upload(name string, size int64, r io.Reader) (u api.Upload, err 
 	u.SHA256 = hex.EncodeToString(sum.Sum(nil))
 	path, _ := s.uploadPath(u)
 	until := time.Now().Add(uploadTTL)
+	s.setFresh(u.ID, true)
 	return u, cmp.Or(os.Chtimes(part, until, until), os.Rename(part, path))
 }
 
@@ -88,6 +90,7 @@ func (s *Store) Discard(uploads []api.Upload) {
 	for _, u := range uploads {
 		if path, err := s.uploadPath(u); err == nil {
 			_ = os.Remove(path)
+			s.setFresh(u.ID, false)
 		}
 	}
 }
@@ -100,6 +103,10 @@ func (s *Store) Claim(ctx context.Context, r Ref, uploads []api.Upload) error {
 		return err
 	}
 	return s.change(ctx, r, func(context.Context, *usage) error {
+		whole, err := store.Read(s.cfg.Store, func(tx *store.Tx) (bool, error) { return s.Whole(tx, r, files), nil })
+		if err != nil || whole {
+			return err
+		}
 		if err := s.record(r, files, "", false); err != nil {
 			return err
 		}
@@ -117,20 +124,43 @@ func (s *Store) claim(r Ref, u api.Upload) error {
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && s.Has(r, u.File):
-		return nil
-	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() != u.Size:
+	switch intact, err := s.intact(path, u); {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case !intact:
 		return api.Errorf(api.NotFound, "the upload of %q has expired or been used; attach the file again", u.Name)
-	case err != nil:
+	}
+	if err := os.Remove(s.Path(r, u.File)); err != nil && !errors.Is(err, fs.ErrNotExist) { // it may never have been synced
 		return err
 	}
-	// What is there may be from before a power cut, and never synced. A reader may have it open.
-	part := s.Path(r, u.File) + partSuffix
-	_ = os.Remove(part)
-	defer os.Remove(part) // a rename onto another name of the same file leaves both
-	return cmp.Or(os.Link(path, part), os.Rename(part, s.Path(r, u.File)))
+	return os.Link(path, s.Path(r, u.File))
+}
+
+// intact reports whether the file at path is the upload.
+func (s *Store) intact(path string, u api.Upload) (bool, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return false, err
+	}
+	defer f.Close()
+	s.mu.Lock()
+	fresh := s.fresh[u.ID]
+	s.mu.Unlock()
+	if fresh {
+		info, err := f.Stat()
+		return err == nil && info.Size() == u.Size, err
+	}
+	sum := sha256.New()
+	size, err := io.Copy(sum, f)
+	return size == u.Size && hex.EncodeToString(sum.Sum(nil)) == u.SHA256, err
+}
+
+func (s *Store) setFresh(id string, fresh bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.fresh, id); fresh {
+		s.fresh[id] = true
+	}
 }
 
 // Sync makes the files that a message has claimed Whole.
