@@ -9,7 +9,7 @@
 // This package joins the parts, each of which imports only those above it:
 //
 //   - catalog, message, prompt, trust: the sessions' records, the stored messages, what a model reads, and what confines it
-//   - transcript, rule: what sessions have said, and what they may do unasked
+//   - transcript, rule, copies: what sessions have said, what they may do unasked, and their copies of files
 //   - inbox: deliveries, their queues and their states
 //   - direct: messages that go through no room
 //   - managed, attached: the two kinds of session, which take messages out of their inboxes
@@ -22,6 +22,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -30,6 +31,7 @@ import (
 
 	"dshnode/bridge/attached"
 	"dshnode/bridge/catalog"
+	"dshnode/bridge/copies"
 	"dshnode/bridge/direct"
 	"dshnode/bridge/inbox"
 	"dshnode/bridge/internal/durable"
@@ -41,6 +43,7 @@ import (
 	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/files"
 	"dshnode/node/peercall"
 	"dshnode/node/store"
 )
@@ -49,6 +52,7 @@ import (
 type Config struct {
 	Store     *store.Store
 	Approvals *approval.Book
+	Files     *files.Store
 	Peers     direct.Peers
 	Self      api.NodeRef
 	Home      string
@@ -88,6 +92,8 @@ type Rooms interface {
 	trust.Rooms
 	managed.Rooms
 	attached.Rooms
+	// FetchFiles makes sure that a message's files are on this node. An error that is not api.Final may pass.
+	FetchFiles(ctx context.Context, room string, b api.Bundle, only ...api.File) error
 	// Archived is told when a session is archived or brought back.
 	Archived(tx *store.Tx, session string, archived bool)
 	// Companions returns, in order, the ids of the sessions that share a room with a peer.
@@ -107,6 +113,7 @@ type Bridge struct {
 	cfg     Config
 	rooms   *struct{ Rooms } // shared with the parts, and filled in by Connect
 	writer  *durable.Writer
+	copies  *copies.Store
 	inboxes *inbox.Inboxes
 
 	reject    durable.Job // rejectWaiting, for a session
@@ -141,6 +148,10 @@ func New(cfg Config) (*Bridge, error) {
 	b.eraseMany = b.writer.Define("unquote", func(tx *store.Tx, subject string) bool {
 		room, messageID, _ := strings.Cut(subject, " ")
 		return message.EraseMany(tx, room, messageID)
+	})
+	b.copies = copies.New(copies.Config{
+		Dir: filepath.Join(cfg.Home, copiesDir), Store: cfg.Store, Files: cfg.Files, Needed: b.filesNeeded, Log: cfg.Log,
+		Fetch: func(ctx context.Context, room string, of api.Bundle) error { return b.rooms.FetchFiles(ctx, room, of) },
 	})
 	b.Trust = &trust.Checker{Self: cfg.Self, Peers: cfg.Peers, Rooms: b.rooms}
 	b.Rules = rule.NewBook(rule.Config{Store: cfg.Store, Self: cfg.Self, Audit: cfg.Audit})
@@ -224,7 +235,7 @@ func (b *Bridge) Recover() error {
 // returns. Keep the store open until it has.
 func (b *Bridge) Run(ctx context.Context) {
 	var wg sync.WaitGroup
-	for _, run := range []func(context.Context){b.writer.Run, b.Scrubber.Run, b.Direct.Run, b.Attached.Run, b.Managed.Run} {
+	for _, run := range []func(context.Context){b.writer.Run, b.copies.Run, b.Scrubber.Run, b.Direct.Run, b.Attached.Run, b.Managed.Run} {
 		wg.Go(func() { run(ctx) })
 	}
 	wg.Wait()

@@ -7,6 +7,7 @@ import (
 	"dshnode/bridge/inbox"
 	"dshnode/bridge/message"
 	"dshnode/node/api"
+	"dshnode/node/files"
 	"dshnode/node/store"
 )
 
@@ -67,8 +68,8 @@ func (b *Bridge) workingOn(tx *store.Tx, session string) (message.Ref, bool) {
 }
 
 // Erase removes the text of a withdrawn message, or all texts of a room, from inboxes, hand-overs, the
-// log, transcripts and quotes, which all refer to one stored copy. What the sessions made of it follows
-// a moment later. posted is the message, if the caller still has it.
+// log, transcripts and quotes, which all refer to one stored copy. The sessions' copies of its files, and what
+// they made of it, follow a moment later. posted is the message, if the caller still has it.
 func (b *Bridge) Erase(tx *store.Tx, what api.Erasure, posted api.Message) {
 	tx.Erase()
 	b.cfg.Approvals.Forget(tx, what.Room.ID)
@@ -80,5 +81,6 @@ func (b *Bridge) Erase(tx *store.Tx, what api.Erasure, posted api.Message) {
 		text = cmp.Or(text, message.Withdraw(tx, what.Room.ID, what.Message))
 	}
 	b.eraseMany(tx, what.Room.ID+" "+what.Message)
+	b.copies.Erase(tx, files.Ref{Scope: what.Room.ID, Message: what.Message})
 	b.Scrubber.Add(tx, what, text, author)
 }

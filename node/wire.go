@@ -34,7 +34,7 @@ func (n *Node) wire() (err error) {
 	stalled := func(tx *store.Tx, r api.StallReport) { n.inbox.Stalled(tx, r) }
 	n.files = files.New(files.Config{Dir: n.home.File(home.FilesDir), Store: n.store, Limits: cfg.Files, Need: n.needFiles, Log: n.logOf("files")})
 	n.bridge, err = bridge.New(bridge.Config{
-		Store: n.store, Approvals: n.approvals, Peers: n.weave, Self: self, Log: n.logOf("bridge"),
+		Store: n.store, Approvals: n.approvals, Files: n.files, Peers: n.weave, Self: self, Log: n.logOf("bridge"),
 		Home: n.home.Dir, Env: env, Switch: n.engines, Executable: n.options.Executable, Audit: audit.Append,
 		Tools:              func(token string) []engine.Tool { return mcp.Tools(n.Client(token)) },
 		Stalled:            stalled,

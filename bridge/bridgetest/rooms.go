@@ -1,6 +1,7 @@
 package bridgetest
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,6 +15,7 @@ import (
 type Rooms struct {
 	Closings               []bool
 	Full, Expelled, Shared atomic.Bool
+	OnFetch                func(context.Context, api.Bundle) error
 
 	mu         sync.Mutex
 	receipts   []api.Receipt
@@ -47,6 +49,11 @@ func (f *Rooms) Voices(*store.Tx, string, uint64) []string {
 
 // KnowsSender implements bridge.Rooms.
 func (f *Rooms) KnowsSender(*store.Tx, api.Wake) bool { return !f.Shared.Load() }
+
+// FetchFiles implements bridge.Rooms.
+func (f *Rooms) FetchFiles(ctx context.Context, _ string, b api.Bundle, _ ...api.File) error {
+	return f.OnFetch(ctx, b)
+}
 
 // Companions implements bridge.Rooms.
 func (*Rooms) Companions(*store.Tx, string) []string { return nil }

@@ -21,6 +21,12 @@ type File struct {
 	SHA256 string `json:"sha256"` // in lower-case hex
 }
 
+// LocalFile is a session's own copy of a message's file.
+type LocalFile struct {
+	File
+	Path string `json:"path"` // on the session's node; it ends in another name if a program would act on the sender's
+}
+
 // Upload is a file that this node has taken, and that a message has yet to claim.
 type Upload struct {
 	File

@@ -74,6 +74,11 @@ func (c *Client) Message(ctx context.Context, room, id string) (api.Message, err
 	return call[api.Message](ctx, c, get("/v1/rooms/{room}/messages/{message}", room, id))
 }
 
+// LocalFiles fetches a message's files, and returns the calling session's own copies of them.
+func (c *Client) LocalFiles(ctx context.Context, room, messageID string) ([]api.LocalFile, error) {
+	return call[[]api.LocalFile](ctx, c, post("/v1/rooms/{room}/messages/{message}/copies", room, messageID))
+}
+
 // Outcome returns what has come of a message so far.
 func (c *Client) Outcome(ctx context.Context, room, id string, f api.Follow) (api.Outcome, error) {
 	query := url.Values{}

@@ -72,6 +72,11 @@ func messageOperations() []declaration {
 		}).inOwnRoom(),
 
 		declare(Spec{
+			ID: "localFiles", Route: "POST /v1/rooms/{room}/messages/{message}/copies", Callers: Anyone, Does: "get a message's files",
+			Doc: "Fetch a message's files, and give the calling session its own copies.", Answers: ok("The copies, in the message's order."),
+		}, localFiles).inOwnRoom(),
+
+		declare(Spec{
 			ID: "outcome", Route: "GET /v1/rooms/{room}/messages/{message}/outcome", Callers: Anyone, Does: "follow a message",
 			Doc: "See what has come of a message.", Answers: ok("Its deliveries and replies so far."),
 		}, func(c *call, in ofOutcome) (api.Outcome, error) {
@@ -136,6 +141,21 @@ func read(c *call, in reading) (api.Page, error) {
 		return c.Rooms.Read(c.ctx, c.who, in.Room, q)
 	}
 	return page, err
+}
+
+func localFiles(c *call, in ofMessage) ([]api.LocalFile, error) {
+	if !c.who.IsAgent() {
+		return nil, api.Errorf(api.Invalid, "only a session has its own copies of files; save them with `dshnode file get`")
+	}
+	r, err := c.Rooms.Show(c.who, in.Room)
+	if err != nil {
+		return nil, err
+	}
+	m, err := c.Rooms.Message(c.ctx, c.who, r.ID, in.Message)
+	if err != nil {
+		return nil, err
+	}
+	return c.Bridge.LocalFiles(c.ctx, c.who.Session, r.ID, m)
 }
 
 func withdraw(c *call, in ofMessage) (api.Message, error) {

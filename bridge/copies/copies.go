@@ -1,0 +1,247 @@
+// Package copies gives each session its own copies of the files that it is sent, in a folder that only it is let into.
+//
+// A copy is real, so a session that changes one changes nothing else. It has the sender's name, unless a program would
+// act on that. Copies can always be made again: they have no record, no backup, and give way when there are too many.
+package copies
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"dshnode/node/api"
+	"dshnode/node/files"
+	"dshnode/node/store"
+	"dshnode/node/work"
+)
+
+const (
+	partName  = ".part"  // of the file that is being written; no copy's name starts with a dot
+	chunkSize = 16 << 20 // is copied between two looks at whether to stop
+)
+
+// untouched is every copy's time of change, by which one that its session has changed is told from the rest.
+var untouched = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// Config is what a Store needs.
+type Config struct {
+	Dir   string
+	Store *store.Store
+	Files *files.Store
+	// Fetch brings a room's files to this node, and refuses those of a message that has been withdrawn.
+	Fetch func(ctx context.Context, room string, b api.Bundle) error
+	// Needed returns the sets that a session's open deliveries are using, or are about to.
+	Needed func(tx *store.Tx, session string) []Set
+	Log    zerolog.Logger
+}
+
+// Store is the copies of all of a node's sessions.
+type Store struct {
+	cfg Config
+	due work.Signal // there may be something to erase
+
+	mu   sync.Mutex
+	busy map[folder]*change
+}
+
+// change is the one piece of work that may change a folder.
+type change struct {
+	removes bool
+	stop    context.CancelCauseFunc
+	over    chan struct{}
+}
+
+// New returns the copies in cfg.Dir, which is made when first needed.
+func New(cfg Config) *Store {
+	return &Store{cfg: cfg, due: work.NewSignal(), busy: map[folder]*change{}}
+}
+
+// Dir returns the folder that has all of a session's copies, and nothing else. It may not exist yet.
+func (s *Store) Dir(session string) string { return filepath.Join(s.cfg.Dir, session) }
+
+func (s *Store) path(f folder) string { return filepath.Join(s.cfg.Dir, string(f)) }
+
+// List says where a session's copies of a set lie, once they are made.
+func (s *Store) List(session string, set Set) (list []api.LocalFile) {
+	if set.IsEmpty() || set.check() != nil {
+		return nil
+	}
+	all, dir := set.Files(), s.path(folderOf(session, set))
+	for i, name := range localNames(all) {
+		list = append(list, api.LocalFile{File: all[i], Path: filepath.Join(dir, name)})
+	}
+	return list
+}
+
+// Has reports whether a session has a set's copies as they were made. That counts as a use of them.
+func (s *Store) Has(session string, set Set) bool {
+	list := s.List(session, set)
+	if len(list) == 0 {
+		return set.IsEmpty()
+	}
+	if !s.touch(folderOf(session, set)) {
+		return false
+	}
+	for _, f := range list {
+		if !intact(f) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Store) touch(f folder) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now, c := time.Now(), s.busy[f]
+	return (c == nil || !c.removes) && os.Chtimes(s.path(f), now, now) == nil
+}
+
+func intact(f api.LocalFile) bool {
+	info, err := os.Lstat(f.Path)
+	return err == nil && info.Mode().IsRegular() && info.Size() == f.Size && info.ModTime().Equal(untouched)
+}
+
+// Make fetches a set's files, and copies those that the session lacks or has changed. The caller has checked its right
+// to them. An error that is neither api.Final nor api.DiskFull may pass.
+func (s *Store) Make(ctx context.Context, session string, set Set) ([]api.LocalFile, error) {
+	if err := set.check(); err != nil || set.IsEmpty() {
+		return []api.LocalFile{}, err
+	}
+	f, list := folderOf(session, set), s.List(session, set)
+	ctx, done, err := s.begin(ctx, f, false)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	rest := list
+	for i, ref := range set.Refs() {
+		b := set.Bundles[i]
+		if err := s.copyBundle(ctx, ref, b, rest[:len(b.Files)]); err != nil {
+			return nil, cmp.Or(context.Cause(ctx), err)
+		}
+		rest = rest[len(b.Files):]
+	}
+	s.touch(f)
+	return list, nil
+}
+
+// begin waits until nothing else changes a folder. A removal doesn't wait for a copy to be finished, but ends that.
+func (s *Store) begin(ctx context.Context, f folder, removes bool) (_ context.Context, done func(), _ error) {
+	for {
+		s.mu.Lock()
+		other := s.busy[f]
+		if other == nil {
+			defer s.mu.Unlock()
+			ctx, done = s.occupy(ctx, f, removes)
+			return ctx, done, nil
+		}
+		s.mu.Unlock()
+		if removes {
+			other.stop(api.Errorf(api.NotFound, "the message's files have been erased"))
+		}
+		select {
+		case <-other.over:
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		}
+	}
+}
+
+// occupy takes a folder that is not busy. The caller has the lock.
+func (s *Store) occupy(ctx context.Context, f folder, removes bool) (_ context.Context, done func()) {
+	ctx, stop := context.WithCancelCause(ctx)
+	c := &change{removes: removes, stop: stop, over: make(chan struct{})}
+	s.busy[f] = c
+	return ctx, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.busy, f)
+		stop(nil)
+		close(c.over)
+	}
+}
+
+func (s *Store) copyBundle(ctx context.Context, ref files.Ref, b api.Bundle, list []api.LocalFile) error {
+	var (
+		lacking []api.LocalFile
+		size    int64
+	)
+	for _, f := range list {
+		if !intact(f) {
+			lacking, size = append(lacking, f), size+f.Size
+		}
+	}
+	if len(lacking) == 0 {
+		return nil
+	}
+	defer s.cfg.Files.Use(ref)()
+	if ref.Scope != files.Direct {
+		if err := s.cfg.Fetch(ctx, ref.Scope, b); err != nil {
+			return err
+		}
+	}
+	if err := s.makeRoom(size); err != nil {
+		return s.diskError(err)
+	}
+	written, err := s.cfg.Files.Promise(size)
+	if err != nil {
+		return err
+	}
+	defer written()
+	for _, f := range lacking {
+		if err := s.copyFile(ctx, ref, f); err != nil {
+			return s.diskError(err)
+		}
+	}
+	return nil
+}
+
+// copyFile gives a copy its name only once it is whole and synced.
+func (s *Store) copyFile(ctx context.Context, ref files.Ref, f api.LocalFile) error {
+	from, err := s.cfg.Files.Open(ref, f.File)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	part := filepath.Join(filepath.Dir(f.Path), partName)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(part), 0o700), os.RemoveAll(part), os.RemoveAll(f.Path)); err != nil {
+		return err
+	}
+	to, err := os.OpenFile(part, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(part)
+	defer to.Close()
+	for left := f.Size; left > 0; left -= chunkSize {
+		if _, err := io.CopyN(to, from, min(left, chunkSize)); err != nil || ctx.Err() != nil { // a reflink, where the disk has them
+			return cmp.Or(err, ctx.Err())
+		}
+	}
+	if err := cmp.Or(os.Chtimes(part, time.Time{}, untouched), to.Sync()); err != nil {
+		return err
+	}
+	return os.Rename(part, f.Path)
+}
+
+// diskError makes a verdict of a failure of this node's disk, without its path: a room may be told.
+func (s *Store) diskError(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return api.Errorf(api.DiskFull, "the node's disk filled up while it copied a file; free some space")
+	}
+	if _, ours := errors.AsType[*fs.PathError](err); ours || api.CodeOf(err) == api.Internal {
+		s.cfg.Log.Error().Err(err).Msg("could not copy a file for a session")
+		return api.Errorf(api.Conflict, "the node could not copy a file for the session; its log says why")
+	}
+	return err
+}
