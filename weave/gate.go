@@ -19,6 +19,7 @@ import (
 const (
 	pairProtocol  protocol.ID = "/dshnode/pair"
 	callsProtocol protocol.ID = "/dshnode/link" // a hello each way, and then calls
+	fetchProtocol protocol.ID = "/dshnode/fetch"
 )
 
 const (
@@ -65,9 +66,10 @@ func (*gate) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { 
 
 // guard stands in front of the host's own table of protocols, so that a stranger reaches
 // pairing and nothing else, whatever libp2p or a later feature registers there.
-func (g *gate) guard(h *p2p.Host, answerPairing, answerCalls network.StreamHandler) {
+func (g *gate) guard(h *p2p.Host, answerPairing, answerCalls, answerFetch network.StreamHandler) {
 	h.SetStreamHandler(pairProtocol, g.admit(answerPairing))
 	h.SetStreamHandler(callsProtocol, g.admit(answerCalls))
+	h.SetStreamHandler(fetchProtocol, g.admit(answerFetch))
 	forPeers, forStrangers := h.Swarm.StreamHandler(), g.admit(onlyPairing(answerPairing))
 	h.Swarm.SetStreamHandler(func(s network.Stream) {
 		switch {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"dshnode/node/api"
@@ -24,6 +25,8 @@ type remote struct {
 	cancel  context.CancelFunc
 	calls   *calls.Peer
 	redials *rate.Limiter // how often discovery may cut a dial short
+
+	fetches, served *semaphore.Weighted // this node's from it, and its from this node
 
 	// Guarded by roster.mu.
 	record      record

@@ -9,6 +9,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"dshnode/node/api"
@@ -53,6 +54,7 @@ func (rs *roster) load(tx *store.Tx) error {
 
 func (rs *roster) newRemote(id peer.ID, r record) *remote {
 	p := &remote{id: id, key: r.ID, record: r, state: api.Connecting, interrupt: func() {}, redials: rate.NewLimiter(1, redialBurst)}
+	p.fetches, p.served = semaphore.NewWeighted(maxFetches), semaphore.NewWeighted(maxServed)
 	if r.Unconfirmed {
 		p.state, p.lastError = api.Offline, errUnconfirmed.Error()
 	}

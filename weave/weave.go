@@ -8,7 +8,8 @@
 // The roster has the peers and their states, and the ticketBook the open tickets. Each mirrors its stored
 // rows in memory by commit hooks, so both change in the same order, and neither's lock is held around
 // the store, the network or a call. The gate keeps strangers out. The dialer makes connections, the
-// greeter exchanges hellos on them, and package calls runs the stream from there on.
+// greeter exchanges hellos on them, and package calls runs the stream from there on. Each fetch has a
+// stream of its own beside that one, which package bulk runs.
 package weave
 
 import (
@@ -65,6 +66,7 @@ type Weave struct {
 	tickets *ticketBook
 	host    *p2p.Host
 	server  *calls.Server
+	sources *sources
 	finder  *discovery.Finder
 
 	greeter     *greeter
@@ -101,6 +103,7 @@ func New(cfg Config) (*Weave, error) {
 	w := &Weave{cfg: cfg, life: newLifetime(), server: calls.NewServer(cfg.Name, cfg.Log), tickets: newTicketBook()}
 	w.close = sync.OnceValue(w.shutDown)
 	w.peers = newRoster(cfg, w.life, w.server)
+	w.sources = &sources{name: cfg.Name, log: cfg.Log, peers: w.peers, byMethod: map[string]peercall.Source{}}
 	if err := cfg.Store.View(func(tx *store.Tx) error { w.tickets.load(tx); return w.peers.load(tx) }); err != nil {
 		return nil, err
 	}
@@ -110,7 +113,7 @@ func New(cfg Config) (*Weave, error) {
 		return nil, err
 	}
 	w.assemble(beacon)
-	gate.guard(w.host, w.answerPairing, w.greeter.answerStream)
+	gate.guard(w.host, w.answerPairing, w.greeter.answerStream, w.sources.answer)
 	if err := w.listen(at); err != nil {
 		_ = w.Close()
 		return nil, err
