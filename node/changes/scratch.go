@@ -1,0 +1,163 @@
+package changes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"dshnode/node/api"
+	"dshnode/node/folder"
+)
+
+const submoduleMode = "160000"
+
+// scratch is a repository of our own. Its worktree holds copies of the edited and new files, and its index becomes the state
+// that the patch leads to.
+type scratch struct {
+	of  *repository
+	git git
+}
+
+// carried are the settings that say what a file in the worktree means, and whether it is ignored.
+const carried = `^core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|trustctime|checkstat|excludesfile|attributesfile)$`
+
+func newScratch(ctx context.Context, r *repository, dir string) (*scratch, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	format, err := r.git.line(ctx, "rev-parse", "--show-object-format")
+	if err != nil {
+		return nil, err
+	}
+	settings, err := r.git.list(ctx, "config", "-z", "--get-regexp", carried)
+	if err != nil && !refused(err) {
+		return nil, err
+	}
+	config := "[core]\nrepositoryformatversion = 1\nuntrackedCache = false\nsplitIndex = false\nsafecrlf = false\nlooseCompression = 1\n"
+	for _, setting := range settings {
+		name, value, given := strings.Cut(strings.TrimPrefix(setting, "core."), "\n")
+		if given {
+			name += " = " + quote(value)
+		}
+		config += name + "\n"
+	}
+	if format != "sha1" {
+		config += "[extensions]\nobjectformat = " + format + "\n"
+	}
+	gitDir, tree := filepath.Join(dir, "git"), filepath.Join(dir, "tree")
+	for _, sub := range []string{"git/objects/info", "git/refs", "git/info", "tree"} {
+		err = cmp.Or(err, os.MkdirAll(filepath.Join(dir, sub), 0o700))
+	}
+	for name, text := range map[string]string{
+		"HEAD": "ref: refs/heads/none\n", "config": config, "objects/info/alternates": quote(filepath.Join(r.common, "objects")) + "\n",
+	} {
+		err = cmp.Or(err, os.WriteFile(filepath.Join(gitDir, name), []byte(text), 0o600))
+	}
+	err = cmp.Or(err, borrow(ctx, r.common, gitDir, "info/exclude"), borrow(ctx, r.common, gitDir, "info/attributes"),
+		borrow(ctx, r.gitDir, gitDir, "index"))
+	shared, _ := fs.Glob(os.DirFS(r.gitDir), "sharedindex.*")
+	for _, name := range shared {
+		err = cmp.Or(err, borrow(ctx, r.gitDir, gitDir, name))
+	}
+	own := git{tree, r.git.env}.with("GIT_DIR="+gitDir, "GIT_WORK_TREE=.", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
+	return &scratch{r, own}, err
+}
+
+// quote writes a string as git reads it in its configuration and in a list of alternates.
+func quote(s string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(s) + `"`
+}
+
+// borrow copies one of git's files, if it is there. It keeps its time, by which git knows which of an index's entries to trust.
+func borrow(ctx context.Context, from, to, name string) error {
+	source, err := filepath.EvalSymlinks(filepath.Join(from, name))
+	if err != nil {
+		return nil // git too does without
+	}
+	dir, err := folder.Open(filepath.Dir(source), "")
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	info, _, err := dir.Lstat(filepath.Base(source))
+	if err != nil {
+		return err
+	}
+	target, err := os.OpenRoot(to)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	if err := copyFile(ctx, dir, filepath.Base(source), target, name, 0o600); err != nil {
+		return err
+	}
+	return target.Chtimes(name, info.ModTime(), info.ModTime())
+}
+
+func copyFile(ctx context.Context, from *folder.Folder, name string, to *os.Root, as string, mode fs.FileMode) error {
+	source, err := from.File(name)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	defer context.AfterFunc(ctx, source.Close)()
+	target, err := to.OpenFile(as, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return cmp.Or(ctx.Err(), err, target.Close())
+}
+
+// diff returns the command that compares a commit with the index.
+func (s *scratch) diff(from string, how ...string) []string {
+	return slices.Concat([]string{"diff-index", "--cached", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"},
+		how, []string{from}, s.of.pathspec)
+}
+
+// paths lists what differs between a commit and the index.
+func (s *scratch) paths(ctx context.Context, from string) ([]Path, error) {
+	raw, err := s.git.list(ctx, s.diff(from, "--raw", "-z", "--no-abbrev")...)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		paths  []Path
+		blobs  strings.Builder
+		owners []int // for each blob, the index of its path
+	)
+	for entry := range slices.Chunk(raw, 2) {
+		fields := strings.Fields(strings.TrimPrefix(entry[0], ":")) // two modes, two ids and a letter
+		if len(entry) != 2 || len(fields) != 5 {
+			return nil, errors.New("git listed the changes in an unknown form")
+		}
+		for side := range 2 {
+			if mode := fields[side]; mode != submoduleMode && mode != "000000" {
+				fmt.Fprintln(&blobs, fields[2+side])
+				owners = append(owners, len(paths))
+			}
+		}
+		paths = append(paths, Path{Path: entry[1], Deleted: fields[4] == "D"})
+	}
+	sizes, err := s.git.output(ctx, blobs.String(), "cat-file", "--batch-check=%(objectsize)")
+	if err != nil {
+		return nil, err
+	}
+	for i, size := range strings.SplitN(sizes, "\n", len(owners)) {
+		p := &paths[owners[i]]
+		if p.Size, err = strconv.ParseInt(strings.TrimSpace(size), 10, 64); err != nil {
+			return nil, api.Errorf(api.Invalid, "this clone lacks a version of %q that the patch needs, and nothing is fetched for it; "+
+				"run `git diff %.12s` to fetch it, and send again", p.Path, from)
+		}
+	}
+	return paths, nil
+}
