@@ -83,7 +83,7 @@ func (n *Node) wire() (err error) {
 
 	n.health = n.conditions()
 	n.server = server.New(n.life, server.Parts{
-		Home: n.home, Store: n.store, Weave: n.weave, Rooms: n.rooms, Bridge: n.bridge, Engines: n.engines,
+		Home: n.home, Store: n.store, Files: n.files, Weave: n.weave, Rooms: n.rooms, Bridge: n.bridge, Engines: n.engines,
 		Approvals: n.approvals, Desk: n.desk, Inbox: n.inbox, Guard: n.guard, Metrics: n.metrics, Door: n.door,
 		Status: n.statusFor, Down: n.release, Drain: n.drain, Log: n.logOf("http"),
 		Doctor: doctor.Doctor{

@@ -10,7 +10,7 @@ import (
 	"dshnode/room/timeline"
 )
 
-// Search looks through a room's whole history. A link asks the owner.
+// Search looks through a room's whole history. A link asks the owner and, for files, falls back on its cache.
 func (rs *Rooms) Search(ctx context.Context, who api.Caller, ref string, s api.Search) (api.Page, error) {
 	rec, err := rs.locate(who, ref)
 	if err != nil {
@@ -20,6 +20,11 @@ func (rs *Rooms) Search(ctx context.Context, who api.Caller, ref string, s api.S
 		return api.Page{}, err
 	}
 	page, err := searchQuery.ask(ctx, rs, rec, s)
+	if s.Files && err != nil && !api.Final(err) {
+		cause := rs.whyStale(rec, err)
+		page, err = searchQuery.here(rs, rec, s)
+		page.Stale, page.Cause = true, cause
+	}
 	page.Messages = allWithLists(page.Messages)
 	return page, err
 }

@@ -20,11 +20,24 @@ func (r outbox) showUnsent(u unsent) api.Message {
 	}
 	if u.Refusal == "" {
 		m.State, m.Detail = api.Queued, r.role().whyQueued("the post")
-		if m.Moving = r.rs.cfg.Files.Progress(r.files(m.ID)); m.Moving != nil {
+		if m.Moving = r.moving(m); m.Moving != nil {
 			m.Detail = "its files are on their way to the room's owner"
 		}
 	}
 	return m
+}
+
+// moving says how far a queued post's files have come. It is nil if the post waits for anything else, such as an absent owner.
+func (r outbox) moving(m api.Message) *api.FileProgress {
+	link, linked := r.asReplica()
+	if !linked || len(m.Files) == 0 || !link.ownerInReach() {
+		return nil
+	}
+	progress := r.rs.cfg.Files.Progress(r.files(m.ID))
+	if progress == nil && link.following() {
+		return &api.FileProgress{Total: api.TotalSize(m.Files)}
+	}
+	return progress
 }
 
 // unsentByID returns a post that the timeline lacks, as its sender sees it.
@@ -84,7 +97,7 @@ func (r outbox) unsentTask(id string) (api.Task, error) {
 	}
 	assignee, _ := r.timeline().Member(u.Mentions[0])
 	return api.Task{
-		ID: id, State: api.TaskOffered, Text: u.Text, Offerer: u.By, Assignee: assignee.Member,
+		ID: id, State: api.TaskOffered, Text: u.Text, Files: u.Files, Offerer: u.By, Assignee: assignee.Member,
 		Detail: r.showUnsent(u).Detail, History: []api.TaskEvent{}, Queued: true, Cursor: r.timeline().Head().Seq,
 	}, nil
 }

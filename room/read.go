@@ -117,7 +117,10 @@ func (rs *Rooms) Message(ctx context.Context, who api.Caller, ref, messageID str
 	if unsent && (!who.IsAgent() || m.Author.ID == who.Session) {
 		return m, nil
 	}
-	return rs.committed(ctx, rec, messageID)
+	if m, err = rs.committed(ctx, rec, messageID); len(m.Files) > 0 {
+		m.Moving = rs.cfg.Files.Progress(rec.files(messageID))
+	}
+	return m, err
 }
 
 // committed returns a message of the timeline.

@@ -31,7 +31,7 @@ func (rs *Rooms) Step(ctx context.Context, who api.Caller, ref string, t api.Tas
 		}
 	}
 	if task.Queued = m.State == api.Queued; task.Queued {
-		task.Detail = m.Detail
+		task.Detail, task.QueuedStep = m.Detail, m.ID
 	}
 	return task, nil
 }

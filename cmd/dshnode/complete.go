@@ -62,7 +62,7 @@ func (a *app) complete(name string) cobra.CompletionFunc {
 		if name == "DIR" {
 			return nil, cobra.ShellCompDirectiveFilterDirs
 		}
-		if name == "FILE" {
+		if name == "FILE" || name == "PATH" {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
 		if a.findHome() != nil {
@@ -113,7 +113,7 @@ func (a *app) candidates(ctx context.Context, name string, cmd *cobra.Command, a
 		return append(a.candidates(ctx, "MEMBER", cmd, args), candidate{value: "all", about: "every session"})
 	case "TASK":
 		page, _ := a.node.Tasks(ctx, args[0], 0)
-		return named(page.Tasks, func(t api.Task) (string, string, string) { return t.ID, t.ID, usertext.Excerpt(t.Text, summaryBytes) })
+		return named(page.Tasks, func(t api.Task) (string, string, string) { return t.ID, t.ID, taskSummary(t) })
 	case "FAILED_ID": // of the session that comes first on the line
 		if len(args) == 0 {
 			return nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -11,19 +12,23 @@ import (
 
 func (a *app) sessionSend() command {
 	var (
-		send api.Send
-		wait waitFlags
+		send   api.Send
+		wait   waitFlags
+		attach attachFlags
 	)
 	return command{
-		use:   "send SESSION TEXT|-",
+		use:   "send SESSION [TEXT|-]",
 		short: "Put a message straight into a session's inbox.",
 		long: `Delivered means that it reached the inbox, not that its turn has run. On a peer that has not
 given this node the grant wake, it is held for approval and the exit code is 3.
+
+` + attachHelp + `
 
 With --wait, the states of its delivery go to stderr and the replies to stdout. The exit code is
 then 0 if it was done or answered, 1 if it ended otherwise, 3 on timeout.`,
 		example: `dshnode session send shout hello --wait
 dshnode session send reviewer "Stop, that is the wrong branch" --now
+dshnode session send reviewer "why does this fail?" --file build.log --changes
 dshnode session send shout - --peer birch < notes.txt`,
 		prints: answered{},
 		flags: func(f *pflag.FlagSet) {
@@ -32,17 +37,17 @@ dshnode session send shout - --peer birch < notes.txt`,
 			f.StringVar(&send.As, "as", "", "send as `SESSION`, one of this node's")
 			f.StringVar(&send.Key, "key", "", keyUsage)
 			f.BoolVar(&send.Now, "now", false, "interrupt the session's running turn, and go first")
+			attach.declare(f)
 			wait.declare(f, "stay until its delivery has ended, and print the replies")
 		},
-		run: func(ctx context.Context, args []string) (err error) {
-			if err := wait.check(); err != nil {
+		run: func(ctx context.Context, args []string) error {
+			if err := cmp.Or(wait.check(), attach.needText("session send", args[1:])); err != nil {
 				return err
 			}
-			send.To = args[0]
-			if send.Text, err = a.input(ctx, args[1]); err != nil {
-				return err
-			}
-			sent, err := a.node.Send(ctx, send)
+			sent, err := sendDraft(ctx, a, draft{texts: args[1:], attach: attach}, func(text string, with api.Attach) (api.Sent, error) {
+				send.To, send.Text, send.Attach = args[0], text, with
+				return a.node.Send(ctx, send)
+			})
 			if err != nil {
 				return err
 			}
@@ -144,6 +149,7 @@ unless you give --limit, which may not be above the setting bridge.maxMessagesPe
 				for _, d := range log {
 					a.out.wrapf("%s %s  %s", dim(localTime(d.CreatedAt)), bold(d.FromName), dim(d.ID+"  "+string(d.Transport)))
 					a.out.quote(d.Text)
+					a.printFiles(d.Files)
 					a.out.wrapf("%s", delivery(api.Delivery{Alias: d.ToName, State: d.State, Detail: d.Detail}))
 				}
 			})

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
 	"dshnode/node/api"
 	"dshnode/node/history"
 )
@@ -22,6 +26,7 @@ func (a *app) printMessage(m api.Message) {
 	}
 	a.out.wrapf("%s", header)
 	a.out.quote(m.Text)
+	a.printFiles(m.Files)
 	if m.Task != nil {
 		a.out.wrapf("  * %s", cyan(history.TellStep(*m.Task)))
 	}
@@ -35,6 +40,22 @@ func (a *app) printMessage(m api.Message) {
 		a.out.wrapf("%s", delivery(d))
 	}
 }
+
+func (a *app) printFiles(files []api.File) {
+	for _, f := range files {
+		a.out.wrapf("  + %s %s", f.Name, dim("("+byteSize(f.Size)+")"))
+	}
+}
+
+func fileNames(files []api.File) string {
+	var names []string
+	for _, f := range files {
+		names = append(names, f.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+func byteSize(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 
 func (a *app) printHappening(what api.Happening) {
 	if what.Message != nil {

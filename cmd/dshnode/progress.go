@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+
+	"dshnode/node/api"
 )
 
 // progress is a bar on stderr. It shows only on a terminal, and only once it has been moved.
@@ -44,7 +46,28 @@ const unknownSize = -1
 // byteProgress returns r with a bar that counts its bytes, and a function that takes the bar away. Reading
 // fails once ctx has ended.
 func (a *app) byteProgress(ctx context.Context, what string, r io.Reader, size int64) (io.Reader, func()) {
-	bar := progressbar.NewOptions64(size,
+	bar := a.byteBar(what, size)
+	return progressReader{ctx.Err, r, bar}, func() { _ = bar.Clear() }
+}
+
+// movingProgress returns a function that shows how far files have come between two nodes, and one that takes the bar away.
+func (a *app) movingProgress(what string) (show func(api.FileProgress), done func()) {
+	var bar *progressbar.ProgressBar
+	show = func(p api.FileProgress) {
+		if bar == nil {
+			bar = a.byteBar(what, max(p.Total, 1))
+		}
+		_ = bar.Set64(min(p.Done, bar.GetMax64()-1)) // a full bar would stay
+	}
+	return show, func() {
+		if bar != nil {
+			_ = bar.Clear()
+		}
+	}
+}
+
+func (a *app) byteBar(what string, size int64) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(size,
 		progressbar.OptionSetWriter(os.Stderr),
 		progressbar.OptionSetVisibility(a.err.terminal && !a.json),
 		progressbar.OptionSetDescription(what),
@@ -54,7 +77,6 @@ func (a *app) byteProgress(ctx context.Context, what string, r io.Reader, size i
 		progressbar.OptionThrottle(100*time.Millisecond),
 		progressbar.OptionSetSpinnerChangeInterval(0), // or it draws from a goroutine of its own
 	)
-	return progressReader{ctx.Err, r, bar}, func() { _ = bar.Clear() }
 }
 
 type progressReader struct {

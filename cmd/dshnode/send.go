@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -16,14 +17,17 @@ const keyUsage = "a `KEY` of your choice, which makes it safe to send again"
 
 func (a *app) send() command {
 	var (
-		post api.Post
-		wait waitFlags
+		post   api.Post
+		wait   waitFlags
+		attach attachFlags
 	)
 	return command{
-		use:   "send ROOM TEXT|-",
+		use:   "send ROOM [TEXT|-]",
 		short: "Post a message in a room, and wake those it mentions.",
 		long: `Only --to wakes anyone, whatever the text says. With - the text is stdin, byte for byte. If the
 room's owner is away, the post is queued on this node and the exit code is 3.
+
+` + attachHelp + ` It stays while the files are on their way to the owner.
 
 With --wait, the states of its deliveries go to stderr and the replies to stdout. The exit code is
 then 0 if all of its deliveries were done or answered, 1 if one ended otherwise, 3 on timeout.
@@ -31,7 +35,9 @@ It also waits for the deliveries that the replies cause.`,
 		example: `dshnode send release "the build is green"
 dshnode send release "ship it" --to shout --wait
 dshnode send release "Stop, that is the wrong branch" --to all --now
-git diff | dshnode send release - --to reviewer --key review-42`,
+dshnode send release "please review" --changes --to reviewer --key review-42
+dshnode send release --file build.log --file screenshot.png
+git log -5 | dshnode send release - --to reviewer`,
 		prints: posted{},
 		flags: func(f *pflag.FlagSet) {
 			f.StringArrayVar(&post.Mentions, "to", nil, "wake `MEMBER|all`; may be repeated")
@@ -39,16 +45,17 @@ git diff | dshnode send release - --to reviewer --key review-42`,
 			f.StringVar(&post.Key, "key", "", keyUsage)
 			f.StringVar(&post.ReplyTo, "reply-to", "", "the `ID` of the message that this answers")
 			f.BoolVar(&post.Now, "now", false, "interrupt the running turn of each that it wakes, and go first")
+			attach.declare(f)
 			wait.declare(f, "stay until its deliveries have ended, and print the replies")
 		},
-		run: func(ctx context.Context, args []string) (err error) {
-			if err := wait.check(); err != nil {
+		run: func(ctx context.Context, args []string) error {
+			if err := cmp.Or(wait.check(), attach.needText("send", args[1:])); err != nil {
 				return err
 			}
-			if post.Text, err = a.input(ctx, args[1]); err != nil {
-				return err
-			}
-			m, err := a.node.Post(ctx, args[0], post)
+			m, err := sendDraft(ctx, a, draft{args[0], args[1:], attach}, func(text string, with api.Attach) (api.Message, error) {
+				post.Text, post.Attach = text, with
+				return a.node.Post(ctx, args[0], post)
+			})
 			if err != nil {
 				return err
 			}
@@ -56,11 +63,12 @@ git diff | dshnode send release - --to reviewer --key review-42`,
 			if wait.on {
 				return a.awaitPost(ctx, args[0], m, wait.timeout)
 			}
-			if m.State == api.Refused {
+			if m = a.followFiles(ctx, args[0], m); m.State == api.Refused {
 				return refusal(m)
 			}
 			a.result(withWarnings(m), func() {
 				a.out.printf("%s", postStatus(m))
+				a.printFiles(m.Files)
 				for _, d := range m.Deliveries {
 					a.out.wrapf("%s", delivery(d))
 				}
@@ -97,6 +105,7 @@ func (a *app) awaitPost(ctx context.Context, room string, m api.Message, timeout
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
+	m = a.followFiles(ctx, room, m)
 	result, tell := withWarnings(m), a.outcomePrinter()
 	tell(api.Outcome{Message: m})
 	o, err := a.node.Wait(ctx, room, m.ID, tell)

@@ -22,9 +22,9 @@ dshnode task list release`,
 		sub: []command{
 			a.taskOffer(), a.taskList(), a.taskShow(),
 			a.taskStep(api.Accept, "[TEXT|-]", "Say that you will do a task that you were offered.", ""),
-			a.taskStep(api.Report, "TEXT|-", "Report on a task that you have. It wakes nobody.", ` "half of the tests pass"`),
+			a.taskStep(api.Report, "[TEXT|-]", "Report on a task that you have. It wakes nobody.", ` "half of the tests pass"`),
 			a.taskStep(api.Hand, "[TEXT|-]", "Hand a task that you have to another member, with TEXT as a note.", ` "it needs a Mac" --to mac`),
-			a.taskStep(api.Finish, "[TEXT|-]", "End a task that you have, with TEXT as its result.", " - < result.md"),
+			a.taskStep(api.Finish, "[TEXT|-]", "End a task that you have, with TEXT as its result.", " - --changes < result.md"),
 			a.taskStep(api.Fail, "[TEXT|-]", "End a task that you could not do, with TEXT as the reason.", ` "the disk is full"`),
 			a.taskStep(api.Decline, "[TEXT|-]", "End a task that you will not do, with TEXT as the reason.", ` "not my area"`),
 			a.taskStep(api.Cancel, "[TEXT|-]", "Call off a task that you offered, and stop its turn.", ""),
@@ -32,7 +32,8 @@ dshnode task list release`,
 	}
 }
 
-func stepFlags(f *pflag.FlagSet, step *api.TaskRequest) {
+func stepFlags(f *pflag.FlagSet, step *api.TaskRequest, attach *attachFlags) {
+	attach.declare(f)
 	if assigns(step.Action) {
 		f.StringVar(&step.To, "to", "", "the `MEMBER` who is to have it (required)")
 	}
@@ -43,16 +44,21 @@ func stepFlags(f *pflag.FlagSet, step *api.TaskRequest) {
 func assigns(action api.TaskAction) bool { return action == api.Offer || action == api.Hand }
 
 // takeStep takes a step whose text, if it has one, is the first of texts.
-func (a *app) takeStep(ctx context.Context, room string, step api.TaskRequest, texts []string) (_ api.Task, err error) {
+func (a *app) takeStep(ctx context.Context, room string, step api.TaskRequest, texts []string, attach attachFlags) (api.Task, error) {
 	if assigns(step.Action) && step.To == "" {
 		return api.Task{}, api.Errorf(api.Usage, "say who is to have the task, with --to MEMBER; see `dshnode task %s --help`", step.Action)
 	}
-	if len(texts) > 0 {
-		if step.Text, err = a.input(ctx, texts[0]); err != nil {
-			return api.Task{}, err
-		}
+	if err := attach.needText("task "+string(step.Action), texts); err != nil && (step.Action == api.Offer || step.Action == api.Report) {
+		return api.Task{}, err
 	}
-	return a.node.Step(ctx, room, step)
+	t, err := sendDraft(ctx, a, draft{room, texts, attach}, func(text string, with api.Attach) (api.Task, error) {
+		step.Text, step.Attach = text, with
+		return a.node.Step(ctx, room, step)
+	})
+	if err == nil && t.Queued && attach.given() {
+		return a.followStep(ctx, room, t)
+	}
+	return t, err
 }
 
 func (a *app) confirmStep(action api.TaskAction, t api.Task, err error) error {
@@ -68,15 +74,16 @@ func (a *app) confirmStep(action api.TaskAction, t api.Task, err error) error {
 
 func (a *app) taskStep(action api.TaskAction, textArg, short, example string) command {
 	step := api.TaskRequest{Action: action}
+	var attach attachFlags
 	return command{
 		use:     string(action) + " ROOM TASK " + textArg,
 		short:   short,
 		example: "dshnode task " + string(action) + " release m_7dq2xkc5nmw3b6fa" + example,
 		prints:  api.Task{},
-		flags:   func(f *pflag.FlagSet) { stepFlags(f, &step) },
+		flags:   func(f *pflag.FlagSet) { stepFlags(f, &step, &attach) },
 		run: func(ctx context.Context, args []string) error {
 			step.Task = args[1]
-			t, err := a.takeStep(ctx, args[0], step, args[2:])
+			t, err := a.takeStep(ctx, args[0], step, args[2:], attach)
 			return a.confirmStep(step.Action, t, err)
 		},
 	}
@@ -84,26 +91,29 @@ func (a *app) taskStep(action api.TaskAction, textArg, short, example string) co
 
 func (a *app) taskOffer() command {
 	var (
-		step = api.TaskRequest{Action: api.Offer}
-		wait waitFlags
+		step   = api.TaskRequest{Action: api.Offer}
+		wait   waitFlags
+		attach attachFlags
 	)
 	return command{
-		use:   "offer ROOM TEXT|-",
+		use:   "offer ROOM [TEXT|-]",
 		short: "Offer a task to one member, and wake it.",
-		long: `With --wait, the task's steps go to stderr and its result to stdout. The exit code is then 0 if it
+		long: attachHelp + `
+
+With --wait, the task's steps go to stderr and its result to stdout. The exit code is then 0 if it
 ends as done, 1 if it ends otherwise or only a person can get it moving, and 3 on timeout.`,
 		example: `dshnode task offer release "fix the build" --to fixer
-make test 2>&1 | dshnode task offer ci - --to fixer --key run-42 --wait --timeout 30m`,
+dshnode task offer ci "fix the tests" --file test.log --to fixer --key run-42 --wait --timeout 30m`,
 		prints: api.Task{},
 		flags: func(f *pflag.FlagSet) {
-			stepFlags(f, &step)
+			stepFlags(f, &step, &attach)
 			wait.declare(f, "stay until the task has ended, and print its result")
 		},
 		run: func(ctx context.Context, args []string) error {
 			if err := wait.check(); err != nil {
 				return err
 			}
-			t, err := a.takeStep(ctx, args[0], step, args[1:])
+			t, err := a.takeStep(ctx, args[0], step, args[1:], attach)
 			if err != nil || !wait.on {
 				return a.confirmStep(api.Offer, t, err)
 			}
@@ -133,7 +143,13 @@ func (a *app) awaitTask(ctx context.Context, room string, t api.Task, timeout ti
 	}
 	tell(t)
 	t, err := a.node.WaitTask(ctx, room, t, tell)
-	a.result(t, func() { a.out.verbatim(t.Result + t.Answer) })
+	a.result(t, func() {
+		a.out.verbatim(t.Result + t.Answer)
+		if n := len(t.History); !t.State.Open() && n > 1 && len(t.History[n-1].Files) > 0 {
+			ending := t.History[n-1]
+			a.note("It ended with %s. Save: dshnode file get %s %s", fileNames(ending.Files), shellQuote(room), ending.Message)
+		}
+	})
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return a.stopWaiting(ctx, timeout, textf("The task stands. Follow it with: dshnode task show %s %s", shellQuote(room), t.ID))
@@ -161,6 +177,10 @@ func taskStatus(t api.Task) text {
 
 const summaryBytes = 60
 
+func taskSummary(t api.Task) string {
+	return usertext.Excerpt(cmp.Or(t.Text, fileNames(t.Files)), summaryBytes)
+}
+
 func (a *app) taskList() command {
 	return command{
 		use:     "list ROOM",
@@ -176,7 +196,7 @@ func (a *app) taskList() command {
 				} else if t.Stopping {
 					shown += yellow(" (stopping)")
 				}
-				rows = append(rows, row{t.ID, shown, t.Offerer.Alias, t.Assignee.Alias, t.Assignee.Node.Name, usertext.Excerpt(t.Text, summaryBytes)})
+				rows = append(rows, row{t.ID, shown, t.Offerer.Alias, t.Assignee.Alias, t.Assignee.Node.Name, taskSummary(t)})
 			}}
 			cause := ""
 			for page := (api.TaskPage{More: true}); page.More; cause = cmp.Or(cause, page.Cause) {
@@ -222,15 +242,22 @@ func (a *app) taskShow() command {
 func (a *app) printTask(t api.Task) {
 	a.out.wrapf("%s", taskStatus(t))
 	a.out.quote(t.Text)
+	if len(t.History) == 0 { // or else the offer shows them
+		a.printFiles(t.Files)
+	}
 	for _, step := range t.History {
 		line := textf("%s %s %s", dim(textf("#%d %s", step.Seq, localTime(step.At))), author(step.By), cyan(step.Action))
 		if assigns(step.Action) {
 			line += textf(" to %s", author(step.Assignee))
 		}
+		if len(step.Files) > 0 { // `file get` asks for it
+			line += dim("  " + step.Message)
+		}
 		a.out.wrapf("%s", line)
 		if step.Action == api.Accept || step.Action == api.Report || step.Action == api.Hand { // the others' are shown whole
 			a.out.quote(step.Text)
 		}
+		a.printFiles(step.Files)
 	}
 	a.out.quote(t.Result + t.Answer)
 	if t.Delivery != nil && (t.State.Open() || t.Stopping) {

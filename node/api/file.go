@@ -33,6 +33,22 @@ type Upload struct {
 	ID string `json:"upload"`
 }
 
+// Uploads names uploads that no message will claim.
+type Uploads struct {
+	Uploads []Upload `json:"uploads"`
+}
+
+// UploadPlan lists the files that are about to be uploaded for one message.
+type UploadPlan struct {
+	Files []PlannedFile `json:"files"`
+}
+
+// PlannedFile is a file that has yet to be read.
+type PlannedFile struct {
+	Name string `json:"name"`
+	Size int64  `json:"size"` // in bytes, or 0 if that is unknown
+}
+
 // Attach says which files go with a message. A person uploads them first. An agent names them, and the node reads them.
 type Attach struct {
 	Uploads []Upload `json:"uploads,omitempty"`

@@ -280,6 +280,7 @@ type Verified struct {
 // Cursor is the next Before. It covers a bounded stretch, so it may be empty and still have More.
 type Search struct {
 	Words  string `json:"words"`
+	Files  bool   `json:"files,omitzero"` // only messages that have files; Words may then be empty
 	Before uint64 `json:"before,omitempty"`
 	Limit  int    `json:"limit,omitempty"`
 }

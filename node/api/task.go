@@ -78,6 +78,8 @@ type Task struct {
 	Unreported bool   `json:"unreported,omitzero"`
 	Answer     string `json:"answer,omitempty"`
 	Files      []File `json:"files,omitempty"` // of its offer
+	// QueuedStep comes with Queued, in the answer to a step. It is the id of that step's message.
+	QueuedStep string `json:"queuedStep,omitempty"`
 	// Unsent are this node's later steps that are queued or were refused, without their texts.
 	Unsent []Message `json:"unsent,omitempty"`
 }

@@ -64,7 +64,8 @@ type request struct {
 	refs         []string
 	query        url.Values
 	body         any
-	ofProgram    bool // it connects a program to the node, and is no command of that program's agent
+	bytes        io.Reader // a body that is sent as it is
+	ofProgram    bool      // it connects a program to the node, and is no command of that program's agent
 }
 
 func get(path string, refs ...string) request {
@@ -125,7 +126,7 @@ func (c *Client) open(ctx context.Context, r request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	var content io.Reader
+	content := r.bytes
 	if r.body != nil {
 		raw, err := json.Marshal(r.body) // refuses invalid UTF-8 instead of replacing it
 		if err != nil {
@@ -143,6 +144,11 @@ func (c *Client) open(ctx context.Context, r request) (*http.Response, error) {
 	if c.on != "" && !r.ofProgram {
 		req.Header = req.Header.Clone()
 		req.Header.Set(api.OnHeader, url.PathEscape(c.on))
+	}
+	if r.bytes != nil {
+		req.Header = req.Header.Clone()
+		req.Header.Set("Content-Type", "application/octet-stream")
+		req.Header.Set("Expect", "100-continue") // so that a refusal comes before the bytes move
 	}
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {

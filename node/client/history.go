@@ -14,6 +14,9 @@ import (
 // still have More.
 func (c *Client) Search(ctx context.Context, room string, s api.Search) (api.Page, error) {
 	query := url.Values{"words": {s.Words}}
+	if s.Files {
+		query.Set("files", "true")
+	}
 	setNumber(query, "before", s.Before)
 	setNumber(query, "limit", s.Limit)
 	return call[api.Page](ctx, c, get("/v1/rooms/{room}/search", room).where(query))

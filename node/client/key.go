@@ -10,9 +10,10 @@ import (
 
 // submit sends a message whose text and key are in r's body. A missing key becomes a random one,
 // which the error names if the message's fate is unknown.
-func submit[T any](ctx context.Context, c *Client, r request, text string, key *string) (T, error) {
+func submit[T any](ctx context.Context, c *Client, r request, text string, with api.Attach, key *string) (T, error) {
+	attaches := len(with.Uploads)+len(with.Paths) > 0 || with.Changes
 	// Far past the limit the node hangs up before it has read the request, and its reason is lost.
-	if err := api.CheckText(text); err != nil {
+	if err := api.CheckText(text); err != nil && (text != "" || !attaches) {
 		var none T
 		return none, err
 	}

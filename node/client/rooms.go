@@ -46,7 +46,7 @@ func (c *Client) DeleteRoom(ctx context.Context, room string) error {
 // Post adds a message to a room, or queues it if the owner is away. Without a key it gets a random
 // one.
 func (c *Client) Post(ctx context.Context, room string, p api.Post) (api.Message, error) {
-	return submit[api.Message](ctx, c, post("/v1/rooms/{room}/messages", room).with(&p), p.Text, &p.Key)
+	return submit[api.Message](ctx, c, post("/v1/rooms/{room}/messages", room).with(&p), p.Text, p.Attach, &p.Key)
 }
 
 // Read returns a page of a room's messages.

@@ -27,7 +27,7 @@ func (c *Client) Sessions(ctx context.Context, peer string, archived bool) ([]ap
 
 // Send puts a message straight into a session's inbox. Without a key it gets a random one.
 func (c *Client) Send(ctx context.Context, s api.Send) (api.Sent, error) {
-	return submit[api.Sent](ctx, c, post("/v1/deliveries").with(&s), s.Text, &s.Key)
+	return submit[api.Sent](ctx, c, post("/v1/deliveries").with(&s), s.Text, s.Attach, &s.Key)
 }
 
 // Deliveries returns the node's most recent deliveries. A limit of 0 means the node's default.

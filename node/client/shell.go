@@ -35,6 +35,12 @@ func (c *Client) headerOf(ctx context.Context, r request) (http.Header, error) {
 	return header, nil
 }
 
+// IsAgent reports whether the client speaks as a session, and not as the person.
+func (c *Client) IsAgent(ctx context.Context) (bool, error) {
+	header, err := c.headerOf(ctx, request{})
+	return header.Get("Authorization") != "", err
+}
+
 // ThisShell describes where this process runs.
 func ThisShell() api.Shell {
 	self, _ := inspect(os.Getpid())

@@ -15,7 +15,7 @@ func (c *Client) Step(ctx context.Context, room string, t api.TaskRequest) (api.
 	if t.Text == "" { // the node knows which steps need one
 		return keyed[api.Task](ctx, c, r, &t.Key)
 	}
-	return submit[api.Task](ctx, c, r, t.Text, &t.Key)
+	return submit[api.Task](ctx, c, r, t.Text, t.Attach, &t.Key)
 }
 
 // Task returns one task. With f.Wait it first waits for the room to move past f.Since.

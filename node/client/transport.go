@@ -17,5 +17,7 @@ func newTransport(dial func(context.Context) (net.Conn, error)) *http.Transport 
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 256,         // so that many concurrent callers each find a connection
 		IdleConnTimeout:     time.Minute, // the node never closes those of a client that is left open
+
+		ExpectContinueTimeout: time.Minute,
 	}
 }

@@ -15,7 +15,8 @@ import (
 type (
 	searching struct {
 		ofRoom
-		Words string `query:"words" doc:"Each is a literal substring, in any letter case."`
+		Words string `query:"words" doc:"Each is a literal substring, in any letter case, of the text or of a file's name."`
+		Files bool   `query:"files" doc:"Only messages that have files, with or without words. If the owner is away, a link answers from its cache."`
 		before
 		limit
 	}
@@ -61,7 +62,7 @@ func historyOperations() []declaration {
 			ID: "search", Route: "GET /v1/rooms/{room}/search", Callers: Anyone, Does: "search a room", Doc: "Find the messages that have every word.",
 			Answers: ok("Newest first. Pass `cursor` as the next `before`. A page may be empty and still have `more`."),
 		}, func(c *call, in searching) (api.Page, error) {
-			return c.Rooms.Search(c.ctx, c.who, in.Room, api.Search{Words: in.Words, Before: in.Before, Limit: in.Limit})
+			return c.Rooms.Search(c.ctx, c.who, in.Room, api.Search{Words: in.Words, Files: in.Files, Before: in.Before, Limit: in.Limit})
 		}).inOwnRoom(),
 
 		declare(Spec{

@@ -518,6 +518,39 @@ components:
       - cursor
       - head
       type: object
+    File:
+      additionalProperties: false
+      description: File is a file of a message. Its name is only a name, and never a path.
+      properties:
+        name:
+          type: string
+        sha256:
+          description: In lower-case hex.
+          type: string
+        size:
+          description: In bytes.
+          format: int64
+          type: integer
+      required:
+      - name
+      - size
+      - sha256
+      type: object
+    FileProgress:
+      additionalProperties: false
+      description: FileProgress is how far a message's files have come on their way between two nodes.
+      properties:
+        done:
+          description: In bytes.
+          format: int64
+          type: integer
+        total:
+          format: int64
+          type: integer
+      required:
+      - done
+      - total
+      type: object
     Grant:
       description: Grant is a right that this node gives a peer.
       enum:
@@ -788,6 +821,10 @@ components:
           type: boolean
         detail:
           type: string
+        files:
+          items:
+            $ref: '#/components/schemas/File'
+          type: array
         from:
           type: string
         fromName:
@@ -899,12 +936,20 @@ components:
         detail:
           description: Why it is queued or was refused, its withdrawal waits, or its text is lost.
           type: string
+        files:
+          items:
+            $ref: '#/components/schemas/File'
+          type: array
         id:
           type: string
         mentions:
           items:
             type: string
           type: array
+        moving:
+          allOf:
+          - $ref: '#/components/schemas/FileProgress'
+          description: Moving says how far its files have come, while they are on their way to or from this node.
         now:
           description: Now says that it was to interrupt its recipients.
           type: boolean
@@ -1269,6 +1314,20 @@ components:
       - lastSeen
       - lastError
       type: object
+    PlannedFile:
+      additionalProperties: false
+      description: PlannedFile is a file that has yet to be read.
+      properties:
+        name:
+          type: string
+        size:
+          description: In bytes, or 0 if that is unknown.
+          format: int64
+          type: integer
+      required:
+      - name
+      - size
+      type: object
     Post:
       additionalProperties: false
       description: Post asks to add a message to a room.
@@ -1276,6 +1335,9 @@ components:
         as:
           description: A session of this node, which the person speaks for.
           type: string
+        changes:
+          description: The changes in its workspace, as changes.patch.
+          type: boolean
         key:
           description: Makes it safe to send again.
           type: string
@@ -1287,12 +1349,21 @@ components:
         now:
           description: Interrupt each recipient's running turn, and go first.
           type: boolean
+        paths:
+          description: In the agent's workspace, or of files that it was sent.
+          items:
+            type: string
+          type: array
         replyTo:
           description: A message's id.
           type: string
         text:
-          description: 1 byte to 256 KiB of UTF-8.
+          description: Up to 256 KiB of UTF-8; empty only with a file.
           type: string
+        uploads:
+          items:
+            $ref: '#/components/schemas/Upload'
+          type: array
       required:
       - text
       type: object
@@ -1615,6 +1686,9 @@ components:
         as:
           description: A session of this node, which the person speaks for.
           type: string
+        changes:
+          description: The changes in its workspace, as changes.patch.
+          type: boolean
         key:
           description: Up to 256 bytes; sending again with the same key is safe.
           type: string
@@ -1623,13 +1697,22 @@ components:
         now:
           description: Interrupt the running turn, and go first.
           type: boolean
+        paths:
+          description: In the agent's workspace, or of files that it was sent.
+          items:
+            type: string
+          type: array
         peer:
           type: string
         text:
-          description: 1 byte to 256 KiB of UTF-8.
+          description: Up to 256 KiB of UTF-8; empty only with a file.
           type: string
         to:
           type: string
+        uploads:
+          items:
+            $ref: '#/components/schemas/Upload'
+          type: array
       required:
       - to
       - text
@@ -1994,6 +2077,11 @@ components:
         detail:
           description: Detail says what an open task waits for. Stuck says that only a person can get it moving.
           type: string
+        files:
+          description: Of its offer.
+          items:
+            $ref: '#/components/schemas/File'
+          type: array
         history:
           description: The offer, and the newest 200 steps after it.
           items:
@@ -2006,6 +2094,9 @@ components:
         queued:
           description: The step just taken is still in this node's outbox.
           type: boolean
+        queuedStep:
+          description: QueuedStep comes with Queued, in the answer to a step. It is the id of that step's message.
+          type: string
         result:
           description: The text of its ending.
           type: string
@@ -2069,6 +2160,10 @@ components:
           type: string
         by:
           $ref: '#/components/schemas/Member'
+        files:
+          items:
+            $ref: '#/components/schemas/File'
+          type: array
         message:
           type: string
         seq:
@@ -2136,9 +2231,17 @@ components:
         as:
           description: A session of this node, which the person speaks for.
           type: string
+        changes:
+          description: The changes in its workspace, as changes.patch.
+          type: boolean
         key:
           description: Makes it safe to send again.
           type: string
+        paths:
+          description: In the agent's workspace, or of files that it was sent.
+          items:
+            type: string
+          type: array
         task:
           description: Empty for an offer.
           type: string
@@ -2148,6 +2251,10 @@ components:
         to:
           description: For an offer or a hand.
           type: string
+        uploads:
+          items:
+            $ref: '#/components/schemas/Upload'
+          type: array
       required:
       - action
       type: object
@@ -2350,6 +2457,49 @@ components:
         reminder:
           description: Reminder is for the model, and is not given again. It holds none of a peer's words, so it may be a prompt.
           type: string
+      type: object
+    Upload:
+      additionalProperties: false
+      description: Upload is a file that this node has taken, and that a message has yet to claim.
+      properties:
+        name:
+          type: string
+        sha256:
+          description: In lower-case hex.
+          type: string
+        size:
+          description: In bytes.
+          format: int64
+          type: integer
+        upload:
+          type: string
+      required:
+      - name
+      - size
+      - sha256
+      - upload
+      type: object
+    UploadPlan:
+      additionalProperties: false
+      description: UploadPlan lists the files that are about to be uploaded for one message.
+      properties:
+        files:
+          items:
+            $ref: '#/components/schemas/PlannedFile'
+          type: array
+      required:
+      - files
+      type: object
+    Uploads:
+      additionalProperties: false
+      description: Uploads names uploads that no message will claim.
+      properties:
+        uploads:
+          items:
+            $ref: '#/components/schemas/Upload'
+          type: array
+      required:
+      - uploads
       type: object
     Verdict:
       description: Verdict is how one of the doctor's checks came out.
@@ -3889,6 +4039,44 @@ paths:
       tags:
       - Messages and tasks
       x-callers: anyone
+  /v1/rooms/{room}/messages/{message}/files/{name}:
+    get:
+      description: A link first fetches it from the owner, and the message has `moving` meanwhile.
+      operationId: getFile
+      parameters:
+      - description: A room's id or name.
+        in: path
+        name: room
+        required: true
+        schema:
+          type: string
+      - description: A message's id.
+        in: path
+        name: message
+        required: true
+        schema:
+          type: string
+      - description: The name of one of its files.
+        in: path
+        name: name
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/octet-stream: {}
+          description: The bytes, with their digest in `Repr-Digest`. If they turn out not to match it, the connection breaks before their end.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Get one of a message's files
+      tags:
+      - Files
+      x-callers: anyone
   /v1/rooms/{room}/messages/{message}/outcome:
     get:
       operationId: outcome
@@ -4116,11 +4304,16 @@ paths:
         required: true
         schema:
           type: string
-      - description: Each is a literal substring, in any letter case.
+      - description: Each is a literal substring, in any letter case, of the text or of a file's name.
         in: query
         name: words
         schema:
           type: string
+      - description: Only messages that have files, with or without words. If the owner is away, a link answers from its cache.
+        in: query
+        name: files
+        schema:
+          type: boolean
       - description: The newest of what comes before this seq or cursor.
         in: query
         name: before
@@ -5207,6 +5400,87 @@ paths:
       summary: Say that a program's turn has ended
       tags:
       - Attached sessions
+      x-callers: person
+  /v1/uploads:
+    post:
+      description: One that is too large for a limit or the disk is refused before the body is read.
+      operationId: upload
+      parameters:
+      - description: The file's name, which is no path.
+        in: query
+        name: name
+        schema:
+          type: string
+      - description: In bytes. A body of any other length is refused. It is the Content-Length by default, and may be unknown.
+        in: query
+        name: size
+        schema:
+          format: int64
+          minimum: 0
+          type: integer
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Upload'
+          description: The upload. Put it in the `uploads` of one post, step or direct send within six hours.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Give this node a file, for a message to name
+      tags:
+      - Files
+      x-callers: person
+  /v1/uploads/discard:
+    post:
+      operationId: discardUploads
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Uploads'
+        required: true
+      responses:
+        '204':
+          description: They are gone. A message that has claimed one keeps its copy.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Delete uploads that will not be sent
+      tags:
+      - Files
+      x-callers: person
+  /v1/uploads/plan:
+    post:
+      operationId: planUploads
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/UploadPlan'
+        required: true
+      responses:
+        '204':
+          description: They are within this node's limits, and fit on its disk.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Ask whether one message may have these files
+      tags:
+      - Files
       x-callers: person
   /v1/web:
     post:

@@ -18,7 +18,8 @@ func Operations() (all []Operation) {
 		{"The node", nodeOperations()}, {"Peers", peerOperations()}, {"The inbox", inboxOperations()}, {"Approvals", approvalOperations()},
 		{"Sessions", sessionOperations()},
 		{"Steering", steeringOperations()}, {"Attached sessions", attachedOperations()}, {"Rooms", roomOperations()},
-		{"Messages and tasks", messageOperations()}, {"Replies to direct sends", replyOperations()}, {"History", historyOperations()},
+		{"Messages and tasks", messageOperations()}, {"Files", fileOperations()},
+		{"Replies to direct sends", replyOperations()}, {"History", historyOperations()},
 	} {
 		for _, declared := range s.operations {
 			op := declared.operation()
@@ -38,6 +39,8 @@ type Spec struct {
 	Doc     string
 	Answers []Outcome // the ways in which it succeeds; the first, unless its handler says otherwise
 	Media   []string  // of an answer that is not JSON
+	// TakesBytes says that its body is a stream of any length, which it reads by itself.
+	TakesBytes bool
 }
 
 // Outcome is a status of an operation, and what that means.
@@ -82,6 +85,8 @@ type call struct {
 	body    []byte
 	waits   bool // it has asked to wait for news
 	status  int  // of a successful answer
+
+	connection *http.ResponseController
 }
 
 type handler func(*call) (answer, error)

@@ -29,6 +29,7 @@ import (
 	"dshnode/node/attention"
 	"dshnode/node/client"
 	"dshnode/node/doctor"
+	"dshnode/node/files"
 	"dshnode/node/guard"
 	"dshnode/node/home"
 	"dshnode/node/metrics"
@@ -47,6 +48,7 @@ const lastAnswers = time.Second
 type Parts struct {
 	Home      *home.Home
 	Store     *store.Store
+	Files     *files.Store
 	Weave     *weave.Weave
 	Rooms     *room.Rooms
 	Bridge    *bridge.Bridge
@@ -165,15 +167,17 @@ func padLoneSlashes(r *http.Request, escaped string) *http.Request {
 }
 
 func (s *Server) serve(op Operation, w http.ResponseWriter, r *http.Request) (err error) {
-	c := &call{Parts: &s.parts, server: s, request: r, ctx: r.Context(), status: op.Answers[0].Status}
+	c := &call{Parts: &s.parts, server: s, request: r, ctx: r.Context(), status: op.Answers[0].Status, connection: http.NewResponseController(w)}
 	if c.who, err = c.authenticate(); err != nil {
 		return err
 	}
 	if err := c.authorize(op); err != nil {
 		return err
 	}
-	if c.body, err = readBody(w, r); err != nil {
-		return err
+	if !op.TakesBytes {
+		if c.body, err = readBody(w, r); err != nil {
+			return err
+		}
 	}
 	handle, err := c.chooseNode(op)
 	if err != nil {

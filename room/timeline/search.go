@@ -20,13 +20,13 @@ func SearchWords(s api.Search) ([]string, error) {
 		return nil, api.Errorf(api.Limit, "the words to search for are longer than the limit of %d bytes", api.MaxDetail)
 	}
 	words := strings.Fields(usertext.Fold(s.Words))
-	if len(words) == 0 || !utf8.ValidString(s.Words) || s.Limit < 0 {
+	if len(words) == 0 && !s.Files || !utf8.ValidString(s.Words) || s.Limit < 0 {
 		return nil, api.Errorf(api.Invalid, "give at least one word to search for, in UTF-8, and a positive limit")
 	}
 	return words, nil
 }
 
-// Search returns a page of the messages whose text has every word, newest first.
+// Search returns a page of the messages that have every word in their text or their files' names, newest first.
 func (r Reader) Search(s api.Search) (api.Page, error) {
 	var page api.Page
 	words, err := SearchWords(s)
@@ -39,8 +39,14 @@ func (r Reader) Search(s api.Search) (api.Page, error) {
 			break
 		}
 		page.Cursor = m.Seq
-		searched += 300 + len(m.Text)
+		searched += 300 + m.Size()
+		if s.Files && len(m.Files) == 0 {
+			continue
+		}
 		text := usertext.Fold(m.Text)
+		for _, f := range m.Files {
+			text += "\n" + usertext.Fold(f.Name)
+		}
 		if !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }) {
 			shown := r.Show(m)
 			page.Messages, found = append(page.Messages, shown), found+WireSize(shown)

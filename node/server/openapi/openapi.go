@@ -61,6 +61,10 @@ func (s shapes) operation(op server.Operation) *openapi3.Operation {
 	if op.RunsOnPeer() {
 		described.Extensions["x-on-peer"] = true
 	}
+	if op.TakesBytes {
+		content := openapi3.NewContentWithSchema(nil, []string{server.Bytes})
+		described.RequestBody = &openapi3.RequestBodyRef{Value: openapi3.NewRequestBody().WithContent(content)}
+	}
 	for _, p := range server.Parameters(op.Input) {
 		if p.In == "body" {
 			described.RequestBody = &openapi3.RequestBodyRef{Value: openapi3.NewRequestBody().WithRequired(true).WithJSONSchemaRef(s.of(p.Type))}

@@ -47,7 +47,9 @@ func writeOperation(w io.Writer, op server.Operation, described *openapi3.Operat
 			fmt.Fprintf(w, "- `?%s=` (%s): %s\n", p.Value.Name, typeName(p.Value.Schema), p.Value.Description)
 		}
 	}
-	if described.RequestBody != nil {
+	if op.TakesBytes {
+		fmt.Fprint(w, "- Body: the bytes as they are\n")
+	} else if described.RequestBody != nil {
 		fmt.Fprintf(w, "- Body: %s\n", typeName(described.RequestBody.Value.GetMediaType("application/json").Schema))
 	}
 	for _, status := range slices.Sorted(maps.Keys(described.Responses.Map())) {

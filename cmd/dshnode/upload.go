@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"dshnode/node/api"
+	"dshnode/node/usertext"
+)
+
+// source is a file that a person is about to upload.
+type source struct {
+	path string // "-" for stdin
+	name string
+	size int64 // or unknownSize
+}
+
+// uploadAll checks every file before it uploads the first. With an error it returns the uploads so far.
+func (a *app) uploadAll(ctx context.Context, f attachFlags) (uploads []api.Upload, _ error) {
+	var (
+		sources []source
+		named   []api.File
+		plan    []api.PlannedFile
+	)
+	for _, path := range f.paths {
+		s, err := examine(path)
+		if err != nil {
+			return nil, err
+		}
+		s.name = api.FreeFileName(s.name, named)
+		sources, named = append(sources, s), append(named, api.File{Name: s.name})
+		plan = append(plan, api.PlannedFile{Name: s.name, Size: max(s.size, 0)})
+	}
+	if err := a.node.PlanUploads(ctx, plan); err != nil {
+		return nil, err
+	}
+	for _, s := range sources {
+		u, err := a.upload(ctx, s)
+		if err != nil {
+			return uploads, err
+		}
+		uploads = append(uploads, u)
+	}
+	return uploads, nil
+}
+
+// examine refuses what can't be attached. It opens no pipe, since that would wait for its writer.
+func examine(path string) (source, error) {
+	if path == "-" {
+		return source{path, "stdin", unknownSize}, nil
+	}
+	s := source{path, filepath.Base(path), unknownSize}
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return s, errUnreadable(path, err)
+	case info.IsDir():
+		return s, api.Errorf(api.Invalid, "%q is a folder; name its files, or make an archive of it with tar or zip", path)
+	case info.Mode()&fs.ModeNamedPipe != 0:
+		return s, nil
+	case !info.Mode().IsRegular():
+		return s, api.Errorf(api.Invalid, "%q is neither a file nor a pipe, so it can't be attached", path)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return s, errUnreadable(path, err)
+	}
+	defer f.Close()
+	if n, _ := f.ReadAt(make([]byte, 1), 0); n == 0 || info.Size() > 0 { // the kernel's files say that they are empty
+		s.size = info.Size()
+	}
+	return s, nil
+}
+
+func errUnreadable(path string, err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	return api.Errorf(api.Invalid, "%q can't be attached: %v; nothing was sent", path, err)
+}
+
+func (a *app) upload(ctx context.Context, s source) (_ api.Upload, err error) {
+	f := os.Stdin
+	if s.path != "-" {
+		if f, err = os.Open(s.path); err != nil {
+			return api.Upload{}, errUnreadable(s.path, err)
+		}
+		defer f.Close()
+	}
+	before, err := f.Stat()
+	if err != nil {
+		return api.Upload{}, errUnreadable(s.path, err)
+	}
+	var content io.Reader = steadyFile{f, before, s}
+	if !before.Mode().IsRegular() { // a read of a pipe can't always be cancelled, only left behind
+		r, w := io.Pipe()
+		defer r.Close()
+		defer context.AfterFunc(ctx, func() { r.CloseWithError(ctx.Err()) })()
+		go func() { _, err := io.Copy(w, steadyFile{f, before, s}); w.CloseWithError(err) }()
+		content = r
+	}
+	counted, done := a.byteProgress(ctx, "Reading "+barName(s.name), content, s.size)
+	defer done()
+	return a.node.Upload(ctx, s.name, s.size, counted)
+}
+
+// barName is a file's name where a bar leaves little space.
+func barName(name string) string { return usertext.InertExcerpt(name, 20) }
+
+// steadyFile fails in place of its end if the file has been written to meanwhile.
+type steadyFile struct {
+	f      *os.File
+	before fs.FileInfo
+	source
+}
+
+func (s steadyFile) Read(p []byte) (int, error) {
+	n, err := s.f.Read(p)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return n, errUnreadable(s.path, err)
+	case err == nil || !s.before.Mode().IsRegular():
+		return n, err
+	}
+	if now, err := s.f.Stat(); err != nil || now.Size() != s.before.Size() || !now.ModTime().Equal(s.before.ModTime()) {
+		return n, api.Errorf(api.Invalid, "%q changed while it was read, so nothing was sent; send it again when it is at rest", s.name)
+	}
+	return n, io.EOF
+}

@@ -1,0 +1,136 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/hex"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+	"time"
+
+	"dshnode/node/api"
+)
+
+const (
+	// Bytes is the media type of a file.
+	Bytes = "application/octet-stream"
+
+	fileBuffer = 256 << 10
+)
+
+type (
+	uploading struct {
+		Name string  `query:"name" doc:"The file's name, which is no path."`
+		Size *uint64 `query:"size" doc:"In bytes. A body of any other length is refused. It is the Content-Length by default, and may be unknown."`
+	}
+	ofFile struct {
+		ofMessage
+		Name string `path:"name" doc:"The name of one of its files."`
+	}
+)
+
+func fileOperations() []declaration {
+	return []declaration{
+		declare(Spec{
+			ID: "planUploads", Route: "POST /v1/uploads/plan", Does: "upload a file",
+			Doc: "Ask whether one message may have these files.", Answers: noContent("They are within this node's limits, and fit on its disk."),
+		}, planUploads),
+
+		declare(Spec{
+			ID: "upload", Route: "POST /v1/uploads", Does: "upload a file", TakesBytes: true,
+			Doc:     "Give this node a file, for a message to name. One that is too large for a limit or the disk is refused before the body is read.",
+			Answers: created("The upload. Put it in the `uploads` of one post, step or direct send within six hours."),
+		}, upload),
+
+		declare(Spec{
+			ID: "discardUploads", Route: "POST /v1/uploads/discard", Does: "discard an upload",
+			Doc: "Delete uploads that will not be sent.", Answers: noContent("They are gone. A message that has claimed one keeps its copy."),
+		}, func(c *call, in body[api.Uploads]) (none, error) {
+			c.Files.Discard(in.Body.Uploads)
+			return none{}, nil
+		}),
+
+		declare(Spec{
+			ID: "getFile", Route: "GET /v1/rooms/{room}/messages/{message}/files/{name}", Callers: Anyone, Does: "read a file",
+			Doc: "Get one of a message's files. A link first fetches it from the owner, and the message has `moving` meanwhile.", Media: []string{Bytes},
+			Answers: ok("The bytes, with their digest in `Repr-Digest`. If they turn out not to match it, the connection breaks before their end."),
+		}, func(c *call, in ofFile) (fileAnswer, error) {
+			f, content, err := c.Rooms.OpenFile(c.ctx, c.who, in.Room, in.Message, in.Name)
+			return fileAnswer{f, content}, err
+		}).inOwnRoom(),
+	}
+}
+
+func planUploads(c *call, in body[api.UploadPlan]) (none, error) {
+	var planned []api.File
+	for _, f := range in.Body.Files {
+		if err := api.CheckFileName(f.Name); err != nil {
+			return none{}, err
+		}
+		planned = append(planned, api.File{Name: f.Name, Size: max(f.Size, 0)})
+	}
+	if err := c.Files.Limits().Check(planned); err != nil {
+		return none{}, err
+	}
+	done, err := c.Files.Promise(api.TotalSize(planned))
+	if err == nil {
+		done()
+	}
+	return none{}, err
+}
+
+func upload(c *call, in uploading) (api.Upload, error) {
+	size := c.request.ContentLength
+	if in.Size != nil {
+		size = int64(*in.Size)
+	}
+	// A caller that has stopped sending must not hold up the node's stop.
+	defer context.AfterFunc(c.ctx, func() { _ = c.connection.SetReadDeadline(time.Now()) })()
+	u, err := c.Files.Upload(in.Name, size, uploadBody{c.request.Body})
+	if err != nil {
+		return u, cmp.Or(c.ctx.Err(), err)
+	}
+	return u, nil
+}
+
+// uploadBody tells the caller's failure from the disk's.
+type uploadBody struct{ io.Reader }
+
+func (b uploadBody) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if err != nil && err != io.EOF {
+		err = api.Errorf(api.Invalid, "the request's body did not arrive whole: %v", err)
+	}
+	return n, err
+}
+
+// fileAnswer is a download of a message's file, which nothing may take for a page or a script.
+type fileAnswer struct {
+	api.File
+	content io.ReadCloser
+}
+
+func (a fileAnswer) send(w http.ResponseWriter, status int) error {
+	defer a.content.Close()
+	digest, _ := hex.DecodeString(a.SHA256) // a message's has been checked
+	headers := map[string]string{
+		"Content-Length":         strconv.FormatInt(a.Size, 10),
+		"Content-Disposition":    mime.FormatMediaType("attachment", map[string]string{"filename": a.Name}),
+		"Repr-Digest":            "sha-256=:" + base64.StdEncoding.EncodeToString(digest) + ":",
+		"X-Content-Type-Options": "nosniff",
+	}
+	for name, value := range headers {
+		w.Header().Set(name, value)
+	}
+	err := download{Bytes, func(body io.Writer) error {
+		_, err := io.CopyBuffer(body, a.content, make([]byte, fileBuffer))
+		return err
+	}}.send(w, status)
+	if err != nil {
+		clear(w.Header())
+	}
+	return err
+}
