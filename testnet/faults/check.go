@@ -21,6 +21,8 @@ const (
 	NeverEnded Violation = "deliveries that never ended"
 	NeverTold  Violation = "askers who were never told an outcome"
 	ToldTwice  Violation = "notices that came twice"
+	FileHarmed Violation = "files lost, cut or changed"
+	StrayFile  Violation = "partial files left"
 )
 
 // Verdict describes each violation that was found. It is empty if the promise was kept.
@@ -66,6 +68,7 @@ func Check(h History) Verdict {
 	c.turns()
 	c.deliveries()
 	c.outcomes()
+	c.files()
 	c.sightings()
 	c.followers()
 	return c.Verdict

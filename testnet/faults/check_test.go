@@ -75,6 +75,13 @@ func noticed(h history) {
 	add(h, notice("c", 7))
 }
 
+// attached gives the first post a file, which its owner and its agent have read.
+func attached(h history) {
+	h.Posts[0].Files = []api.File{{Name: "f", SHA256: "sum"}}
+	h.Timelines["r"][0].Files, h.Owners = slices.Clone(h.Posts[0].Files), map[string]string{"r": "n"}
+	h.Copies = map[string][]faults.Copy{"a": {{Reader: "n", Name: "f", SHA256: "sum"}, {Reader: "s", Name: "f", SHA256: "sum"}}}
+}
+
 func notice(of string, seq uint64) api.Message {
 	m := reply(of, seq)
 	m.ID, m.Automatic, m.Deliveries = fmt.Sprint("notice", seq), api.AutoNotice, []api.Delivery{{To: "lead", State: api.Done}}
@@ -107,6 +114,12 @@ func TestTheCheckerFindsEachViolation(t *testing.T) {
 			"in the room":  func(h history) { noticed(h); add(h, notice("c", 8)) },
 			"to the model": func(h history) { noticed(h); h.Heard = append(h.Heard, h.Heard[0]) },
 		},
+		faults.FileHarmed: {
+			"not in the message":        func(h history) { attached(h); h.Timelines["r"][0].Files = nil },
+			"changed on the owner":      func(h history) { attached(h); h.Copies["a"][0].SHA256 = "other" },
+			"never on the agent's disk": func(h history) { attached(h); h.Copies["a"] = h.Copies["a"][:1] },
+		},
+		faults.StrayFile: {"a part": func(h history) { attached(h); h.Partial = []string{"f.part"} }},
 		faults.RanTwice: {
 			"a finished turn":     func(h history) { setTurns(h, "a", "b", "c", "a") },
 			"an interrupted turn": func(h history) { setTurns(h, "a", "b", "c", "c") },

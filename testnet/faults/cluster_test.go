@@ -43,7 +43,9 @@ type member struct {
 type cluster []*member
 
 // agent leaves evidence of each turn that doesn't depend on the node, and lasts long enough to be hit.
-const agent = `echo "$DSHNODE_MESSAGE_ID" >>turns; sleep 0.02; text=$(cat); case $text in *` + failWord + `*) exit 1; esac; printf %s "$text"`
+const agent = `echo "$DSHNODE_MESSAGE_ID" >>turns; sleep 0.02; ` +
+	`[ -z "$DSHNODE_FILES" ] || sha256sum "$DSHNODE_FILES"/* | sed "s/^/$DSHNODE_MESSAGE_ID /" >>files; ` +
+	`text=$(cat); case $text in *` + failWord + `*) exit 1; esac; printf %s "$text"`
 
 // failWord in a post makes the agent fail.
 const failWord = "break"

@@ -50,7 +50,7 @@ func TestFaults(t *testing.T) {
 	}
 	// A short run may happen to miss every turn.
 	missedTurns := *kills >= 100 && tally.Deliveries[api.Interrupted] == 0
-	if missedTurns || min(tally.BusyKills, tally.Packets, tally.Queued, tally.Retried, tally.Turns, tally.Heard, tally.Listed) == 0 {
+	if missedTurns || min(tally.BusyKills, tally.Packets, tally.Queued, tally.Retried, tally.Turns, tally.Heard, tally.Listed, tally.Files) == 0 {
 		t.Error("the faults missed the work, so the run shows nothing")
 	}
 }

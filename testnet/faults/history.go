@@ -21,7 +21,13 @@ type History struct {
 	Sessions  map[string]Session         // by id
 	Heard     []Heard                    // the notices that leads' models were sent
 	Inboxes   map[string][]api.InboxItem // by node: the failures that its person was shown
+	Owners    map[string]string          // by room: its owner's name
+	Copies    map[string][]Copy          // by message
+	Partial   []string                   // the partial files that were left on any node
 }
+
+// Copy is the digest of what a node's name, or a session's id, found when it read a file.
+type Copy struct{ Reader, Name, SHA256 string }
 
 // Heard is a notice that the post with this key has stalled on the agent with this alias.
 type Heard struct{ Key, Agent string }
@@ -59,6 +65,7 @@ type Post struct {
 	Room     string
 	Text     string   // unique
 	Mentions []string // session ids
+	Files    []api.File
 	Sent     time.Time
 	Retries  int
 	ID       string

@@ -20,7 +20,8 @@ import (
 const (
 	sendersPerRoom = 2 // on each node
 	mentionOneIn   = 10
-	failOneIn      = 3 // of the posts with mentions that may
+	failOneIn      = 3   // of the posts with mentions that may
+	filesOneIn     = 100 // and several times as often with mentions
 	impatientOneIn = 20
 	largeOneIn     = 500
 	usualSize      = 256
@@ -35,7 +36,7 @@ const (
 type load struct {
 	t       *testing.T
 	cluster cluster
-	// One post with mentions in leadOneIn is a lead's. With 0, none is, and no agent fails.
+	// One post with mentions in leadOneIn is a lead's. With 0, none is, no agent fails, and no post has files.
 	leadOneIn int
 	due       chan struct{} // each is one post, for whichever sender is free
 	senders   sync.WaitGroup
@@ -106,7 +107,11 @@ func (l *load) send(name string, m *member, room string, r *rand.Rand) {
 			}
 			l.vary(&p, m, r)
 		}
-		if err := l.post(m, &p, key, patience); l.t.Context().Err() != nil {
+		var attached api.Attach
+		if l.leadOneIn > 0 && r.IntN(filesOneIn) < 1+5*len(p.Mentions) {
+			attached = l.attach(m, &p, r)
+		}
+		if err := l.post(m, &p, attached, patience); l.t.Context().Err() != nil {
 			return
 		} else if err != nil {
 			l.t.Errorf("post %q: %s: %v", key, api.CodeOf(err), err)
@@ -133,11 +138,11 @@ func (l *load) vary(p *faults.Post, m *member, r *rand.Rand) {
 }
 
 // post sends p with one key until it is acknowledged. It gives the first attempt up after patience.
-func (l *load) post(m *member, p *faults.Post, key string, patience time.Duration) error {
+func (l *load) post(m *member, p *faults.Post, attached api.Attach, patience time.Duration) error {
 	for ; ; p.Retries++ {
 		ctx, cancel := context.WithTimeout(l.t.Context(), patience)
 		m.posting.Add(1)
-		answer, err := m.Client.Post(ctx, p.Room, api.Post{Text: p.Text, Key: key, Mentions: p.Mentions, As: p.Lead})
+		answer, err := m.Client.Post(ctx, p.Room, api.Post{Text: p.Text, Key: p.Key, Mentions: p.Mentions, As: p.Lead, Attach: attached})
 		m.posting.Add(-1)
 		cancel()
 		if !client.Passing(err) || l.t.Context().Err() != nil {
@@ -223,6 +228,7 @@ func (l *load) finish() faults.History {
 	l.quiet()
 	l.readers.Wait()
 	h.Posts, h.Sightings, h.Followers = l.posts, slices.Collect(maps.Keys(l.sightings)), l.followers
+	l.gatherFiles(&h)
 	clients := map[string]*client.Client{}
 	for _, m := range l.cluster {
 		clients[m.Name] = m.Client

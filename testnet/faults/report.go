@@ -14,7 +14,7 @@ const examples = 5
 // String counts each kind of violation.
 func (v Verdict) String() string {
 	var b strings.Builder
-	for _, kind := range []Violation{Lost, Doubled, RanTwice, OutOfOrder, FalseState, NeverEnded, NeverTold, ToldTwice} {
+	for _, kind := range []Violation{Lost, Doubled, RanTwice, OutOfOrder, FalseState, NeverEnded, NeverTold, ToldTwice, FileHarmed, StrayFile} {
 		fmt.Fprintf(&b, "%7d %s\n", len(v[kind]), kind)
 		for _, example := range v[kind][:min(len(v[kind]), examples)] {
 			fmt.Fprintf(&b, "\t%s\n", example)
@@ -32,7 +32,7 @@ type Tally struct {
 	BusyKills, Packets            int // kills of a node that had posts in hand; packets lost
 	Posts, Queued, Retried        int
 	Messages, Sightings, Followed int
-	Turns, Heard, Listed          int
+	Turns, Heard, Listed, Files   int
 }
 
 // Tally counts what happened.
@@ -50,6 +50,7 @@ func (h History) Tally() Tally {
 		}
 	}
 	for _, p := range h.Posts {
+		t.Files += len(p.Files)
 		t.Retried += min(p.Retries, 1)
 		if p.State == api.Queued {
 			t.Queued++
@@ -83,6 +84,7 @@ func (t Tally) String() string {
 	line(t.Faults[Freeze], "freezes, of up to %.1f s", t.Longest[Freeze].Seconds())
 	line(t.Faults[Partition], "partitions, of up to %.1f s, which lost %d packets", t.Longest[Partition].Seconds(), t.Packets)
 	line(t.Posts, "posts acknowledged, %d as queued and %d after being sent again", t.Queued, t.Retried)
+	line(t.Files, "files with them")
 	line(t.Messages, "messages with the replies; followers were given %d", t.Followed)
 	line(t.Turns, "turns begun; %d deliveries done, %d interrupted", t.Deliveries[api.Done], t.Deliveries[api.Interrupted])
 	line(t.Heard, "notices read by leads; %d failures shown to people", t.Listed)
