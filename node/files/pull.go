@@ -89,6 +89,9 @@ func (s *Store) pullFile(ctx context.Context, p Pull, f api.File, moved func(int
 		return cmp.Or(os.Remove(path+partSuffix), error(api.Errorf(api.Invalid, "what came for the file %q does not match its size and digest", f.Name)))
 	}
 	if err != nil {
+		if part, _ := os.Stat(path + partSuffix); api.Final(err) || part != nil && part.Size() == 0 {
+			_ = os.Remove(path + partSuffix) // there is nothing to go on from
+		}
 		return err
 	}
 	return os.Rename(path+partSuffix, path)
