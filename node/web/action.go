@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxForm       = 4 * api.MaxText // the longest text, percent-encoded, and its mentions
+	maxForm       = 5 * api.MaxText // the longest text, percent-encoded, with its mentions and its list of files
 	preferenceAge = 365 * 24 * 60 * 60
 )
 
@@ -25,10 +25,19 @@ type outcome struct {
 	Unsure bool   `json:"unsure,omitzero"` // despite the error, it may have been done
 	Notice string `json:"notice,omitempty"`
 	// While is a CSS selector. The notice is true for as long as that finds something in the view.
-	While  string            `json:"while,omitempty"`
-	Go     string            `json:"go,omitempty"`   // the view to open
-	Fill   map[string]string `json:"fill,omitempty"` // texts that no view has, by the id of their place
-	cookie *http.Cookie
+	While   string            `json:"while,omitempty"`
+	Go      string            `json:"go,omitempty"`   // the view to open
+	Fill    map[string]string `json:"fill,omitempty"` // texts that no view has, by the id of their place
+	Uploads []api.Upload      `json:"uploads,omitempty"`
+	cookie  *http.Cookie
+}
+
+func (out outcome) write(w http.ResponseWriter) {
+	if out.cookie != nil {
+		http.SetCookie(w, out.cookie)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.MarshalWrite(w, out) // it fails only if the browser has gone
 }
 
 // form is a submitted form, and who reads the answer.
@@ -45,6 +54,7 @@ func (s *site) actions() map[string]action {
 		"post": s.post, "read": s.markRead, "invite": s.invite, "remove-member": s.removeMember,
 		"transfer": s.transfer, "abort-transfer": s.abortTransfer,
 		"step": s.step, "withdraw": s.withdraw, "try-export": s.tryExport,
+		"try-upload": s.tryUpload, "discard-uploads": s.discardUploads, "reattach": s.reattach, "try-file": s.tryFile,
 		"retry-delivery": s.retryDelivery, "cancel-delivery": s.cancelDelivery, "decide": s.decide, "revoke": s.revoke,
 		"create-session": s.createSession, "send": s.send, "preset": s.setPreset, "rename-session": s.renameSession,
 		"cancel-session": s.cancelSession, "archive": s.archive, "reset-session": s.resetSession, "retry-all": s.retryAll,
@@ -68,11 +78,7 @@ func (s *site) act(do action) http.HandlerFunc {
 		} else if out, err = do(r.Context(), form{r.PostForm, f}); err != nil {
 			out = outcome{Error: f.said(err), Unsure: api.CodeOf(err) == api.Unanswered || api.CodeOf(err) == api.Stopping}
 		}
-		if out.cookie != nil {
-			http.SetCookie(w, out.cookie)
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.MarshalWrite(w, out) // it fails only if the browser has gone
+		out.write(w)
 	}
 }
 

@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-
-	"dshnode/node/api"
 )
 
 func (s *site) openExport(ctx context.Context, query url.Values, format string) (name string, body io.ReadCloser, err error) {
@@ -44,11 +42,7 @@ func (s *site) export(w http.ResponseWriter, r *http.Request) {
 	format := cmp.Or(query.Get("format"), "jsonl")
 	name, body, err := s.openExport(r.Context(), query, format)
 	if err != nil {
-		status := http.StatusServiceUnavailable
-		if api.Final(err) {
-			status = http.StatusBadRequest
-		}
-		http.Error(w, err.Error(), status)
+		refuseDownload(w, err)
 		return
 	}
 	defer body.Close()

@@ -22,6 +22,7 @@ type message struct {
 	api.Message
 	Body      template.HTML
 	Excerpt   string
+	Attached  []attachment
 	Continues bool // it follows the same author's last one closely
 	CallsMe   bool
 	Quote     *quote
@@ -42,7 +43,7 @@ type quote struct {
 }
 
 func quoteOf(m api.Message) *quote {
-	return &quote{Seq: m.Seq, Author: m.Author.Alias, Text: excerpt(m.Text), Withdrawn: m.State == api.Withdrawn}
+	return &quote{Seq: m.Seq, Author: m.Author.Alias, Text: excerpt(gist(m.Text, m.Files)), Withdrawn: m.State == api.Withdrawn}
 }
 
 // scene is a room, with what its rows need to know of its members.
@@ -85,10 +86,17 @@ func (in scene) mayWithdraw(f *frame, author api.Member) bool {
 
 func (s *site) messageRow(f *frame, in scene, m api.Message) row {
 	m.Author.Node = f.named(m.Author.Node)
+	var attached []attachment
+	switch {
+	case m.Seq == 0:
+		attached = named(m.Files)
+	case !m.Withdrawing:
+		attached = in.attachments(f, m.ID, m.Files)
+	}
 	return row{Seq: m.Seq, At: f.Local(m.SentAt), Message: &message{
-		Message: m, Body: s.format(f, m.Text, mentioned(m, in.members)), Excerpt: excerpt(m.Text),
+		Message: m, Body: s.format(f, m.Text, mentioned(m, in.members)), Excerpt: excerpt(gist(m.Text, m.Files)), Attached: attached,
 		CallsMe: slices.Contains(m.Mentions, f.Self.ID), Receipts: receipts(f, m, in),
-		Withdrawable: m.Seq != 0 && m.Text != "" && !m.Withdrawing && in.mayWithdraw(f, m.Author),
+		Withdrawable: m.Seq != 0 && !m.IsEmpty() && !m.Withdrawing && in.mayWithdraw(f, m.Author),
 		Redraftable:  m.State == api.Refused && m.Author.ID == f.Self.ID && (m.Task == nil || m.Task.Action == api.Offer),
 	}}
 }

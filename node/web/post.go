@@ -9,13 +9,17 @@ import (
 )
 
 // post sends the composer's draft. Only then does it discard the refused posts that the draft was
-// made from, so their text is never in the browser alone.
+// made from, so their text and files are never in a draft alone.
 func (s *site) post(ctx context.Context, f form) (outcome, error) {
 	send := s.say
 	if f.Has("task") {
 		send = s.offer
 	}
-	out, err := send(ctx, f)
+	attach, err := f.attached()
+	if err != nil {
+		return outcome{}, err
+	}
+	out, err := send(ctx, f, attach)
 	if err != nil || out.Error != "" {
 		return out, err
 	}
@@ -30,9 +34,10 @@ func (s *site) post(ctx context.Context, f form) (outcome, error) {
 	return out, nil
 }
 
-func (s *site) say(ctx context.Context, f form) (outcome, error) {
+func (s *site) say(ctx context.Context, f form, attach api.Attach) (outcome, error) {
 	m, err := s.node.Post(ctx, f.Get("to"), api.Post{
 		Text: f.Get("text"), Mentions: f.Values["mention"], Key: f.Get("key"), ReplyTo: f.Get("replyTo"), Now: f.Has("now"),
+		Attach: attach,
 	})
 	var out outcome
 	switch {
@@ -46,9 +51,11 @@ func (s *site) say(ctx context.Context, f form) (outcome, error) {
 	return out, err
 }
 
-func (s *site) offer(ctx context.Context, f form) (outcome, error) {
+func (s *site) offer(ctx context.Context, f form, attach api.Attach) (outcome, error) {
 	if len(f.Values["mention"]) != 1 {
 		return outcome{Error: f.say("composer.task.whom")}, nil
 	}
-	return done(s.node.Step(ctx, f.Get("to"), api.TaskRequest{Action: api.Offer, To: f.Get("mention"), Text: f.Get("text"), Key: f.Get("key")}))
+	return done(s.node.Step(ctx, f.Get("to"), api.TaskRequest{
+		Action: api.Offer, To: f.Get("mention"), Text: f.Get("text"), Key: f.Get("key"), Attach: attach,
+	}))
 }

@@ -38,8 +38,11 @@ func (s *site) search(r *http.Request, f *frame) (any, error) {
 	}
 	in := sceneOf(room)
 	for _, m := range hits {
-		hit := s.messageRow(f, in, m)
-		hit.Message.Receipts, hit.Message.Found, hit.Message.CallsMe = nil, snippet(m.Text, strings.Fields(usertext.Fold(v.Words))), false
+		hit, searched := s.messageRow(f, in, m), m.Text
+		if len(m.Files) > 0 {
+			searched += "\n" + fileNames(m.Files)
+		}
+		hit.Message.Receipts, hit.Message.Found, hit.Message.CallsMe = nil, snippet(searched, strings.Fields(usertext.Fold(v.Words))), false
 		v.Hits = append(v.Hits, hit)
 	}
 	return v, nil

@@ -132,6 +132,10 @@ func (s *site) unrun(ctx context.Context, session string) (list []api.LoggedDeli
 
 // send first gives the session the preset that was shown beside the composer.
 func (s *site) send(ctx context.Context, f form) (outcome, error) {
+	attach, err := f.attached()
+	if err != nil {
+		return outcome{}, err
+	}
 	if f.Get("preset") != "" {
 		if _, err := s.node.On(f.Get("on")).SetPreset(ctx, f.Get("to"), f.Get("preset")); err != nil {
 			return outcome{}, err
@@ -139,6 +143,7 @@ func (s *site) send(ctx context.Context, f form) (outcome, error) {
 	}
 	sent, err := s.node.Send(ctx, api.Send{
 		Peer: f.Get("on"), To: f.Get("to"), Mode: api.LookupID, Text: f.Get("text"), Key: f.Get("key"), Now: f.Has("now"),
+		Attach: attach,
 	})
 	if sent.State == api.Rejected {
 		return outcome{Error: f.word("state", sent.State) + ": " + f.said(sent.Detail)}, err

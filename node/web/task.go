@@ -24,6 +24,7 @@ type task struct {
 	Room          string
 	Row           uint64 // its place in a timeline, if it stands in one
 	Body, Outcome template.HTML
+	Attached      []attachment // to its offer
 	Path          []taskStep
 	Folded        int // steps left out of Path
 	Waits         []card
@@ -38,6 +39,7 @@ type task struct {
 type taskStep struct {
 	api.TaskEvent
 	Withdrawable bool
+	Attached     []attachment
 }
 
 // Cut reports whether it may have only the start of its text.
@@ -62,6 +64,7 @@ func (s *site) taskCard(f *frame, in scene, t api.Task, whole bool) *task {
 	t.Assignee.Node = f.named(t.Assignee.Node)
 	c := &task{
 		Task: t, Room: in.room.ID, Body: s.format(f, t.Text, nil), Outcome: s.format(f, t.Result, nil),
+		Attached:    in.attachments(f, t.ID, t.Files),
 		members:     in.members,
 		Mine:        acts && t.Assignee.ID == f.Self.ID,
 		Cancellable: acts && (t.Offerer.ID == f.Self.ID || f.Rules(in.room)),
@@ -71,7 +74,13 @@ func (s *site) taskCard(f *frame, in scene, t api.Task, whole bool) *task {
 		if e.At = f.Local(e.At); !whole {
 			e.Text = strings.Join(strings.Fields(e.Text), " ")
 		}
-		step := taskStep{TaskEvent: e, Withdrawable: e.Text != "" && !e.Withdrawing && in.mayWithdraw(f, e.By)}
+		step := taskStep{TaskEvent: e, Withdrawable: (e.Text != "" || len(e.Files) > 0) && !e.Withdrawing && in.mayWithdraw(f, e.By)}
+		switch {
+		case e.Action != api.Offer && !e.Withdrawing:
+			step.Attached = in.attachments(f, e.Message, e.Files)
+		case e.Action == api.Offer && e.Withdrawing:
+			c.Attached = nil
+		}
 		if c.After = e.Seq; step.Moves() {
 			gave = e.Message
 		}
@@ -151,7 +160,7 @@ func (s *site) foldTasks(f *frame, in scene, t *timeline, tasks map[string]api.T
 			shown[whole.ID], r.Task = true, s.taskCard(f, in, whole, false)
 			r.Task.Row = r.Seq
 		case !m.Task.State.Open() || m.CallsMe || t.Newer && i == len(t.Rows)-1:
-			m.Quote = &quote{Seq: whole.Seq, Text: excerpt(usertext.Excerpt(whole.Text, titleBytes))}
+			m.Quote = &quote{Seq: whole.Seq, Text: excerpt(usertext.Excerpt(gist(whole.Text, whole.Files), titleBytes))}
 			r.Step = m
 		default:
 			continue
@@ -169,9 +178,13 @@ func (s *site) foldTasks(f *frame, in scene, t *timeline, tasks map[string]api.T
 // step makes its key from the whole form, which names the last step that the card showed. Sending
 // the same form again therefore takes the step once.
 func (s *site) step(ctx context.Context, f form) (outcome, error) {
+	attach, err := f.attached()
+	if err != nil {
+		return outcome{}, err
+	}
 	sum := sha256.Sum256([]byte(f.Encode()))
 	return done(s.node.Step(ctx, f.Get("room"), api.TaskRequest{
 		Action: api.TaskAction(f.Get("step")), Task: f.Get("task"), To: f.Get("to"), Text: typed(f.Get("text")), Key: fmt.Sprintf("%x", sum[:16]),
-		As: f.Get("as"),
+		As: f.Get("as"), Attach: attach,
 	}))
 }

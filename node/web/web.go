@@ -48,6 +48,10 @@ func New(c *client.Client) http.Handler {
 	mux.Handle("GET /peers", s.view("peers", s.peers))
 	mux.HandleFunc("GET /choices", s.choices)
 	mux.HandleFunc("GET /export", s.export)
+	mux.HandleFunc("GET /file", s.download)
+	mux.HandleFunc("GET /image", s.image)
+	mux.HandleFunc("GET /preview", s.preview)
+	mux.HandleFunc("POST /do/upload", s.upload)
 	mux.HandleFunc("GET /events", s.events)
 	mux.HandleFunc("GET /static/{file}", serveStatic)
 	for name, do := range s.actions() {

@@ -3,6 +3,7 @@ package markdown
 import (
 	"fmt"
 	"html"
+	"html/template"
 	"io"
 	"strings"
 	"time"
@@ -14,6 +15,13 @@ const (
 	colourTime = 250 * time.Millisecond // for all the code in one text
 	maxColour  = 32 << 10               // bytes in a block that is coloured
 )
+
+// Code returns code in a language as coloured HTML, for a pre element.
+func Code(code, language string) template.HTML {
+	var out strings.Builder
+	colour(&out, code, language, colourTime)
+	return template.HTML(out.String())
+}
 
 // colour writes code as HTML, and returns the time that it spent on tokens. What it does not reach
 // within that time is written without colour.

@@ -10,6 +10,7 @@ import { all, one } from "./dom.js";
  * @property {string} [while] a selector, which finds something for as long as the notice is true
  * @property {string} [go]
  * @property {Record<string, string>} [fill]
+ * @property {import("./tray.js").Upload[]} [uploads]
  */
 
 const toastMs = 6000;

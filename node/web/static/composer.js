@@ -1,13 +1,15 @@
 // Writing and sending. Text never becomes a mention: only a choice in the picker does.
 
 import { answer, toast } from "./answers.js";
+import { post } from "./connection.js";
 import { confirmed } from "./dialogs.js";
 import { all, element, one, onClick } from "./dom.js";
-import { blank, changed, edited, load, restored, save, splice } from "./draft.js";
-import { fields } from "./forms.js";
+import { blank, changed, edited, hasContent, load, restored, save, splice } from "./draft.js";
+import { fields, whenUploaded } from "./forms.js";
 import { onAsking, refresh } from "./live.js";
 import { enqueue, forget, postsTo, resend, watcher } from "./outbox.js";
 import { candidates, Picker } from "./picker.js";
+import { discard, trayOf, withUploads } from "./tray.js";
 
 // Safari ends a composition before the key that confirms it, and then gives that key this code.
 const composingKey = 229;
@@ -20,6 +22,7 @@ export function startComposer(form) {
   const list = document.getElementById("picker");
   const picker = list && new Picker(list, input);
   const place = form.dataset.to ?? "";
+  const tray = trayOf(form);
   let draft = load(place);
   let editFrom = Infinity;
 
@@ -42,6 +45,7 @@ export function startComposer(form) {
       return [gap, element("mark", draft.text.slice(start, end))];
     });
     one("#mirror").replaceChildren(...parts, `${draft.text.slice(done)}\n`);
+    tray.show(draft.files ?? []);
     showWakes();
     one("#now").ariaPressed = String(Boolean(draft.now));
     if (!picker) return;
@@ -89,8 +93,9 @@ export function startComposer(form) {
     if (picker) insert(picker.start, `@${option.dataset.alias} `, option.dataset.id);
   }
 
-  function send() {
-    if (!draft.text.trim()) return;
+  async function send() {
+    if (tray.unfinished && !(await whenUploaded(form, tray))) return;
+    if (!draft.text.trim() && !draft.files?.length) return;
     if (new Blob([draft.text]).size > Number(input.dataset.max)) return answer(form, { error: input.dataset.tooLong });
     const sent = draft;
     set(blank());
@@ -103,9 +108,10 @@ export function startComposer(form) {
    * Adds a refused post to the draft.
    * @param {string} text
    * @param {{ id: string, alias: string }[]} addressed
-   * @param {Pick<import("./draft.js").Draft, "reply" | "task" | "replaces">} was
+   * @param {Pick<import("./draft.js").Draft, "reply" | "task" | "replaces" | "files">} was
    */
-  function redraft(text, addressed, { reply, task, replaces = [] }) {
+  function redraft(text, addressed, { reply, task, replaces = [], files = [] }) {
+    tray.adopt(files);
     const next = restored(draft, text, addressed, reply);
     set({ ...next, task: next.task || task, replaces: [...new Set([...(draft.replaces ?? []), ...replaces])] });
     input.focus();
@@ -114,7 +120,7 @@ export function startComposer(form) {
   // A refused post comes back to the box only if that can't mix it into other words, or change their order.
   watcher.answered = (sent, outcome) => {
     const alone = postsTo(place).every((each) => each.draft.key === sent.draft.key || each.state === "taken");
-    const comesBack = outcome.error && !outcome.unsure && sent.place === place && form.checkVisibility() && !draft.text && alone;
+    const comesBack = outcome.error && !outcome.unsure && sent.place === place && form.checkVisibility() && !hasContent(draft) && !tray.unfinished && alone;
     if (comesBack) {
       set(sent.draft);
       forget(sent);
@@ -122,6 +128,7 @@ export function startComposer(form) {
     if (comesBack || (outcome.notice && sent.place === place)) answer(form, outcome);
     else if (outcome.error && sent.place !== place) toast(outcome);
   };
+  tray.changed = (files) => set(changed(draft, { files }));
   onAsking((query) => draft.reply && query.set("reply", draft.reply.id));
 
   input.addEventListener("beforeinput", () => (editFrom = input.selectionStart));
@@ -143,7 +150,7 @@ export function startComposer(form) {
   });
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    send();
+    void send();
   });
   list?.addEventListener("mousedown", (event) => event.preventDefault()); // the input keeps the focus
   onClick("#picker > li", pick);
@@ -162,11 +169,13 @@ export function startComposer(form) {
     set(changed(draft, { now: !draft.now, task: false }));
     input.focus();
   });
-  onClick("[data-redraft]", (button) => {
+  onClick("[data-redraft]", async (button) => {
     const { redraft: text = "", replyTo } = button.dataset;
     const addressed = all("data", button).map((data) => ({ id: data.getAttribute("value") ?? "", alias: data.dataset.alias ?? "" }));
-    const replaces = [button.closest("article")?.dataset.message ?? ""];
-    redraft(text, addressed, { reply: replyTo ? { id: replyTo } : undefined, task: "offer" in button.dataset, replaces });
+    const message = button.closest("article")?.dataset.message ?? "";
+    const { error, uploads: files } = "reattach" in button.dataset ? await post("do/reattach", new URLSearchParams({ room: place, message })) : {};
+    if (error) return answer(form, { error });
+    redraft(text, addressed, { reply: replyTo ? { id: replyTo } : undefined, task: "offer" in button.dataset, replaces: [message], files });
   });
   onClick("[data-unsent]", async (button) => {
     const unsent = postsTo(place).find((each) => each.draft.key === button.closest("article")?.dataset.sending);
@@ -174,6 +183,7 @@ export function startComposer(form) {
     if (button.dataset.unsent === "again") return resend(unsent);
     const { text, mentions } = unsent.draft;
     if (button.dataset.unsent === "edit") redraft(text, mentions.map(({ id, start, end }) => ({ id, alias: text.slice(start + 1, end) })), unsent.draft);
+    else discard(unsent.draft.files ?? []);
     forget(unsent);
   });
   document.addEventListener("updated", show);
@@ -195,9 +205,9 @@ export function startComposer(form) {
  * @param {import("./draft.js").Draft} draft
  */
 function bodyOf(form, draft) {
-  const body = fields(form);
+  const body = withUploads(fields(form), draft.files ?? []);
   const preset = document.querySelector("#preset select");
-  const values = { to: form.dataset.to, text: draft.text, key: draft.key, replyTo: draft.reply?.id, preset: preset instanceof HTMLSelectElement && preset.value };
+  const values = { to: form.dataset.to, text: draft.text.trim() && draft.text, key: draft.key, replyTo: draft.reply?.id, preset: preset instanceof HTMLSelectElement && preset.value };
   for (const [name, value] of Object.entries(values)) body.set(name, value || "");
   for (const id of new Set(draft.mentions.map((m) => m.id))) body.append("mention", id);
   for (const id of draft.replaces ?? []) body.append("replaces", id);

@@ -42,6 +42,39 @@ export async function request(url, options) {
 }
 
 /**
+ * @param {string} action
+ * @param {URLSearchParams} body
+ * @returns {Promise<import("./answers.js").Outcome & { unreached?: boolean }>}
+ */
+export async function post(action, body) {
+  const text = await request(action, { method: "POST", body });
+  return text ? JSON.parse(text) : { error: document.body.dataset.unreached, unreached: true };
+}
+
+/**
+ * Is request for a file, whose progress fetch can't tell. The browser streams it from the disk.
+ * @param {string} url
+ * @param {File} file
+ * @param {(part: number) => void} moved
+ * @param {AbortSignal} signal
+ * @returns {Promise<string>}
+ */
+export async function transmit(url, file, moved, signal) {
+  if (!(await trusted()) || signal.aborted) return "";
+  return new Promise((resolve) => {
+    const sending = new XMLHttpRequest();
+    sending.upload.onprogress = ({ loaded, total }) => moved(loaded / (total || 1));
+    sending.onloadend = () => {
+      if (sending.status !== 200 && !signal.aborted) doubt();
+      resolve(sending.status === 200 ? sending.responseText : "");
+    };
+    signal.addEventListener("abort", () => sending.abort());
+    sending.open("POST", url);
+    sending.send(file);
+  });
+}
+
+/**
  * Holds back what the browser would request by itself.
  * @param {Event} event
  * @param {() => void} again

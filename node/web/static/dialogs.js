@@ -1,4 +1,4 @@
-// Opens and closes the dialogs, and keeps an update from taking one away while it has typed text.
+// Opens and closes the dialogs, and keeps an update from taking one away while it has typed text or files.
 
 import { all, one, onClick } from "./dom.js";
 import { typedIn } from "./typing.js";
@@ -28,7 +28,7 @@ export function confirmed(question) {
  */
 function reopen(dialog) {
   if (!dialog.isConnected) {
-    if (typedIn(dialog).length === 0) return;
+    if (typedIn(dialog).length === 0 && !dialog.querySelector(".tray li")) return;
     dialog.removeAttribute("id");
     dialog.toggleAttribute("data-retained", true);
     dialog.addEventListener("close", () => dialog.open || dialog.remove());

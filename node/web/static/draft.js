@@ -11,6 +11,7 @@ import { store, stored } from "./storage.js";
  * @typedef {object} Draft
  * @property {string} text
  * @property {Mention[]} mentions in the order of the text
+ * @property {import("./tray.js").Upload[]} [files]
  * @property {string} key
  * @property {boolean} [task] it offers a task to the member that it mentions
  * @property {boolean} [now] it interrupts those that it wakes
@@ -22,6 +23,9 @@ import { store, stored } from "./storage.js";
 export function blank() {
   return { text: "", mentions: [], key: crypto.randomUUID() };
 }
+
+/** @param {Draft} draft */
+export const hasContent = (draft) => Boolean(draft.text || draft.files?.length);
 
 /**
  * @param {string} place
@@ -37,7 +41,7 @@ export function load(place) {
  * @param {Draft} draft
  */
 export function save(place, draft) {
-  store(`draft ${place}`, draft.text || draft.reply || draft.task || draft.now ? draft : undefined);
+  store(`draft ${place}`, hasContent(draft) || draft.reply || draft.task || draft.now ? draft : undefined);
 }
 
 /**
@@ -48,7 +52,7 @@ export function save(place, draft) {
  */
 export function changed(draft, change) {
   const next = { ...draft, ...change, key: crypto.randomUUID() };
-  return next.text ? next : { ...next, replaces: undefined };
+  return hasContent(next) ? next : { ...next, replaces: undefined };
 }
 
 /**
@@ -96,6 +100,7 @@ export function restored(draft, text, addressed, reply) {
     }
   }
   const whole = front + text;
+  if (!whole) return changed(draft, { reply: reply ?? draft.reply });
   const present = `\n${draft.text}\n`.indexOf(`\n${whole}\n`);
   const before = present >= 0 ? draft.text.slice(0, present) : draft.text && `${draft.text}\n`;
   const next = present >= 0 ? splice(draft, present, present + whole.length, whole) : changed(draft, { text: before + whole });

@@ -1,21 +1,12 @@
 // Submits forms without leaving the page, and works the buttons that copy and download.
 
 import { answer, toast } from "./answers.js";
-import { request } from "./connection.js";
+import { post } from "./connection.js";
 import { confirmed } from "./dialogs.js";
-import { all, one, onClick } from "./dom.js";
+import { all, home, one, onClick } from "./dom.js";
 import { refresh } from "./live.js";
+import { trayOf, withUploads } from "./tray.js";
 import { rescue, typedIn } from "./typing.js";
-
-/**
- * @param {string} action
- * @param {URLSearchParams} body
- * @returns {Promise<import("./answers.js").Outcome & { unreached?: boolean }>}
- */
-export async function post(action, body) {
-  const text = await request(action, { method: "POST", body });
-  return text ? JSON.parse(text) : { error: document.body.dataset.unreached, unreached: true };
-}
 
 /**
  * @param {HTMLFormElement} form
@@ -42,16 +33,44 @@ function resetter(form) {
 }
 
 /**
+ * Resolves to whether a form is still to be sent once its files are uploaded. Changing or closing it calls that off.
+ * @param {HTMLFormElement} form
+ * @param {import("./tray.js").Tray} tray
+ */
+export async function whenUploaded(form, tray) {
+  if (form.ariaBusy) return false;
+  form.ariaBusy = "true";
+  const over = new AbortController();
+  /** @type {Promise<boolean>} */
+  const calledOff = new Promise((resolve) => {
+    const callOff = () => {
+      answer(form, {});
+      resolve(false);
+    };
+    form.addEventListener("input", callOff, { signal: over.signal });
+    form.closest("dialog")?.addEventListener("close", () => form.checkVisibility() || callOff(), { signal: over.signal });
+  });
+  const wanted = await Promise.race([tray.settle(), calledOff]);
+  over.abort();
+  form.ariaBusy = null;
+  return wanted;
+}
+
+/**
  * @param {HTMLFormElement} form
  * @param {HTMLElement | null} submitter
  */
 async function submit(form, submitter) {
-  const [body, reset] = [fields(form, submitter), resetter(form)];
+  const tray = form.querySelector(".tray") && trayOf(form);
+  if (tray?.unfinished && !(await whenUploaded(form, tray))) return;
+  const uploads = tray?.uploads ?? [];
+  const [body, reset] = [withUploads(fields(form, submitter), uploads), resetter(form)];
   const question = all("option:checked", form)[0]?.dataset.confirm ?? form.dataset.confirm;
   if (form.ariaBusy || (question && !(await confirmed(question)))) return;
   form.ariaBusy = "true";
   answer(form, {});
   const outcome = await post(form.action, body);
+  if (!outcome.error) tray?.show(tray.uploads.filter((each) => !uploads.includes(each)));
   if (!outcome.error && !form.hasAttribute("data-stay-open")) form.closest("dialog")?.close();
   if (outcome.go) return location.assign(outcome.go);
   await refresh();
@@ -75,7 +94,12 @@ async function submit(form, submitter) {
 async function download(link, event) {
   if (!(link instanceof HTMLAnchorElement)) return;
   event.preventDefault();
-  const outcome = await post("do/try-export", new URLSearchParams(link.search));
+  if (link.ariaBusy) return;
+  link.ariaBusy = "true";
+  const action = link.dataset.try ?? "do/try-export";
+  // One at a time in all tabs, since a file may take long to reach a link, and a browser opens only six connections to a host.
+  const outcome = await navigator.locks.request(home + action, () => post(action, new URLSearchParams(link.search)));
+  link.ariaBusy = null;
   answer(link, outcome);
   if (!outcome.error) Object.assign(document.createElement("a"), { href: link.href, download: "" }).click();
 }

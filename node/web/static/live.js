@@ -19,10 +19,10 @@ const askers = [];
 export const onAsking = (add) => void askers.push(add);
 
 /**
- * How a view takes an update in.
- * @type {{ apply: (change: () => void, query: URLSearchParams) => void }}
+ * How a view takes an update in, and how it holds the reader's place through any other change.
+ * @type {{ apply: (change: () => void, query: URLSearchParams) => void, hold: (change: () => void) => void }}
  */
-export const view = { apply: (change) => change() };
+export const view = { apply: (change) => change(), hold: (change) => change() };
 
 let streaming = true;
 let fetching = true;

@@ -73,22 +73,33 @@ export function startLog(log) {
     if (seen) query.set("seen", seen);
   });
 
-  view.apply = (change, query) => {
-    noteScroll();
+  /** @param {() => void} change */
+  function anchored(change) {
     const anchors = inSight().slice(0, 3);
-    const at = query.get("at");
-    // The person may have moved on since this window was asked for, to rows that it lacks.
-    if (!target && !at && (!following || engaged()) && anchors.length > 0) {
-      void refresh();
-      return;
-    }
     // Measure the text, since a heading comes and goes with the row before it.
-    const edge = (/** @type {HTMLElement} */ row) => (row.querySelector(".prose") ?? row).getBoundingClientRect().top;
+    const edge = (/** @type {HTMLElement} */ row) => (row.querySelector(".prose, .files") ?? row).getBoundingClientRect().top;
     const before = anchors.map(edge);
     change();
     const kept = anchors.findIndex((row) => row.isConnected);
     const anchor = anchors[kept];
     if (anchor) log.scrollTop += edge(anchor) - (before[kept] ?? 0);
+  }
+
+  view.hold = (change) => {
+    noteScroll();
+    anchored(change);
+    settle();
+  };
+
+  view.apply = (change, query) => {
+    noteScroll();
+    const at = query.get("at");
+    // The person may have moved on since this window was asked for, to rows that it lacks.
+    if (!target && !at && (!following || engaged()) && inSight().length > 0) {
+      void refresh();
+      return;
+    }
+    anchored(change);
     if (target && at === target && !reveal()) target = null;
     if (following && hasNewer() && !engaged()) void refresh();
     settle();

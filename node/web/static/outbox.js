@@ -2,8 +2,8 @@
 // outlast the tab: whichever view of this node is open sends them, and their keys make that happen once.
 
 import { toast } from "./answers.js";
+import { post } from "./connection.js";
 import { home, sleep } from "./dom.js";
-import { post } from "./forms.js";
 import { refresh } from "./live.js";
 import { store, stored, storedNames } from "./storage.js";
 

@@ -1,7 +1,7 @@
 // Tells the node how far a room has been read. That is never past a mention that has not been in sight.
 
+import { post } from "./connection.js";
 import { all } from "./dom.js";
-import { post } from "./forms.js";
 
 const dwellMs = 150;
 const glimpsePx = 24; // less of a row than this is not in sight

@@ -1,8 +1,9 @@
 // Shows a view's posts from the outbox, below its rows.
 
-import { all, one } from "./dom.js";
+import { all, element, one } from "./dom.js";
 import { onAsking } from "./live.js";
 import { postsTo, watcher } from "./outbox.js";
+import { inert } from "./tray.js";
 
 /** @param {string} place */
 export function startSending(place) {
@@ -19,6 +20,7 @@ export function startSending(place) {
       if (row.dataset.state === look) continue;
       Object.assign(row.dataset, { sending: draft.key, state: look });
       one(".prose", row).textContent = draft.text;
+      one(".files", row).replaceChildren(...(draft.files ?? []).map(({ name }) => element("li", inert(name), "file")));
       one("[data-reason]", row).textContent = reason ?? "";
       for (const note of all("[data-if]", row)) note.hidden = note.dataset.if !== look;
     }
