@@ -156,18 +156,19 @@ func New(cfg Config) (*Bridge, error) {
 	b.Trust = &trust.Checker{Self: cfg.Self, Peers: cfg.Peers, Rooms: b.rooms}
 	b.Rules = rule.NewBook(rule.Config{Store: cfg.Store, Self: cfg.Self, Audit: cfg.Audit})
 	b.Engines = managed.NewEngines(managed.EnginesConfig{
-		Store: cfg.Store, Switch: cfg.Switch, Home: cfg.Home, Env: cfg.Env,
+		Store: cfg.Store, Switch: cfg.Switch, Home: cfg.Home, FilesDir: b.FilesDir, Env: cfg.Env,
 		Tools: cfg.Tools, Executable: cfg.Executable, UserServers: cfg.UserServers,
 	})
 	b.inboxes = inbox.New(inbox.Config{
-		Self: cfg.Self, Writer: b.writer, Approvals: cfg.Approvals, Trust: b.Trust, Rooms: b.rooms, Peers: cfg.Peers,
+		Self: cfg.Self, Store: cfg.Store, Writer: b.writer, Files: cfg.Files, Copies: b.copies,
+		Approvals: cfg.Approvals, Trust: b.Trust, Rooms: b.rooms, Peers: cfg.Peers,
 		Halt:           func(tx *store.Tx, id string, h inbox.Halt) { b.Managed.Halt(tx, id, h) },
 		RunnerOf:       func(s catalog.Session) inbox.Runner { return b.runnerOf(s) },
 		EndedBadly:     func(tx *store.Tx, d *inbox.Delivery) { b.Direct.EndedBadly(tx, d) },
 		RecentMessages: cfg.RecentMessages, DedupeCapacity: cfg.DedupeCapacity,
 	})
 	b.Direct = direct.New(direct.Config{
-		Store: cfg.Store, Writer: b.writer, Approvals: cfg.Approvals, Inboxes: b.inboxes, Peers: cfg.Peers, Self: cfg.Self,
+		Store: cfg.Store, Writer: b.writer, Approvals: cfg.Approvals, Inboxes: b.inboxes, Files: cfg.Files, Peers: cfg.Peers, Self: cfg.Self,
 		WorkingOn: b.workingOn, Spoke: b.Spoke, Stalled: cfg.Stalled, Audit: cfg.Audit,
 		WakeBudget: cfg.WakeBudget, DeliveryTTL: cfg.DeliveryTTL, Log: cfg.Log,
 	})
@@ -235,7 +236,7 @@ func (b *Bridge) Recover() error {
 // returns. Keep the store open until it has.
 func (b *Bridge) Run(ctx context.Context) {
 	var wg sync.WaitGroup
-	for _, run := range []func(context.Context){b.writer.Run, b.copies.Run, b.Scrubber.Run, b.Direct.Run, b.Attached.Run, b.Managed.Run} {
+	for _, run := range []func(context.Context){b.writer.Run, b.copies.Run, b.inboxes.Run, b.Scrubber.Run, b.Direct.Run, b.Attached.Run, b.Managed.Run} {
 		wg.Go(func() { run(ctx) })
 	}
 	wg.Wait()

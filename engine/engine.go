@@ -34,12 +34,13 @@ type Session struct {
 	ID           string
 	Workspace    string   // the folder to work in
 	StateDir     string   // a private folder for what the engine must remember; it may not exist yet
+	FilesDir     string   // has the session's copies of the files that it was sent; it may read them unasked, though they are in Home
 	Model        string   // empty for the engine's default
 	Instructions string   // the system prompt, if there is one
 	Command      []string // for exec: what to run
 	Reply        bool     // for exec: its output is the reply
 	Env          []string // the whole environment for its programs, with the node's home and its token
-	Home         string   // the node's home, which an engine's own tools must never read or write
+	Home         string   // the node's home, which an engine's own tools must never write, nor read outside FilesDir
 	Tools        []Tool   // the node's tools, for an engine that runs in this process
 	MCP          Server   // the same tools, for an engine's program
 
@@ -60,6 +61,8 @@ type Agent interface {
 type Turn struct {
 	// Wake is the message, with its raw text.
 	Wake api.Wake
+	// Files are the session's copies of the message's files, all in one folder. Prompt names them.
+	Files []api.LocalFile
 	// Prompt is the message as a model must get it. It starts with a line of the node's own.
 	Prompt string
 	// Earlier is the prompt that began the turn, if Prompt only tells it to go on after a pause.

@@ -94,7 +94,12 @@ func (n *Node) wire() (err error) {
 	return nil
 }
 
-func (n *Node) needFiles(tx *store.Tx, r files.Ref) files.Need { return n.rooms.NeedFiles(tx, r) }
+func (n *Node) needFiles(tx *store.Tx, r files.Ref) files.Need {
+	if r.Scope == files.Direct {
+		return n.bridge.Direct.NeedFiles(tx, r)
+	}
+	return n.rooms.NeedFiles(tx, r)
+}
 
 func (n *Node) conditions() health.Conditions {
 	return health.Conditions{

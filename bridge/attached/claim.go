@@ -17,8 +17,10 @@ const claimBytes = 512 << 10
 
 func (as *Sessions) claimable(tx *store.Tx, id string) bool {
 	s, _ := catalog.Load(tx, id)
-	waits := inbox.Of(id).Len(tx) > 0 && catalog.ActivityOf(tx, id).Running == 0 || owesReminder(tx, id)
-	return !s.Archived && waits && as.cfg.Inboxes.WhyOnHold(tx, id) == ""
+	if s.Archived || as.cfg.Inboxes.WhyOnHold(tx, id) != "" {
+		return false
+	}
+	return owesReminder(tx, id) || catalog.ActivityOf(tx, id).Running == 0 && as.cfg.Inboxes.Ready(tx, id)
 }
 
 // Claim takes an attached session's waiting mail for its program. The hand-over is synced before

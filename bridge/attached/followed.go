@@ -44,11 +44,11 @@ func saveFollowed(tx *store.Tx, id string, all []followed) {
 	}
 }
 
-func follow(tx *store.Tx, d *inbox.Delivery) {
+func (as *Sessions) follow(tx *store.Tx, d *inbox.Delivery) {
 	d.Follow(tx)
 	all := append(followedOf(tx, d.To), followed{Delivery: d.Number, Since: time.Now().UnixNano()})
 	if len(all) > maxFollowed {
-		inbox.MustLoad(tx, all[0].Delivery).Unfollow(tx)
+		as.cfg.Inboxes.Unfollow(tx, inbox.MustLoad(tx, all[0].Delivery))
 		all = all[1:]
 	}
 	saveFollowed(tx, d.To, all)

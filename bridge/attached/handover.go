@@ -42,13 +42,13 @@ func changeHandover(tx *store.Tx, id string, change func(*handover)) {
 func (as *Sessions) handOver(tx *store.Tx, number uint64, claim string, p prompt.Prompt, tracked bool) {
 	d, id := inbox.MustLoad(tx, number), p.Wake.Session
 	as.noteSource(tx, d)
-	p.Wake, p.Also = api.Wake{}, nil
+	p.Wake, p.Also, p.Files = api.Wake{}, nil, nil
 	tx.Put(handovers.Str(id), handover{Claim: claim, Prompt: p, Message: d.Message, At: time.Now()})
 	as.cfg.Inboxes.Start(tx, d)
 	if tracked {
 		as.cfg.Inboxes.Set(tx, d, api.Delivered, whyUnconfirmed(tx, id))
 	} else {
-		follow(tx, d)
+		as.follow(tx, d)
 		tx.Fail(as.cfg.Inboxes.Finish(tx, id, inbox.Ending{State: api.Handed}))
 	}
 }
@@ -68,7 +68,7 @@ func (as *Sessions) openLetter(tx *store.Tx, id string) *api.Letter {
 		letter = as.reminderOf(h.Claim, d)
 		letter.Running = h.Begun
 	case inTurn:
-		h.Prompt.Wake, h.Prompt.Also = h.Message.Wake(tx, id), d.GatheredWakes(tx)
+		h.Prompt.Wake, h.Prompt.Also, h.Prompt.Files = h.Message.Wake(tx, id), d.GatheredWakes(tx), as.cfg.Inboxes.Copies(d)
 		letter = letterOf(h.Claim, h.Prompt)
 		letter.Running = d.State == api.Running
 	}

@@ -16,7 +16,7 @@ func (as *Sessions) Restored() error {
 	}
 	for _, id := range as.idsUnder(followedRows) {
 		if err := as.cfg.Store.Update(func(tx *store.Tx) error {
-			sift(tx, id, func(_ *followed, d *inbox.Delivery) bool { d.Unfollow(tx); return false })
+			sift(tx, id, func(_ *followed, d *inbox.Delivery) bool { as.cfg.Inboxes.Unfollow(tx, d); return false })
 			return nil
 		}); err != nil {
 			return err

@@ -96,7 +96,7 @@ func (as *Sessions) endWithProgram(tx *store.Tx, id string) {
 		case reportsEnds && as.owesAnswer(tx, d):
 			as.cfg.Inboxes.Conclude(tx, d, inbox.Interrupted("its program went away without saying how the turn ended"))
 		default:
-			d.Unfollow(tx)
+			as.cfg.Inboxes.Unfollow(tx, d)
 		}
 		return false
 	})

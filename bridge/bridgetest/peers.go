@@ -1,7 +1,10 @@
 package bridgetest
 
 import (
+	"cmp"
 	"context"
+	"io"
+	"math"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,10 +17,13 @@ import (
 
 // Peers carries calls between rigs as CBOR.
 type Peers struct {
-	self     string
-	handlers map[string]peercall.Handler
-	Offline  atomic.Bool
-	Deaf     atomic.Bool // calls arrive, and their answers are lost
+	self       string
+	handlers   map[string]peercall.Handler
+	sources    map[string]peercall.Source
+	Offline    atomic.Bool
+	Deaf       atomic.Bool  // calls arrive, and their answers are lost
+	BreakAfter atomic.Int64 // so many bytes, for the next fetch
+	Fetched    atomic.Int64 // bytes so far
 
 	mu    sync.Mutex
 	peers map[string]*pairing
@@ -45,6 +51,30 @@ func (f *Peers) pairingWith(id string) *pairing { f.mu.Lock(); defer f.mu.Unlock
 
 // Handle implements direct.Peers.
 func (f *Peers) Handle(method string, h peercall.Handler) { f.handlers[method] = h }
+
+// HandleFetch implements direct.Peers.
+func (f *Peers) HandleFetch(method string, s peercall.Source) { f.sources[method] = s }
+
+// Fetch implements direct.Peers.
+func (f *Peers) Fetch(ctx context.Context, peer, method string, req any, into io.Writer) error {
+	far := f.pairingWith(peer).far
+	caller, _ := far.Peer(f.self)
+	request, err := cbor.Marshal(req)
+	if err != nil {
+		return err
+	}
+	from, err := far.sources[method](ctx, caller, func(v any) error { return cbor.Unmarshal(request, v) })
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	breaks := f.BreakAfter.Swap(0)
+	n, err := io.Copy(into, io.LimitReader(from, cmp.Or(breaks, math.MaxInt64)))
+	if f.Fetched.Add(n); breaks > 0 {
+		return api.Errorf(api.Unanswered, "the stream broke")
+	}
+	return err
+}
 
 // Peer implements direct.Peers.
 func (f *Peers) Peer(id string) (api.Peer, bool) {

@@ -3,6 +3,7 @@ package bridgetest
 
 import (
 	"context"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/files"
 	"dshnode/node/peercall"
 	"dshnode/node/store"
 	"dshnode/testnet/must"
@@ -32,6 +34,7 @@ type Rig struct {
 	T      testing.TB
 	Config bridge.Config
 	Disk   store.Options
+	Limits files.Limits
 	Engine *Script
 	Room   *Rooms
 	Net    *Peers
@@ -43,10 +46,10 @@ type Rig struct {
 func NewRig(t testing.TB, name string, settings ...func(*bridge.Config)) *Rig {
 	self := api.NodeRef{ID: "id-" + name, Name: name}
 	r := &Rig{
-		T: t, Disk: store.Options{Dir: t.TempDir(), Log: zerolog.Nop()},
+		T: t, Disk: store.Options{Dir: t.TempDir(), Log: zerolog.Nop()}, Limits: files.DefaultLimits(),
 		Engine: &Script{Release: make(chan struct{})},
 		Room:   &Rooms{},
-		Net:    &Peers{self: self.ID, handlers: map[string]peercall.Handler{}, peers: map[string]*pairing{}},
+		Net:    &Peers{self: self.ID, handlers: map[string]peercall.Handler{}, sources: map[string]peercall.Source{}, peers: map[string]*pairing{}},
 	}
 	r.Net.peers["id-owner"] = &pairing{peer: api.Peer{ID: "id-owner", Name: "owner", Grants: []api.Grant{api.GrantWake}}}
 	r.Config = bridge.Config{Self: self, Home: t.TempDir(), Peers: r.Net, Switch: must.Get(engine.NewSwitch(engine.SwitchConfig{Engines: []engine.Engine{r.Engine}}))(t), Log: zerolog.Nop()}
@@ -62,14 +65,28 @@ func NewRig(t testing.TB, name string, settings ...func(*bridge.Config)) *Rig {
 func (r *Rig) Start() {
 	s := must.Get(store.Open(r.Disk))(r.T)
 	r.Config.Store, r.Config.Approvals = s, approval.New(s, r.Config.Self, zerolog.Nop())
+	r.Config.Files = files.New(files.Config{Dir: filepath.Join(r.Config.Home, "files"), Store: s, Limits: r.Limits, Need: r.needFiles})
 	r.Bridge = must.Get(bridge.New(r.Config))(r.T)
 	r.Connect(r.Room)
 	must.OK(r.T, r.Recover())
 	ctx, cancel := context.WithCancel(context.Background())
 	var wg sync.WaitGroup
 	wg.Go(func() { r.Run(ctx) })
+	wg.Go(func() { r.Config.Files.Run(ctx) })
 	wg.Go(func() { r.Config.Approvals.Run(ctx) })
 	r.Stop = func() { cancel(); wg.Wait(); must.OK(r.T, s.Close()) }
+}
+
+func (r *Rig) needFiles(tx *store.Tx, ref files.Ref) files.Need {
+	if ref.Scope == files.Direct {
+		return r.Direct.NeedFiles(tx, ref)
+	}
+	return files.Cached
+}
+
+// Upload gives the node a file, for a message to claim.
+func (r *Rig) Upload(name, content string) api.Upload {
+	return must.Get(r.Config.Files.Upload(name, int64(len(content)), strings.NewReader(content)))(r.T)
 }
 
 // Restart stops the bridge in good order, and starts it again.

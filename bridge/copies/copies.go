@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -231,7 +230,10 @@ func (s *Store) copyFile(ctx context.Context, ref files.Ref, f api.LocalFile) er
 	if err := cmp.Or(os.Chtimes(part, time.Time{}, untouched), to.Sync()); err != nil {
 		return err
 	}
-	return os.Rename(part, f.Path)
+	if err := os.Rename(part, f.Path); err != nil || intact(f) {
+		return err
+	}
+	return errors.New("the disk does not keep a file's time of change")
 }
 
 // diskError makes a verdict of a failure of this node's disk, without its path: a room may be told.
@@ -239,7 +241,7 @@ func (s *Store) diskError(err error) error {
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		return api.Errorf(api.DiskFull, "the node's disk filled up while it copied a file; free some space")
 	}
-	if _, ours := errors.AsType[*fs.PathError](err); ours || api.CodeOf(err) == api.Internal {
+	if api.CodeOf(err) == api.Internal {
 		s.cfg.Log.Error().Err(err).Msg("could not copy a file for a session")
 		return api.Errorf(api.Conflict, "the node could not copy a file for the session; its log says why")
 	}

@@ -59,5 +59,8 @@ func useRight(tx *store.Tx, from api.Member, ours string) bool {
 	return false
 }
 
-// Unpaired ends a former peer's rights to answer.
-func (ds *Sends) Unpaired(tx *store.Tx, peer string) { ds.forgetRights(tx, peer) }
+// Unpaired ends a former peer's rights to answer. What its unfinished sends have left is swept.
+func (ds *Sends) Unpaired(tx *store.Tx, peer string) {
+	tx.Delete(arriving.Str(peer))
+	ds.forgetRights(tx, peer)
+}

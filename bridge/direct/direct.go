@@ -3,7 +3,8 @@
 //
 // A send that is repeated with its key is taken once. A peer without the grant wake may only answer what it was
 // sent; anything else of its is held for approval. So is what two agents send each other beyond their wake budget.
-// When a delivery ends badly, its sender's node is told, however long that node is away.
+// When a delivery ends badly, its sender's node is told, however long that node is away. A message with files is
+// taken only once its recipient's node has pulled and synced them.
 package direct
 
 import (
@@ -19,6 +20,7 @@ import (
 	"dshnode/bridge/message"
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/files"
 	"dshnode/node/peercall"
 	"dshnode/node/store"
 	"dshnode/node/work"
@@ -30,6 +32,7 @@ type Config struct {
 	Writer    *durable.Writer
 	Approvals *approval.Book
 	Inboxes   *inbox.Inboxes
+	Files     *files.Store
 	Peers     Peers
 	Self      api.NodeRef
 	// WorkingOn returns the message that a session is working on, which its sends may answer.
@@ -49,6 +52,7 @@ type Config struct {
 
 // Peers is how paired nodes are reached.
 type Peers interface {
+	peercall.Fetcher
 	Call(ctx context.Context, peerID, method string, req, resp any) error
 	Handle(method string, h peercall.Handler)
 	// Peer must not block: it is called inside updates.
@@ -61,6 +65,7 @@ type Sends struct {
 	cfg          Config
 	release      durable.Job // releaseHeld, for a budget
 	forgetRights durable.Job // of a former peer to answer
+	offers       offers
 	owing        work.Signal // there may be something to send of what is owed
 }
 
@@ -70,6 +75,7 @@ func New(cfg Config) *Sends {
 	ds.release = cfg.Writer.Define("release", func(tx *store.Tx, budget string) bool { return ds.releaseHeld(tx, approval.Budget(budget)) })
 	ds.forgetRights = cfg.Writer.Define("forget", func(tx *store.Tx, peer string) bool { return tx.DeleteAll(rights.Str(peer)) })
 	cfg.Peers.Handle(methodSend, peercall.Serve(ds.serveSend))
+	cfg.Peers.HandleFetch(methodFile, peercall.Offer(ds.serveFile))
 	cfg.Peers.Handle(methodNotice, peercall.Serve(ds.serveNotice))
 	cfg.Peers.Handle(methodStates, peercall.Serve(ds.serveStates))
 	cfg.Approvals.Handle(sendHandler, ds.sendDecided)
@@ -84,11 +90,22 @@ func (ds *Sends) Send(ctx context.Context, who api.Caller, s api.Send) (api.Sent
 	if err := cmp.Or(req.validate(), ctx.Err()); err != nil {
 		return api.Sent{}, err
 	}
+	peer := api.Peer{ID: ds.cfg.Self.ID}
 	if s.Peer != "" {
-		peer, err := ds.cfg.Peers.FindPeer(s.Peer)
-		if err != nil {
+		var err error
+		if peer, err = ds.cfg.Peers.FindPeer(s.Peer); err != nil {
 			return api.Sent{}, err
 		}
+	}
+	if len(s.Uploads) > 0 {
+		return ds.sendFiles(ctx, who, peer, req, s.Uploads)
+	}
+	return ds.send(ctx, who, peer, req)
+}
+
+// send sends to a peer or, if that has this node's id, here.
+func (ds *Sends) send(ctx context.Context, who api.Caller, peer api.Peer, req Request) (api.Sent, error) {
+	if peer.ID != ds.cfg.Self.ID {
 		return ds.SendToPeer(ctx, who, peer, req)
 	}
 	return store.Write(ds.cfg.Store, func(tx *store.Tx) (api.Sent, error) { return ds.SendHere(tx, who, req) })

@@ -3,6 +3,7 @@ package direct
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/inbox"
@@ -24,11 +25,15 @@ const (
 func (ds *Sends) askToSend(tx *store.Tx, d *inbox.Delivery) error {
 	from := d.Wake.From
 	to, _ := catalog.Load(tx, d.To)
+	detail := usertext.Excerpt(d.Message.Text(tx), message.QuoteSize)
+	if len(d.Wake.Files) > 0 { // first, so that no text can push them out of sight
+		detail = strings.TrimSpace(listFiles(d.Wake.Files) + "\n" + detail)
+	}
 	id, err := ds.cfg.Approvals.Ask(tx, approval.Record{
 		Approval: api.Approval{
 			Kind: api.AskSend, Requester: ds.cfg.Inboxes.Label(from), Session: to.ID,
 			Capability: fmt.Sprintf("wake the session %q with one direct message", to.Title),
-			Detail:     usertext.Excerpt(d.Message.Text(tx), message.QuoteSize),
+			Detail:     detail,
 		},
 		Peer: from.Node.ID, Handler: sendHandler, Subject: strconv.FormatUint(d.Number, 10),
 	}, ds.cfg.DeliveryTTL)

@@ -36,13 +36,13 @@ func (ds *Sends) SendToPeer(ctx context.Context, who api.Caller, peer api.Peer, 
 type author func(*store.Tx) (api.Member, error)
 
 func (ds *Sends) sendAs(ctx context.Context, who author, peer api.Peer, req Request) (api.Sent, error) {
-	keyless := req.Key == ""
+	keyless := req.keyless || req.Key == ""
 	req.Key = cmp.Or(req.Key, rand.Text())
 	o, err := store.Write(ds.cfg.Store, func(tx *store.Tx) (outgoing, error) { return ds.prepare(tx, who, peer, req) })
 	if err != nil {
 		return api.Sent{}, err
 	}
-	ctx, cancel := peercall.WhileMoving(ctx, ds.cfg.Peers, peer.ID, sendPatience)
+	ctx, cancel := ds.whileMoving(ctx, o)
 	defer cancel()
 	var sent api.Sent
 	err = ds.cfg.Peers.Call(ctx, peer.ID, methodSend, o.Request, &sent)

@@ -10,24 +10,32 @@ import (
 	"dshnode/node/store"
 )
 
-func (ds *Sends) serveSend(_ context.Context, caller api.Peer, req Request) (api.Sent, error) {
+func (ds *Sends) serveSend(ctx context.Context, caller api.Peer, req Request) (api.Sent, error) {
 	if err := req.validate(); err != nil {
 		return api.Sent{}, err
 	}
 	if req.Key == "" || req.From != "" && (!api.SessionID.Valid(req.From) || !catalog.IsName(req.FromName)) {
 		return api.Sent{}, api.Errorf(api.Invalid, "the message has no key, or its sender's id or title is malformed")
 	}
-	return store.Write(ds.cfg.Store, func(tx *store.Tx) (api.Sent, error) {
+	take := func(tx *store.Tx) (api.Sent, error) {
 		peer, paired := ds.cfg.Peers.Peer(caller.ID)
 		if !paired {
 			return api.Sent{}, api.Errorf(api.Forbidden, "%s is no longer paired with this node; pair again", ds.cfg.Self.Name)
 		}
-		from := api.Member{ID: peer.ID, Alias: peer.Name, Kind: api.KindPerson, Node: peer.Ref(), State: api.MemberActive}
-		if req.From != "" {
-			from.ID, from.Alias, from.Kind = req.From, req.FromName, api.KindSession
-		}
-		return ds.receive(tx, from, peer.Has(api.GrantWake), req)
-	})
+		return ds.receive(tx, senderOf(peer, req), peer.Has(api.GrantWake), req)
+	}
+	if len(req.Files) > 0 {
+		return ds.receiveFiles(ctx, caller, req, take)
+	}
+	return store.Write(ds.cfg.Store, take)
+}
+
+func senderOf(peer api.Peer, req Request) api.Member {
+	from := api.Member{ID: peer.ID, Alias: peer.Name, Kind: api.KindPerson, Node: peer.Ref(), State: api.MemberActive}
+	if req.From != "" {
+		from.ID, from.Alias, from.Kind = req.From, req.FromName, api.KindSession
+	}
+	return from
 }
 
 // receive takes a direct message for this node. A sender is trusted if it may wake our sessions

@@ -26,7 +26,8 @@ type Request struct {
 	Automatic api.Automatic `json:"automatic,omitempty"`
 	Open      []string      `json:"open,omitempty"` // the earlier questions between the two that wait for an answer
 
-	ofTurn bool // a turn chose to send it
+	ofTurn  bool // a turn chose to send it
+	keyless bool // its sender gave no key, and must be told of this one
 }
 
 func (req Request) validate() error {

@@ -40,6 +40,7 @@ type Delivery struct {
 	Halt       *Halt       `json:"halt,omitempty"`       // its running turn is being stopped
 	Suspension *Suspension `json:"suspension,omitempty"` // a pause has stopped its turn, now or earlier
 	OnHold     string      `json:"onHold,omitempty"`     // the hold on its inbox that its detail tells of
+	Fetching   string      `json:"fetching,omitempty"`   // its detail, while its files are being fetched
 	First      bool        `json:"first,omitempty"`      // it was sent with --now, and has gone first
 	NotFirst   string      `json:"notFirst,omitempty"`   // or else why it has not
 	Interrupts bool        `json:"interrupts,omitempty"` // it has interrupted a turn
@@ -113,14 +114,18 @@ func (in *Inboxes) Set(tx *store.Tx, d *Delivery, state api.DeliveryState, detai
 	} else {
 		d.Halt, d.Suspension, d.OnHold, d.First, d.NotFirst, d.Interrupts = nil, nil, "", false, "", false
 	}
+	if state != api.Delivered {
+		d.Fetching = ""
+	}
 	d.State, d.Detail = state, CleanDetail(detail)
 	d.Rev++
 	d.save(tx)
+	in.fileUnder(tx, d, d.keptFiles())
 	in.setGathered(tx, d)
 	if w.Room == nil && d.Remote == nil && wasOpen && !state.Open() && state != api.Done && state != api.Handed {
 		in.cfg.EndedBadly(tx, d)
 	}
-	d.collect(tx)
+	in.collect(tx, d)
 	if d.Remote == nil && d.To != in.cfg.Self.ID {
 		tx.Notify(api.TopicSession, d.To)
 	} else if d.Remote == nil { // the person has it, as part of their conversation with its sender
@@ -142,12 +147,13 @@ func (d *Delivery) MarkStopped(tx *store.Tx, why string) {
 func (d *Delivery) save(tx *store.Tx) { tx.Put(deliveries.Num(d.Number), d) }
 
 // collect deletes the delivery if nothing needs it any more.
-func (d *Delivery) collect(tx *store.Tx) {
+func (in *Inboxes) collect(tx *store.Tx, d *Delivery) {
 	if d.Number >= logBounds(tx).Oldest || d.Followed || d.Remote == nil && (d.State.Open() || d.keptForRetry(tx)) {
 		return
 	}
 	d.Seen.settle(tx, d)
 	tx.Delete(deliveries.Num(d.Number))
+	in.fileUnder(tx, d, false)
 	d.Message.Refer(tx, -1)
 	for _, g := range d.With {
 		g.Message.Refer(tx, -1)

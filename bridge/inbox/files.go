@@ -3,8 +3,12 @@ package inbox
 import (
 	"dshnode/bridge/copies"
 	"dshnode/node/api"
+	"dshnode/node/files"
 	"dshnode/node/store"
 )
+
+// filed lists the direct deliveries that have files.
+const filed = store.Key("b/filed/") // the id of the files' folder, a delivery's number → nothing
 
 // Ahead of their turns, files are fetched for at most so many deliveries and, but for the first, so many bytes.
 const (
@@ -14,6 +18,25 @@ const (
 
 // Files returns the files that come with the delivery.
 func (d *Delivery) Files() copies.Set { return copies.OfWake(d.Wake) }
+
+// Copies says where the delivery's session has its files.
+func (in *Inboxes) Copies(d *Delivery) []api.LocalFile { return in.cfg.Copies.List(d.To, d.Files()) }
+
+// lacksFiles reports whether a delivery that may still run has files that its session doesn't.
+func (in *Inboxes) lacksFiles(tx *store.Tx, d *Delivery) bool {
+	set := d.Files()
+	return !set.IsEmpty() && in.WhyDropped(tx, d) == "" && !in.cfg.Copies.Has(d.To, set)
+}
+
+// Ready reports whether an inbox has a first delivery, and that has all of its files. If it lacks some they are fetched,
+// and then the session's runner is woken. Ask only of an inbox that is not on hold.
+func (in *Inboxes) Ready(tx *store.Tx, session string) bool {
+	if in.awaitingFiles(tx, session) != nil {
+		in.fetchers.request(session)
+		return false
+	}
+	return Of(session).Len(tx) > 0
+}
 
 // upcoming returns the deliveries near the front of an inbox that have files.
 func upcoming(tx *store.Tx, session string) (list []*Delivery) {
@@ -40,4 +63,38 @@ func FilesNeeded(tx *store.Tx, session string) (sets []copies.Set) {
 		sets = append(sets, d.Files())
 	}
 	return sets
+}
+
+// DirectFiles says where this node keeps the files of a direct message, if it has any.
+func (d *Delivery) DirectFiles() (ref files.Ref, ok bool) {
+	if d.Wake.Room != nil || len(d.Wake.Files) == 0 {
+		return ref, false
+	}
+	return copies.DirectRef(d.Wake.From.Node.ID, d.Wake.MessageID), true
+}
+
+// KeepsFiles reports whether a delivery needs the files of a direct message.
+func KeepsFiles(tx *store.Tx, ref files.Ref) bool {
+	for key := range store.Keys(tx, store.Range{Prefix: filed.Str(ref.Message)}) {
+		if tx.Has(deliveries + key) {
+			return true
+		}
+	}
+	return false
+}
+
+// keptFiles is false for a message that ended without being let in, and whose files nobody will read.
+func (d *Delivery) keptFiles() bool { return d.Remote != nil || d.Delivered || d.State.Open() }
+
+// fileUnder records whether d needs the files of its direct message, and erases them if nothing does any more.
+func (in *Inboxes) fileUnder(tx *store.Tx, d *Delivery, needs bool) {
+	ref, ok := d.DirectFiles()
+	if !ok {
+		return
+	}
+	if key := filed.Str(ref.Message).Num(d.Number); needs {
+		tx.Put(key, true)
+	} else if tx.Delete(key); !KeepsFiles(tx, ref) {
+		in.cfg.Files.Erase(tx, ref)
+	}
 }

@@ -20,7 +20,7 @@ type Gathered struct {
 }
 
 // Gather lets the notices that wait in an inbox share the turn of d, if that is a notice too. It takes only those that
-// would be confined alike and answered in the same place. From then on they have d's state. Call it once d has left
+// would be confined alike and answered in the same place, and have no files to wait for. From then on they have d's state. Call it once d has left
 // the inbox, and before its prompt is made.
 func (in *Inboxes) Gather(tx *store.Tx, d *Delivery) {
 	if d.Wake.Stall == nil || len(d.With) > 0 || d.Suspension != nil { // a turn that goes on reads nothing new
@@ -48,7 +48,7 @@ func (in *Inboxes) Gather(tx *store.Tx, d *Delivery) {
 }
 
 func (in *Inboxes) mayShare(tx *store.Tx, d, other *Delivery) bool {
-	if other.Wake.Stall == nil || len(other.With) > 0 || in.WhyDropped(tx, other) != "" {
+	if other.Wake.Stall == nil || len(other.With) > 0 || !other.Files().IsEmpty() || in.WhyDropped(tx, other) != "" {
 		return false
 	}
 	if q := other.Wake.Resumes; q != nil && (d.Wake.Resumes == nil || d.Wake.Resumes.ID != q.ID) {

@@ -16,13 +16,13 @@ func (d *Delivery) Follow(tx *store.Tx) {
 }
 
 // Unfollow leaves a followed delivery handed for good.
-func (d *Delivery) Unfollow(tx *store.Tx) {
+func (in *Inboxes) Unfollow(tx *store.Tx, d *Delivery) {
 	d.Followed = false
 	d.save(tx)
-	d.collect(tx)
+	in.collect(tx, d)
 }
 
-// Conclude gives a followed delivery the ending of the turn that it was handed to.
+// Conclude ends a delivery that is neither in its inbox nor running: one that was handed to a turn, or can't have one.
 func (in *Inboxes) Conclude(tx *store.Tx, d *Delivery, end Ending) {
 	d.Followed, d.StoppedBy = false, end.StoppedBy
 	switch last := catalog.ActivityOf(tx, d.To).Retry; {
@@ -32,7 +32,7 @@ func (in *Inboxes) Conclude(tx *store.Tx, d *Delivery, end Ending) {
 	default:
 		catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.Retry = d.Number })
 		if d.Ended = time.Now().UnixNano(); last != 0 {
-			keepEarlier(tx, d.To, last)
+			in.keepEarlier(tx, d.To, last)
 		}
 	}
 	in.Set(tx, d, end.State, end.Detail)

@@ -85,6 +85,9 @@ func (in *Inboxes) WhyOnHold(tx *store.Tx, session string) string {
 func (in *Inboxes) HoldChanged(tx *store.Tx, session string) {
 	tx.Notify(api.TopicSession, session)
 	in.explainHold(tx, session)
+	if len(upcoming(tx, session)) > 0 {
+		tx.OnCommit(func() { in.fetchers.request(session) })
+	}
 	in.RequestTurn(tx, session)
 }
 
@@ -113,10 +116,10 @@ func (in *Inboxes) rewriteHolds(tx *store.Tx, session string) bool {
 	return true
 }
 
-// ExplainWait makes d a waiting delivery. Its detail is why, unless the inbox is on hold.
+// ExplainWait makes d a waiting delivery. Its detail is why, unless the inbox is on hold or its files are being fetched.
 func (in *Inboxes) ExplainWait(tx *store.Tx, d *Delivery, why string) {
 	hold := in.WhyOnHold(tx, d.To)
-	why = cmp.Or(hold, why)
+	why = cmp.Or(hold, d.Fetching, why)
 	if d.NotFirst != "" && why != "" {
 		why = d.NotFirst + "; " + why
 	}

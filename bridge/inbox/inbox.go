@@ -2,7 +2,7 @@
 // and the log of the latest ones. Room mentions, direct sends and sends from peers all come through it.
 //
 // Every change of a delivery's state goes through Set, which stores it and tells the room in one transaction.
-// What happens during a turn is the business of a Runner.
+// No turn starts before its session has the message's files. What happens during a turn is the business of a Runner.
 package inbox
 
 import (
@@ -12,10 +12,12 @@ import (
 	"time"
 
 	"dshnode/bridge/catalog"
+	"dshnode/bridge/copies"
 	"dshnode/bridge/internal/durable"
 	"dshnode/bridge/trust"
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/files"
 	"dshnode/node/store"
 )
 
@@ -31,7 +33,10 @@ const (
 // Config is what the inboxes need.
 type Config struct {
 	Self      api.NodeRef
+	Store     *store.Store
 	Writer    *durable.Writer
+	Files     *files.Store
+	Copies    *copies.Store
 	Approvals *approval.Book
 	Trust     *trust.Checker
 	Rooms     Rooms
@@ -71,16 +76,18 @@ type Runner interface {
 	WhyWaiting(tx *store.Tx, session string, behind bool) string
 }
 
-// Inboxes changes the deliveries of a node. All its state is in the store, but for a drain, which ends with the process.
+// Inboxes changes the deliveries of a node. All its state is in the store, but for a drain and the fetches
+// of files, which end with the process.
 type Inboxes struct {
 	cfg         Config
 	explainHold durable.Job // rewriteHolds, for a session
+	fetchers    *fetchers
 	draining    atomic.Pointer[time.Time]
 }
 
 // New returns the inboxes that are in the node's store.
 func New(cfg Config) *Inboxes {
-	in := &Inboxes{cfg: cfg}
+	in := &Inboxes{cfg: cfg, fetchers: newFetchers()}
 	in.explainHold = cfg.Writer.Define("hold", in.rewriteHolds)
 	return in
 }
@@ -146,6 +153,9 @@ func (in *Inboxes) markWaiting(tx *store.Tx, d *Delivery, behind bool) {
 	runner, session := in.runnerOf(tx, d.To), d.To
 	d.Delivered = true
 	tx.OnCommit(func() { runner.Wake(session) })
+	if !d.Files().IsEmpty() {
+		tx.OnCommit(func() { in.fetchers.request(session) })
+	}
 	why := runner.WhyWaiting(tx, session, behind)
 	if d.First && !behind {
 		why = "" // the turn before it is being stopped

@@ -33,7 +33,7 @@ func (in *Inboxes) extendLog(tx *store.Tx) uint64 {
 	now.Oldest = min(in.oldestShown(logRange{Oldest: was.Oldest, Next: now.Next}), was.Oldest+trimStep)
 	tx.Put(logRow, now)
 	for number := was.Oldest; number < now.Oldest; number++ {
-		MustLoad(tx, number).collect(tx)
+		in.collect(tx, MustLoad(tx, number))
 	}
 	return was.Next
 }
@@ -49,6 +49,18 @@ func (in *Inboxes) Log(tx *store.Tx, who api.Caller, limit int, to string) (foun
 	for number := r.Next - 1; number >= in.oldestShown(r) && len(found) < limit; number-- {
 		if d := MustLoad(tx, number); in.shows(d, who) && (to == "" || in.personSent(d, to)) {
 			found = append(found, d)
+		}
+	}
+	return found
+}
+
+// Logged returns the direct message with this id, if the log has it and who may see it, or nil. One that this node took
+// comes before one that it sent, whose id is a peer's word.
+func (in *Inboxes) Logged(tx *store.Tx, who api.Caller, messageID string) (found *Delivery) {
+	r := logBounds(tx)
+	for number := r.Next - 1; number >= in.oldestShown(r) && (found == nil || found.Remote != nil); number-- {
+		if d := MustLoad(tx, number); d.Wake.MessageID == messageID && d.Wake.Room == nil && in.shows(d, who) {
+			found = d
 		}
 	}
 	return found

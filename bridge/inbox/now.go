@@ -23,7 +23,8 @@ func (in *Inboxes) enqueueNow(tx *store.Tx, d *Delivery) {
 	s, _ := catalog.Load(tx, d.To)
 	current := cmp.Or(Running(tx, s.ID), Suspended(tx, s.ID))
 	known := d.Wake.Room == nil || in.cfg.Rooms.KnowsSender(tx, d.Message.Wake(tx, d.To))
-	steers, asked := known && in.steers(d.Wake.From), current != nil && in.asked(d.Wake, current.Wake, known)
+	ahead := cmp.Or(current, in.awaitingFiles(tx, s.ID))
+	steers, asked := known && in.steers(d.Wake.From), ahead != nil && in.asked(d.Wake, ahead.Wake, known)
 	switch {
 	case current == nil && Of(s.ID).Len(tx) == 0 && (!s.Attached() || in.cfg.RunnerOf(s).WhyWaiting(tx, s.ID, false) == ""):
 		// Nothing is in its way.
@@ -47,6 +48,16 @@ func (in *Inboxes) enqueueNow(tx *store.Tx, d *Delivery) {
 		}
 	}
 	in.pushBack(tx, d)
+}
+
+// awaitingFiles returns the first delivery of an inbox if that lacks its files, or nil. Its sender may pass it.
+func (in *Inboxes) awaitingFiles(tx *store.Tx, session string) *Delivery {
+	if q := Of(session); q.Len(tx) > 0 {
+		if d := MustLoad(tx, q.Front(tx)); in.lacksFiles(tx, d) {
+			return d
+		}
+	}
+	return nil
 }
 
 // interrupt ends the current turn, if there is one, for d.

@@ -11,7 +11,7 @@ import (
 // Repair ends every delivery that was under way, since after damage nobody can know what became of it, and
 // empties the inboxes. It counts the entries that the log has lost. Repair the messages and the catalog first.
 func Repair(s *store.Store) (lost int, _ error) {
-	if err := s.Clear(inboxes, unfinished); err != nil {
+	if err := s.Clear(inboxes, unfinished, filed); err != nil {
 		return 0, err
 	}
 	if err := store.Each(s, deliveries, repairDelivery); err != nil {
@@ -30,6 +30,10 @@ func Repair(s *store.Store) (lost int, _ error) {
 }
 
 func repairDelivery(tx *store.Tx, key store.Key, d Delivery) {
+	d.Wake, d.Fetching = d.Message.Envelope(tx).Wake, ""
+	if ref, ok := d.DirectFiles(); ok && d.keptFiles() {
+		tx.Put(filed.Str(ref.Message)+key, true)
+	}
 	switch {
 	case !d.Message.Exists(tx):
 		tx.Delete(deliveries + key)

@@ -71,7 +71,7 @@ func (in *Inboxes) Retire(tx *store.Tx, room string, seq uint64, session, why st
 }
 
 // keepEarlier keeps a delivery for a retry by its id, and lets the oldest go if there are too many.
-func keepEarlier(tx *store.Tx, session string, number uint64) {
+func (in *Inboxes) keepEarlier(tx *store.Tx, session string, number uint64) {
 	tx.Put(earlier.Str(session).Num(number), true)
 	catalog.ChangeActivity(tx, session, func(a *catalog.Activity) { a.Earlier++ })
 	if catalog.ActivityOf(tx, session).Earlier <= MaxRetryable {
@@ -84,7 +84,7 @@ func keepEarlier(tx *store.Tx, session string, number uint64) {
 	}
 	d := MustLoad(tx, oldest)
 	d.release(tx)
-	d.collect(tx) // which spares one that is still open, until Set ends it
+	in.collect(tx, d) // which spares one that is still open, until Set ends it
 }
 
 func (d *Delivery) keptForRetry(tx *store.Tx) bool {

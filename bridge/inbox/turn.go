@@ -45,7 +45,7 @@ func Running(tx *store.Tx, session string) *Delivery {
 // Prompt returns the prompt for a delivery whose turn is about to start.
 func (in *Inboxes) Prompt(tx *store.Tx, d *Delivery) prompt.Prompt {
 	p := prompt.Prompt{Wake: d.Wake, Self: in.cfg.Self.ID, Trusted: !in.cfg.Trust.OriginOf(tx, d.Wake, d.TakenAt()).Untrusted}
-	p.Wake.Content, p.Also = d.Content(tx), d.GatheredWakes(tx)
+	p.Wake.Content, p.Also, p.Files = d.Content(tx), d.GatheredWakes(tx), in.Copies(d)
 	if room := d.Wake.Room; room != nil {
 		p.Unread, p.UnreadAfter = in.cfg.Rooms.Unread(tx, room.ID, d.To, d.Wake.Seq)
 	}
@@ -55,6 +55,7 @@ func (in *Inboxes) Prompt(tx *store.Tx, d *Delivery) prompt.Prompt {
 // Start makes d its session's running delivery. The caller then sets its state.
 func (in *Inboxes) Start(tx *store.Tx, d *Delivery) {
 	catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.Running = d.Number })
+	d.Fetching = ""
 	if d.Suspension != nil {
 		transcript.Append(tx, d.To, transcript.NewEntry(api.EntryNotice, "", "the turn goes on"))
 		return
@@ -118,7 +119,7 @@ func (in *Inboxes) Finish(tx *store.Tx, id string, end Ending) error {
 		}
 	})
 	if retriable && a.Retry != 0 {
-		keepEarlier(tx, id, a.Retry)
+		in.keepEarlier(tx, id, a.Retry)
 	}
 	tx.Count(api.TallyTurn, string(end.State))
 	d = MustLoad(tx, a.Running)
@@ -147,7 +148,7 @@ func (in *Inboxes) InterruptRestored(tx *store.Tx, id string) bool {
 			in.EndSuspended(tx, d, end)
 			continue
 		}
-		keepEarlier(tx, id, number)
+		in.keepEarlier(tx, id, number)
 		d.StoppedBy, d.Ended = api.StoppedByRestore, time.Now().UnixNano()
 		in.Set(tx, d, api.Interrupted, end.Detail)
 	}

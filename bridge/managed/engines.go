@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,7 +26,9 @@ type EnginesConfig struct {
 	Store  *store.Store
 	Switch *engine.Switch
 	Home   string
-	Env    []string // the base environment of agents
+	// FilesDir returns the folder of a session's copies of files.
+	FilesDir func(session string) string
+	Env      []string // the base environment of agents
 	// Tools returns the node's tools for the session that a token belongs to. It may be nil.
 	Tools func(token string) []engine.Tool
 	// Executable is the dshnode program, which serves the same tools over MCP. It may be empty.
@@ -109,6 +112,7 @@ func (es *Engines) describe(s catalog.Session) engine.Session {
 		ID:        s.ID,
 		Workspace: s.Workspace,
 		StateDir:  es.stateDir(s.ID),
+		FilesDir:  es.cfg.FilesDir(s.ID),
 		Model:     s.Model,
 		Command:   s.Command,
 		Reply:     s.Reply,
@@ -129,6 +133,9 @@ func (es *Engines) open(ctx context.Context, s catalog.Session, patience time.Du
 		return nil, err
 	}
 	described := es.describe(s)
+	if err := os.MkdirAll(described.FilesDir, 0o700); err != nil {
+		return nil, &engine.Failure{Reason: "the folder for the session's files can't be made", Err: err}
+	}
 	described.Instructions = strings.NewReplacer("{{cwd}}", s.Workspace, "{{model}}", cmp.Or(s.Model, s.Engine)).Replace(c.Instructions)
 	if es.cfg.Tools != nil && len(s.Command) == 0 {
 		described.Tools = es.cfg.Tools(s.Token)

@@ -68,7 +68,7 @@ func (ms *Sessions) work(node, ctx context.Context, id string) {
 	)
 	err := ms.cfg.Store.View(func(tx *store.Tx) error {
 		s, _ = catalog.Load(tx, id)
-		leftOver, waiting = catalog.ActivityOf(tx, id).Running != 0, inbox.Of(id).Len(tx) > 0 && ms.cfg.Inboxes.WhyOnHold(tx, id) == ""
+		leftOver, waiting = catalog.ActivityOf(tx, id).Running != 0, ms.cfg.Inboxes.WhyOnHold(tx, id) == "" && ms.cfg.Inboxes.Ready(tx, id)
 		return nil
 	})
 	switch {
@@ -127,11 +127,8 @@ func (ms *Sessions) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 			ms.cfg.Inboxes.RequestTurn(tx, id)
 		}
 	}()
-	for ctx.Err() == nil && !tx.Full() {
-		number, ok := inbox.Of(id).Pop(tx)
-		if !ok {
-			break
-		}
+	for ctx.Err() == nil && !tx.Full() && ms.cfg.Inboxes.Ready(tx, id) {
+		number, _ := inbox.Of(id).Pop(tx)
 		d := inbox.MustLoad(tx, number)
 		if why := ms.cfg.Inboxes.WhyDropped(tx, d); why != "" {
 			ms.cfg.Inboxes.CallOff(tx, d, api.Dropped, why)
@@ -168,7 +165,7 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 	permits := newPermissions(ctx, ms, t.wake, m)
 	words, earlier := t.words()
 	result, err := agent.Run(ctx, engine.Turn{
-		Wake: t.wake, Prompt: words, Earlier: earlier, Reason: permits.reason, Spent: m.spend,
+		Wake: t.wake, Files: t.prompt.Files, Prompt: words, Earlier: earlier, Reason: permits.reason, Spent: m.spend,
 		Heard: func() { t.heard.Store(true) },
 		Ask:   func(ctx context.Context, p engine.Permission) bool { t.heard.Store(true); return permits.ask(ctx, p) },
 		Record: func(kind api.EntryKind, name, text string) {

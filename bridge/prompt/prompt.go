@@ -26,6 +26,8 @@ type Prompt struct {
 	Posts bool
 	// Also are the notices that share this one's turn.
 	Also []api.Wake `json:"-"`
+	// Files are the session's copies of those that came with the wake.
+	Files []api.LocalFile `json:"-"`
 }
 
 // Render writes the prompt. It starts and ends with our own words. The text stands byte for byte
@@ -63,6 +65,9 @@ func (p Prompt) describe(out *lines, w api.Wake, first bool) {
 		out.add(`Unread messages before it: %d. To read them, call chat_read {"room": %s, "after": %d}.`, p.Unread, quoted(w.Room.ID), p.UnreadAfter)
 	} else if first && w.Room != nil {
 		out.add("Unread messages before it: 0.")
+	}
+	if first {
+		p.describeFiles(out)
 	}
 	mark := rand.Text()
 	handedOn := Assigns(w) && w.MessageID != w.Task.ID // so the text is not the sender's

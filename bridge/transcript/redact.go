@@ -3,6 +3,7 @@ package transcript
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"dshnode/bridge/message"
@@ -43,6 +44,9 @@ type redactor struct {
 	seq     uint64 // of the last entry that was read
 	wake    api.Wake
 	calls   []call // of the tools for rooms, that have had no result yet
+	// others counts the calls of other tools that have had no result yet, and reading says that one names an erased file.
+	others  int
+	reading bool
 	changed map[uint64]Entry
 }
 
@@ -61,12 +65,16 @@ func (r *redactor) readOn(tx *store.Tx) bool {
 		}
 		switch r.seq, _ = key.CutNum(); {
 		case e.Kind == api.EntryMessage:
-			r.wake, r.calls = e.Message.Envelope(tx).Wake, nil
+			r.wake, r.calls, r.others, r.reading = e.Message.Envelope(tx).Wake, nil, 0, false
 		case e.Kind == api.EntryTool && api.IsRoomTool(e.Name):
 			r.call(e)
 		case e.Kind == api.EntryResult && api.IsRoomTool(e.Name):
 			r.result(e)
-		case e.Kind != api.EntryTool && e.Kind != api.EntryNotice:
+		case e.Kind == api.EntryTool:
+			r.others, r.reading = r.others+1, r.reading || r.namesFile(e)
+		case e.Kind == api.EntryResult:
+			r.otherResult(e)
+		case e.Kind != api.EntryNotice:
 			r.words(e)
 		}
 	}
@@ -102,6 +110,22 @@ func (r *redactor) result(e Entry) {
 			r.set(c.seq, c.Entry, api.ErasedText)
 		}
 	}
+}
+
+func (r *redactor) namesFile(e Entry) bool {
+	return slices.ContainsFunc(r.scrubs, func(s scrub) bool { return s.NamesFile(e.Text) })
+}
+
+// otherResult erases what a tool has read of an erased file. Calls that run together may end in any order, so it takes
+// the results of them all.
+func (r *redactor) otherResult(e Entry) {
+	if r.reading || r.namesFile(e) {
+		r.set(r.seq, e, api.ErasedText)
+	} else {
+		r.words(e)
+	}
+	r.others = max(0, r.others-1)
+	r.reading = r.reading && r.others > 0
 }
 
 // words handles all else that a turn recorded.

@@ -86,11 +86,17 @@ func readPage(tx *store.Tx, session string, after uint64) api.Transcript {
 	for size := 0; page.Cursor < last && size < pageBytes; {
 		page.Cursor++
 		e, _ := store.Get[Entry](tx, transcripts.Str(session).Num(page.Cursor))
+		says := api.Content{Text: e.Text}
 		if e.Message != "" {
-			e.Text = e.Message.Text(tx)
+			says.Text = e.Message.Text(tx)
+			for _, b := range e.Message.Envelope(tx).Wake.Bundles() {
+				says.Files = append(says.Files, b.Files...)
+			}
 		}
-		page.Entries = append(page.Entries, api.Entry{Seq: page.Cursor, At: e.At, Kind: e.Kind, Name: e.Name, Text: e.Text, Usage: e.Usage})
-		size += len(e.Text) + EntryCost
+		page.Entries = append(page.Entries, api.Entry{
+			Seq: page.Cursor, At: e.At, Kind: e.Kind, Name: e.Name, Text: says.Text, Files: says.Files, Usage: e.Usage,
+		})
+		size += says.Size() + EntryCost
 	}
 	page.More = page.Cursor < last
 	return page

@@ -43,6 +43,8 @@ type driver struct {
 
 	// prepare returns the variables to add to the session's environment.
 	prepare func(s engine.Session) ([]string, error)
+	// arguments returns those to add to the command.
+	arguments func(s engine.Session) []string
 	// filesInstructions says that prepare hands over the session's instructions.
 	filesInstructions bool
 	// mcpServer names the server whose tool a permission request is about, or returns "". It goes

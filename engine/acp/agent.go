@@ -3,6 +3,8 @@ package acp
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -67,6 +69,9 @@ func (d driver) Open(ctx context.Context, s engine.Session) (engine.Agent, error
 	a.session = s
 
 	program := proc.Program{Command: d.Command, Dir: s.Workspace, Env: s.Env}
+	if d.arguments != nil {
+		program.Command = slices.Concat(d.Command, d.arguments(s))
+	}
 	if d.servesHTTP {
 		var err error
 		if a.server, err = newOpenCodeServer(&program); err != nil {
@@ -134,7 +139,15 @@ func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	if !a.resumable() {
 		t.Heard = func() {} // nothing outlasts the process
 	}
-	o := a.attempt(ctx, t, preface+t.Prompt)
+	var images []engine.Image
+	if a.can.PromptCapabilities.Image {
+		images = t.Images()
+	}
+	o := a.attempt(ctx, t, preface+t.Prompt, images...)
+	if o.refusedUnread() && len(images) > 0 { // a program that has kept them is refused again, and then starts over
+		t.Record(api.EntryNotice, "", engine.ImagesRefused)
+		o, a.used = a.attempt(ctx, t, preface+t.Prompt), true
+	}
 	if o.refusedUnread() && a.used {
 		o = a.startOver(ctx, t, o)
 	}
@@ -209,7 +222,7 @@ func (o outcome) limit() *engine.Limited {
 	return o.turn.limit
 }
 
-func (a *agent) attempt(ctx context.Context, t engine.Turn, text string) outcome {
+func (a *agent) attempt(ctx context.Context, t engine.Turn, text string, images ...engine.Image) outcome {
 	current := newTurn(ctx, t, a.driver, a.kept.Conversation)
 	a.updates.setTurn(current)
 	var following sync.WaitGroup
@@ -218,7 +231,7 @@ func (a *agent) attempt(ctx context.Context, t engine.Turn, text string) outcome
 		following.Go(func() { a.server.follow(current) })
 	}
 	began := time.Now()
-	response, err := a.prompt(current, text)
+	response, err := a.prompt(current, text, images)
 	if a.server != nil {
 		a.server.review(current, began)
 	}
@@ -253,7 +266,7 @@ func stopReason(given sdk.StopReason) sdk.StopReason {
 }
 
 // prompt waits for the program's answer even after the turn has been stopped, but then only for cancelGrace.
-func (a *agent) prompt(t *turn, text string) (sdk.PromptResponse, error) {
+func (a *agent) prompt(t *turn, text string, images []engine.Image) (sdk.PromptResponse, error) {
 	id, answered := a.kept.Conversation, make(chan struct{})
 	defer close(answered)
 	uncancelled := context.WithoutCancel(t.ctx)
@@ -267,8 +280,12 @@ func (a *agent) prompt(t *turn, text string) (sdk.PromptResponse, error) {
 		_ = a.conn.SendNotification(uncancelled, sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: id})
 		<-answered
 	})()
+	var blocks []sdk.ContentBlock
+	for _, i := range images {
+		blocks = append(blocks, sdk.ImageBlock(base64.StdEncoding.EncodeToString(i.Data), i.MediaType))
+	}
 	return sdk.SendRequest[sdk.PromptResponse](a.conn.Connection, uncancelled, sdk.AgentMethodSessionPrompt,
-		sdk.PromptRequest{SessionId: id, Prompt: []sdk.ContentBlock{sdk.TextBlock(text)}})
+		sdk.PromptRequest{SessionId: id, Prompt: append(blocks, sdk.TextBlock(text))})
 }
 
 // tokens goes by the total, since programs differ on whether cached and thought tokens are part of

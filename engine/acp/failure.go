@@ -49,6 +49,7 @@ var causes = []cause{
 		"hit its model's rate limit or quota: try again later", false,
 	},
 	{regexp.MustCompile(`(?i)\b40[13]\b|unauthori[sz]ed|authenticat|api[ _-]?key|not logged in|IneligibleTier|no longer supported for Gemini`), "", false},
+	{regexp.MustCompile(`(?i)\bimage(s|_url)?\b|multimodal`), "had an image refused by its model's server", true},
 	{regexp.MustCompile(`(?i)ECONNREFUSED|ENOTFOUND|fetch failed|(cannot|unable to) connect|error sending request`), "could not reach its model", false},
 	{
 		regexp.MustCompile(`(?i)stream (was )?(disconnected|interrupted|closed|ended)|terminated|premature|connection (reset|closed)|incomplete`),

@@ -22,7 +22,7 @@ func Gemini() engine.Engine {
 		id:       "gemini", name: "Gemini CLI", summary: "Google's Gemini CLI.",
 		install: "run `npm install -g @google/gemini-cli`",
 		login:   "set GEMINI_API_KEY, or run `gemini` and choose an API key, Vertex AI or a Code Assist licence; personal Google logins no longer work",
-		prepare: prepareGemini, mcpServer: geminiServer, authMethod: geminiAuthMethod, watch: watchGemini, answersLast: true,
+		prepare: prepareGemini, arguments: geminiArguments, mcpServer: geminiServer, authMethod: geminiAuthMethod, watch: watchGemini, answersLast: true,
 		toolsOff: geminiToolsOff, checkMCPStart: true, subject: geminiSubject,
 		aside: geminiAside, retry: geminiRetry, rollsBack: true,
 	}}
@@ -31,6 +31,15 @@ func Gemini() engine.Engine {
 // prepareGemini trusts the workspace: elsewhere Gemini starts no MCP server, so the agent couldn't answer.
 func prepareGemini(engine.Session) ([]string, error) {
 	return []string{"GEMINI_CLI_TRUST_WORKSPACE=true"}, nil
+}
+
+// geminiArguments lets Gemini's tools read the session's files, since they never leave the folders that they are given.
+// It splits the value at commas, and would open whatever folder the first part of such a path names.
+func geminiArguments(s engine.Session) []string {
+	if s.FilesDir == "" || strings.Contains(s.FilesDir, ",") {
+		return nil
+	}
+	return []string{"--include-directories=" + s.FilesDir}
 }
 
 // geminiAuthMethod is for a user who has only set a key, with which Gemini starts a conversation but

@@ -29,12 +29,21 @@ func OpenCode() engine.Engine {
 func prepareOpenCode(s engine.Session) ([]string, error) {
 	// The last rule that matches wins, and "*_*", which stands for every MCP tool, sorts first.
 	// Subagents are denied because they would run under rules of their own.
-	rules := map[string]string{
+	rules := map[string]any{
 		"*_*": "ask", "bash": "ask", "edit": "ask", "webfetch": "ask", "websearch": "ask", "codesearch": "ask",
 		"task": "deny",
 	}
 	for _, tool := range s.Tools {
 		rules[s.MCP.Name+"_"+tool.Name] = "allow"
+	}
+	if s.FilesDir != "" {
+		outside := map[string]string{}
+		for _, dir := range s.FilesDirs() {
+			outside[dir+"/*"] = "allow"
+		}
+		// It asks before it reads a file with a name such as prod.env, and may then give its path from the workspace.
+		end := filepath.Join(filepath.Base(filepath.Dir(s.FilesDir)), filepath.Base(s.FilesDir))
+		rules["external_directory"], rules["read"] = outside, map[string]string{"*/" + end + "/*": "allow"}
 	}
 	// In a file, the text is safe from the {file:…} and {env:…} that opencode expands in settings.
 	instructions := filepath.Join(s.StateDir, "instructions.md")

@@ -62,7 +62,8 @@ func (t *turn) awaitArguments(id sdk.ToolCallId) {
 	}
 }
 
-// decide returns the kind of option to choose, or "" if the turn is over. The node's own tools need no permission.
+// decide returns the kind of option to choose, or "" if the turn is over. The node's own tools need no permission,
+// and nor does reading the session's files.
 func (t *turn) decide(ctx context.Context, r sdk.RequestPermissionRequest, s engine.Session) sdk.PermissionOptionKind {
 	if t.driver.asksEarly {
 		t.awaitArguments(r.ToolCall.ToolCallId)
@@ -83,6 +84,8 @@ func (t *turn) decide(ctx context.Context, r sdk.RequestPermissionRequest, s eng
 		subject = t.driver.subject
 	}
 	permission.Subject = subject(c, s)
+	// The shipped programs are set up to read these unasked, and Codex also calls some commands reads.
+	own = own || t.driver.subject == nil && permission.Action == engine.Read && s.InFiles(permission.Subject)
 	if permission.Action == engine.Execute && !strings.Contains(permission.Detail, permission.Subject) {
 		permission.Detail += "\nwhich is: " + permission.Subject // the request may not name the folder
 	}

@@ -3,8 +3,6 @@ package claudecode
 import (
 	"cmp"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,28 +15,6 @@ import (
 // builtInTools names what is in rather than what is out, since releases add tools that don't ask.
 // Those left out wait for a keyboard, start turns of their own, or reach the user's other sessions.
 const builtInTools = "Agent,Bash,Edit,Glob,Grep,NotebookEdit,Read,Skill,TodoWrite,WebFetch,WebSearch,Write"
-
-// patternSyntax matches what is special in the path of a permission rule.
-var patternSyntax = regexp.MustCompile(`[][*?\\]`)
-
-// homeRules keeps Claude Code out of the node's home, which has every room and the node's key. It
-// reads its workspace unasked, also with commands such as grep -r that name no file for a rule to
-// match, so every command asks if the home is in there.
-func (a *agent) homeRules(overrides object) (args []string) {
-	if a.session.Home == "" {
-		return nil
-	}
-	resolved, _ := filepath.EvalSymlinks(a.session.Home) // what isn't there has no other name
-	home := cmp.Or(resolved, a.session.Home)
-	for _, dir := range slices.Compact([]string{a.session.Home, home}) {
-		pattern := "/" + patternSyntax.ReplaceAllString(dir, `\$0`) + "/**"
-		args = append(args, "--disallowedTools=Read("+pattern+")", "--disallowedTools=Edit("+pattern+")")
-	}
-	if engine.Within(a.session.Workspace, home) {
-		overrides["permissions"] = object{"ask": []string{"Bash"}}
-	}
-	return args
-}
 
 // arguments also writes the files that they name.
 func (a *agent) arguments() ([]string, error) {

@@ -63,7 +63,8 @@ func (t *turn) mustAsk(use toolUse) bool {
 		folder, _ := args["path"].(string)
 		pattern, _ := args["pattern"].(string)
 		leaves := use.Tool == "Glob" && (filepath.IsAbs(pattern) || strings.Contains(pattern, "..") || strings.HasPrefix(pattern, "~"))
-		return borrowed && (leaves || !s.InWorkspace(cmp.Or(p.Subject, folder, ".")))
+		path := cmp.Or(p.Subject, folder, ".")
+		return borrowed && (leaves || !s.InWorkspace(path) && !s.InFiles(path))
 	}
 	return borrowed
 }

@@ -26,6 +26,9 @@ const (
 // filterWords are in what Anthropic and the services that imitate its API say of moderated text.
 var filterWords = regexp.MustCompile(`(?i)content exists risk|content[ _](filter|policy)|usage policy|moderation|flagged`)
 
+// imageWords are in what a server says whose model takes no images, under whatever status.
+var imageWords = regexp.MustCompile(`(?i)\bimages?\b|multimodal`)
+
 func stoppedByModel(e event) bool { return string(e.Stop) == `"refusal"` }
 
 func moderated(e event) bool { return stoppedByModel(e) || filterWords.MatchString(e.Result) }
@@ -41,6 +44,17 @@ func refusalOf(kind string, e event) refusal {
 		return byServer
 	}
 	return notRefused
+}
+
+// withoutImages takes a refused turn out of the conversation, and runs it again with its text alone.
+func (a *agent) withoutImages(ctx context.Context, t engine.Turn, before conversation) (engine.Result, error) {
+	a.conversation, a.conversation.Refused = before, true
+	if err := a.save(); err != nil {
+		return engine.Result{}, err
+	}
+	t.Record(api.EntryNotice, "", engine.ImagesRefused)
+	t.Files = nil
+	return a.Run(ctx, t)
 }
 
 // recover keeps a refused turn from failing later ones, and returns the turn's outcome. The cause

@@ -25,6 +25,7 @@ type turn struct {
 	agent   *agent
 	program *program
 	id      string
+	images  []engine.Image
 
 	senders      sync.WaitGroup                // Run never writes itself, so a full pipe can't stop its reading
 	asking       map[string]context.CancelFunc // by request
@@ -64,6 +65,8 @@ func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	before := a.conversation
 	run, err := a.attempt(ctx, t)
 	switch {
+	case run.refusal == byServer && !run.acted && len(run.images) > 0:
+		return a.withoutImages(ctx, t, before)
 	case run.refusal != notRefused:
 		return a.recover(ctx, run, before, err)
 	case run.taken && !a.conversation.Refused: // or else the next launch leaves it out
@@ -82,11 +85,11 @@ func (t *turn) result(err error) (engine.Result, error) {
 // attempt gives the running program a prompt, and stops the program unless the turn ends well.
 func (a *agent) attempt(ctx context.Context, t engine.Turn) (*turn, error) {
 	run := &turn{
-		Turn: t, agent: a, program: a.program, id: uuid.NewString(),
+		Turn: t, agent: a, program: a.program, id: uuid.NewString(), images: t.Images(),
 		asking: map[string]context.CancelFunc{}, calls: map[string]string{}, lenders: map[string]bool{},
 	}
 	defer run.senders.Wait()
-	run.senders.Go(func() { run.program.send(prompt(run.id, t.Prompt)) })
+	run.senders.Go(func() { run.program.send(prompt(run.id, t.Prompt, run.images)) })
 	err := run.follow(ctx)
 	for _, withdraw := range run.asking {
 		withdraw()
@@ -180,7 +183,9 @@ func (t *turn) outcome(e event) error {
 		if limit := t.limit(e); limit != nil {
 			return limit
 		}
-		t.refusal = refusalOf(t.apiError, e)
+		if t.refusal = refusalOf(t.apiError, e); t.refusal == notRefused && len(t.images) > 0 && imageWords.MatchString(e.Result) {
+			t.refusal = byServer
+		}
 		said := cmp.Or(e.Result, strings.Join(e.Errors, "\n"), e.Subtype)
 		return &engine.Failure{Reason: t.agent.reason(t.apiError, e), Err: errors.New(said)}
 	}

@@ -1,10 +1,12 @@
 package claudecode
 
 import (
+	"encoding/base64"
 	"strings"
 
 	"github.com/go-json-experiment/json/v1"
 
+	"dshnode/engine"
 	"dshnode/node/api"
 )
 
@@ -12,8 +14,17 @@ type object = map[string]any
 
 // prompt is a turn's message. client_composed stops Claude Code from treating the text as typed by
 // its user, with @files to attach and /commands to run. It is ignored anywhere but at the top level.
-func prompt(id, text string) object {
-	return object{"type": "user", "uuid": id, "client_composed": true, "message": object{"role": "user", "content": text}}
+func prompt(id, text string, images []engine.Image) object {
+	var content any = text
+	if len(images) > 0 {
+		var blocks []object
+		for _, i := range images {
+			source := object{"type": "base64", "media_type": i.MediaType, "data": base64.StdEncoding.EncodeToString(i.Data)}
+			blocks = append(blocks, object{"type": "image", "source": source})
+		}
+		content = append(blocks, object{"type": "text", "text": text})
+	}
+	return object{"type": "user", "uuid": id, "client_composed": true, "message": object{"role": "user", "content": content}}
 }
 
 // request is sent at most once a subtype to a process, so the subtype serves as its id.

@@ -33,7 +33,7 @@ func originOf(w api.Wake) origin {
 
 func originIn(c toolCall, result string) origin {
 	if !api.IsRoomTool(c.Function.Name) {
-		return origin{}
+		return origin{Carries: slices.Compact(slices.Sorted(slices.Values(api.FilesNamedIn(c.Function.Arguments + "\n" + result))))}
 	}
 	return origin{Carries: slices.Compact(slices.Sorted(slices.Values(anyID.FindAllString(result, -1))))}
 }
@@ -99,6 +99,7 @@ func forget(messages []message, e api.Erasure) {
 			if j >= 0 && api.IsRoomTool(calls[j].Function.Name) && (addressed[m.ToolCallID] || m.carries(e)) {
 				erase, calls[j].Function.Arguments = true, "{}"
 			}
+			erase = erase || slices.Contains(m.Carries, e.ID()) // it has read one of the files
 		}
 		if erase {
 			m.Content, m.thought = api.ErasedText, thought{}

@@ -21,11 +21,12 @@ type readArguments struct {
 }
 
 func (t *turn) read(ctx context.Context, a readArguments) (string, error) {
-	path, err := t.files.resolve(a.Path)
+	files, path, done, err := t.readable(a.Path)
 	if err != nil {
 		return "", err
 	}
-	f, info, err := t.files.open(path)
+	defer done()
+	f, info, err := files.open(path)
 	if err != nil {
 		return "", err
 	}

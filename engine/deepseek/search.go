@@ -32,12 +32,13 @@ func (t *turn) search(ctx context.Context, a searchArguments) (string, error) {
 	if _, err := filepath.Match(glob, ""); err != nil || strings.Contains(glob, "/") {
 		return "", errors.New("name must be a glob with no folder in it, such as *.go: give the folder as path")
 	}
-	start, err := t.files.resolve(a.Path)
+	files, start, done, err := t.readable(a.Path)
 	if err != nil {
 		return "", err
 	}
+	defer done()
 	found := results{skip: a.Skip, limit: t.pageSize()}
-	err = fs.WalkDir(t.files.root.FS(), start, func(path string, d fs.DirEntry, err error) error {
+	err = fs.WalkDir(files.root.FS(), start, func(path string, d fs.DirEntry, err error) error {
 		t.Record("", "", "")
 		switch {
 		case ctx.Err() != nil:
@@ -47,7 +48,7 @@ func (t *turn) search(ctx context.Context, a searchArguments) (string, error) {
 		case err != nil:
 			found.unread++
 		case d.IsDir() && path != start:
-			if d.Name() == ".git" || d.Name() == "node_modules" || t.files.inHome(path) {
+			if d.Name() == ".git" || d.Name() == "node_modules" || files.inHome(path) {
 				return fs.SkipDir
 			}
 		case d.Type().IsRegular():
@@ -55,9 +56,9 @@ func (t *turn) search(ctx context.Context, a searchArguments) (string, error) {
 				return nil
 			}
 			if a.Pattern == "" {
-				return found.add(path)
+				return found.add(files.shown(path))
 			}
-			return found.addLines(t.files, path, pattern)
+			return found.addLines(files, path, pattern)
 		}
 		return nil
 	})
@@ -105,7 +106,7 @@ func (r *results) addLines(w *workspace, path string, pattern *regexp.Regexp) er
 		if len(shown) < len(line) {
 			shown += "…"
 		}
-		if err := r.add(fmt.Sprintf("%s:%d:%s", path, number, shown)); err != nil {
+		if err := r.add(fmt.Sprintf("%s:%d:%s", w.shown(path), number, shown)); err != nil {
 			return err
 		}
 	}

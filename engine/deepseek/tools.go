@@ -39,7 +39,7 @@ func infallible[T any](v T, err error) T {
 // workTools are the tools that subagents have too.
 func (t *turn) workTools() []engine.Tool {
 	return []engine.Tool{
-		newTool("read", "Read a page of a text file in the workspace, or list a folder.", t.read),
+		newTool("read", "Read a page of a text file in the workspace or that you were sent, or list a folder.", t.read),
 		newTool("search", "Find lines or files in the workspace. Skips .git, node_modules, links and binary files.", t.search),
 		newTool("write", "Create or replace a file in the workspace, with any missing folders.", t.write),
 		newTool("edit", "Replace exact text in a file in the workspace. Its line ends and encoding are kept.", t.edit),

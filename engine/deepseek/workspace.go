@@ -25,6 +25,8 @@ type workspace struct {
 	root *os.Root
 	dir  string // with no links in it
 	home string
+	// shownFrom starts the paths that a search gives, if they are not from the session's workspace.
+	shownFrom string
 }
 
 func openWorkspace(dir, home string) (*workspace, error) {
@@ -35,6 +37,24 @@ func openWorkspace(dir, home string) (*workspace, error) {
 	root, err := os.OpenRoot(dir)
 	return &workspace{root: root, dir: dir, home: home}, err
 }
+
+// readable returns the part of the file system in which a tool that only reads finds a name, and its path there. That is
+// the workspace, or else the session's copies of the files that it was sent.
+func (t *turn) readable(name string) (w *workspace, path string, done func(), err error) {
+	w, done = t.files, func() {}
+	if t.session.InFiles(name) {
+		if w, err = openWorkspace(t.session.FilesDir, ""); err != nil {
+			return nil, "", nil, err
+		}
+		w.shownFrom, done = t.session.FilesDir, func() { _ = w.root.Close() }
+	}
+	if path, err = w.resolve(name); err != nil {
+		done()
+	}
+	return w, path, done, err
+}
+
+func (w *workspace) shown(path string) string { return filepath.Join(w.shownFrom, path) }
 
 // resolve turns a name, which need not exist, into a path under the root that has no links in it.
 func (w *workspace) resolve(name string) (string, error) {

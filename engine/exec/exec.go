@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io"
 	osexec "os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -58,7 +59,7 @@ func (a agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	if err := ctx.Err(); err != nil {
 		return engine.Result{}, err
 	}
-	program := proc.Program{Command: a.session.Command, Dir: a.session.Workspace, Env: a.env(t.Wake)}
+	program := proc.Program{Command: a.session.Command, Dir: a.session.Workspace, Env: a.env(t.Wake, t.Files)}
 	p, err := proc.Start(program)
 	if err != nil {
 		return engine.Result{}, &engine.Failure{Reason: program.WhyNotStarted(err, "the command", ""), Err: err}
@@ -99,12 +100,17 @@ func (a agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 }
 
 // env adds the message's variables. The room is given by id, since names can be ambiguous.
-func (a agent) env(w api.Wake) []string {
-	const room, task = "DSHNODE_ROOM=", "DSHNODE_TASK"
-	env := slices.DeleteFunc(slices.Clone(a.session.Env), func(v string) bool { return strings.HasPrefix(v, room) || strings.HasPrefix(v, task) })
+func (a agent) env(w api.Wake, files []api.LocalFile) []string {
+	const room, task, folder = "DSHNODE_ROOM=", "DSHNODE_TASK", "DSHNODE_FILES="
+	env := slices.DeleteFunc(slices.Clone(a.session.Env), func(v string) bool {
+		return strings.HasPrefix(v, room) || strings.HasPrefix(v, task) || strings.HasPrefix(v, folder)
+	})
 	env = append(env, "DSHNODE_MESSAGE_ID="+w.MessageID, "DSHNODE_FROM="+w.From.Alias)
 	if w.Room != nil {
 		env = append(env, room+w.Room.ID)
+	}
+	if len(files) > 0 {
+		env = append(env, folder+filepath.Dir(files[0].Path))
 	}
 	if w.Task != nil {
 		env = append(env, task+"="+w.Task.ID, task+"_STATE="+string(w.Task.State))

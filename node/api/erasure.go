@@ -1,6 +1,8 @@
 package api
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/v1"
@@ -46,4 +48,20 @@ func (e Erasure) Addressed(arguments string) bool {
 	var call struct{ Room string }
 	_ = json.Unmarshal([]byte(arguments), &call) // they may have been cut, and then only the id can tell
 	return e.Message == "" && (strings.Contains(arguments, e.Room.ID) || call.Room != "" && usertext.Fold(call.Room) == usertext.Fold(e.Room.Name))
+}
+
+// copyFolder matches the end of the path of a folder in which a session has copies of the files of a room's messages.
+var copyFolder = regexp.MustCompile(`\br_[a-z2-7]+/m_[a-z2-7]+(\+m_[a-z2-7]+)*`)
+
+// FilesNamedIn returns the ids of the rooms and the messages whose files a text names, by the paths of a session's copies.
+func FilesNamedIn(text string) (ids []string) {
+	for _, folder := range copyFolder.FindAllString(text, -1) {
+		ids = append(ids, strings.FieldsFunc(folder, func(r rune) bool { return r == '/' || r == '+' })...)
+	}
+	return ids
+}
+
+// NamesFile reports whether a text has the path of a session's copy of a file that is erased.
+func (e Erasure) NamesFile(text string) bool {
+	return strings.Contains(text, e.ID()) && slices.Contains(FilesNamedIn(text), e.ID())
 }

@@ -146,7 +146,8 @@ type Entry struct {
 	Kind  EntryKind `json:"kind"`
 	Name  string    `json:"name,omitempty"` // the sender, or the state that the turn ended in
 	Text  string    `json:"text"`
-	Usage Tokens    `json:"usage,omitzero"` // in the entry that ends a turn: what the turn used
+	Files []File    `json:"files,omitempty"` // of the message that woke the session
+	Usage Tokens    `json:"usage,omitzero"`  // in the entry that ends a turn: what the turn used
 }
 
 // Transcript is a run of a session's entries, oldest first.
