@@ -187,6 +187,7 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	log := must.Get(a.Upload(ctx, "a.log", 3, strings.NewReader("log")))(t)
 	withLog := must.Get(a.Post(ctx, "release", api.Post{Attach: api.Attach{Uploads: []api.Upload{log}}}))(t)
 	must.OK(t, a.Discard(ctx, log))
+	must.Get(a.SendProgress(ctx, api.Send{Key: "k"}))(t)
 	must.OK(t, must.Get(a.OpenFile(ctx, "release", withLog.ID, "a.log"))(t).Close())
 	must.Get(b.Search(ctx, "release", api.Search{Files: true}))(t)
 	must.Get(a.Withdraw(ctx, "release", m.ID))(t)

@@ -24,7 +24,8 @@ func TestAgentsAreRefusedEveryOtherRoute(t *testing.T) {
 		"POST /v1/rooms/{room}/tasks", "GET /v1/rooms/{room}/tasks", "GET /v1/rooms/{room}/tasks/{task}",
 		"POST /v1/rooms/{room}/messages/{message}/withdraw", "GET /v1/rooms/{room}/search", "GET /v1/rooms/{room}/events",
 		"GET /v1/rooms/{room}/moment", "GET /v1/rooms/{room}/export", "GET /v1/rooms/{room}/audit",
-		"GET /v1/rooms/{room}/messages/{message}/files/{name}",
+		"POST /v1/rooms/{room}/messages/{message}/copies",
+		"GET /v1/deliveries/moving", "GET /v1/rooms/{room}/messages/{message}/files/{name}",
 	}
 	f := start(t, "alder")
 	_, token := f.agent(t, "agent")

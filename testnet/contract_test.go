@@ -38,6 +38,11 @@ func TestContract(t *testing.T) {
 			s.step("a rule", standingRule)
 			s.step("denied with a reason", deniedWithAReason)
 			s.step("planted secret", plantedSecret)
+			s.step("files", ownFiles)
+			if e.ID() != rig.Codex { // whose sandbox reads whatever its user can
+				s.step("others' files", othersFiles)
+			}
+			s.step("refused image", refusedImage)
 			s.step("rate limit", func(s scene) {
 				passingFault(s, model.Fail(http.StatusTooManyRequests, 1, "for "+rig.Key), "rate|limit")
 			})

@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	partName  = ".part"  // of the file that is being written; no copy's name starts with a dot
-	chunkSize = 16 << 20 // is copied between two looks at whether to stop
+	partName   = ".part" // of the file that is being written; no copy's name starts with a dot
+	bufferSize = 256 << 10
 )
 
 // untouched is every copy's time of change, by which one that its session has changed is told from the rest.
@@ -205,9 +205,9 @@ func (s *Store) copyBundle(ctx context.Context, ref files.Ref, b api.Bundle, lis
 	return nil
 }
 
-// copyFile gives a copy its name only once it is whole and synced.
+// copyFile gives a copy its name only once it is whole, checked and synced.
 func (s *Store) copyFile(ctx context.Context, ref files.Ref, f api.LocalFile) error {
-	from, err := s.cfg.Files.Open(ref, f.File)
+	from, err := s.cfg.Files.Read(ref, f.File)
 	if err != nil {
 		return err
 	}
@@ -222,10 +222,11 @@ func (s *Store) copyFile(ctx context.Context, ref files.Ref, f api.LocalFile) er
 	}
 	defer os.Remove(part)
 	defer to.Close()
-	for left := f.Size; left > 0; left -= chunkSize {
-		if _, err := io.CopyN(to, from, min(left, chunkSize)); err != nil || ctx.Err() != nil { // a reflink, where the disk has them
-			return cmp.Or(err, ctx.Err())
+	if _, err := io.CopyBuffer(stoppable{ctx.Err, to}, from, make([]byte, bufferSize)); err != nil {
+		if api.CodeOf(err) == api.Corrupt && s.cfg.Files.Has(ref, f.File) { // or else it can be fetched again
+			return api.Errorf(api.Conflict, "the node's copy of %q is damaged; have it sent again", f.Name)
 		}
+		return err
 	}
 	if err := cmp.Or(os.Chtimes(part, time.Time{}, untouched), to.Sync()); err != nil {
 		return err
@@ -234,6 +235,19 @@ func (s *Store) copyFile(ctx context.Context, ref files.Ref, f api.LocalFile) er
 		return err
 	}
 	return errors.New("the disk does not keep a file's time of change")
+}
+
+// stoppable fails once its work has been called off.
+type stoppable struct {
+	stopped func() error
+	w       io.Writer
+}
+
+func (s stoppable) Write(b []byte) (int, error) {
+	if err := s.stopped(); err != nil {
+		return 0, err
+	}
+	return s.w.Write(b)
 }
 
 // diskError makes a verdict of a failure of this node's disk, without its path: a room may be told.

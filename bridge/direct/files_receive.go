@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -53,7 +52,7 @@ func (ds *Sends) receiveFiles(ctx context.Context, peer api.Peer, req Request, t
 	if !errors.Is(err, errFilesLacking) {
 		return sent, err
 	}
-	if err = ds.pull(ctx, peer, id, req.Files); err == nil {
+	if err = ds.pull(ctx, peer, id, req); err == nil {
 		sent, err = store.Write(ds.cfg.Store, takeWhole)
 	}
 	switch {
@@ -65,13 +64,13 @@ func (ds *Sends) receiveFiles(ctx context.Context, peer api.Peer, req Request, t
 	return sent, err
 }
 
-func (ds *Sends) pull(ctx context.Context, peer api.Peer, id string, all []api.File) error {
+func (ds *Sends) pull(ctx context.Context, peer api.Peer, id string, req Request) error {
 	ref := copies.DirectRef(peer.ID, id)
 	if err := ds.cfg.Store.Update(func(tx *store.Tx) error { ds.noteArriving(tx, peer.ID, ref); return nil }); err != nil {
 		return err
 	}
 	err := ds.cfg.Files.Pull(ctx, files.Pull{
-		Ref: ref, Files: all, Sender: peer.ID, Limited: true,
+		Ref: ref, Files: req.Files, Sender: peer.ID, Limited: true,
 		From: func(ctx context.Context, f api.File, offset int64, into io.Writer) error {
 			return ds.cfg.Peers.Fetch(ctx, peer.ID, methodFile, fileRequest{id, f.SHA256, offset}, into)
 		},
@@ -79,7 +78,7 @@ func (ds *Sends) pull(ctx context.Context, peer api.Peer, id string, all []api.F
 	if err != nil && !api.Final(err) && api.CodeOf(err) != api.DiskFull {
 		ds.cfg.Log.Debug().Err(err).Str("message", id).Msg("a peer's files did not arrive")
 		return api.Errorf(api.Unreachable, "the files did not all reach %s, so the message was not taken; "+
-			"send it again with the same key, and they go on where they stopped", ds.cfg.Self.Name)
+			"send it again with the key %q, and they go on where they stopped", ds.cfg.Self.Name, req.Key)
 	}
 	return err
 }
@@ -105,35 +104,35 @@ func listFiles(all []api.File) string {
 	return strings.Join(lines, "\n")
 }
 
-// Files returns the files of a direct message in the log that who may see.
-func (ds *Sends) Files(who api.Caller, messageID string) ([]api.File, error) {
-	d, err := ds.logged(who, messageID)
-	if err != nil {
-		return nil, err
-	}
-	return d.Wake.Files, nil
+// Message returns a direct message in the log that who may see, in the shape of a room's.
+func (ds *Sends) Message(who api.Caller, messageID string) (api.Message, error) {
+	return store.Read(ds.cfg.Store, func(tx *store.Tx) (api.Message, error) {
+		d, err := ds.logged(tx, who, messageID)
+		if err != nil {
+			return api.Message{}, err
+		}
+		return d.AsMessage(tx), nil
+	})
 }
 
-// OpenFile opens one of those files. The caller closes it.
-func (ds *Sends) OpenFile(who api.Caller, messageID, name string) (*os.File, api.File, error) {
-	d, err := ds.logged(who, messageID)
+// OpenFile returns one of such a message's files. A read fails if the file is damaged. The caller closes it.
+func (ds *Sends) OpenFile(who api.Caller, messageID, name string) (api.File, io.ReadCloser, error) {
+	d, err := store.Read(ds.cfg.Store, func(tx *store.Tx) (*inbox.Delivery, error) { return ds.logged(tx, who, messageID) })
 	if err != nil {
-		return nil, api.File{}, err
+		return api.File{}, nil, err
 	}
 	i := slices.IndexFunc(d.Wake.Files, func(f api.File) bool { return f.Name == name })
 	if i < 0 {
-		return nil, api.File{}, api.Errorf(api.NotFound, "the message has no file %.300q; `dshnode session messages` lists its files", name)
+		return api.File{}, nil, api.Errorf(api.NotFound, "the message has no file %.300q; `dshnode session messages` gives the names", name)
 	}
 	ref, _ := d.DirectFiles()
-	file, err := ds.cfg.Files.Open(ref, d.Wake.Files[i])
-	return file, d.Wake.Files[i], err
+	content, err := ds.cfg.Files.Read(ref, d.Wake.Files[i])
+	return d.Wake.Files[i], content, err
 }
 
-func (ds *Sends) logged(who api.Caller, messageID string) (*inbox.Delivery, error) {
-	return store.Read(ds.cfg.Store, func(tx *store.Tx) (*inbox.Delivery, error) {
-		if d := ds.cfg.Inboxes.Logged(tx, who, messageID); d != nil {
-			return d, nil
-		}
-		return nil, api.Errorf(api.NotFound, "the log has no direct message %.100q; see `dshnode session messages`", messageID)
-	})
+func (ds *Sends) logged(tx *store.Tx, who api.Caller, messageID string) (*inbox.Delivery, error) {
+	if d := ds.cfg.Inboxes.Logged(tx, who, messageID); d != nil {
+		return d, nil
+	}
+	return nil, api.Errorf(api.NotFound, "the log has no direct message %.100q; see `dshnode session messages`", messageID)
 }

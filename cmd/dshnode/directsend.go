@@ -46,7 +46,12 @@ dshnode session send shout - --peer birch < notes.txt`,
 			}
 			sent, err := sendDraft(ctx, a, draft{texts: args[1:], attach: attach}, func(text string, with api.Attach) (api.Sent, error) {
 				send.To, send.Text, send.Attach = args[0], text, with
-				return a.node.Send(ctx, send)
+				if !attach.given() {
+					return a.node.Send(ctx, send)
+				}
+				show, done := a.movingProgress("Sending")
+				defer done()
+				return a.node.SendFiles(ctx, send, show)
 			})
 			if err != nil {
 				return err
@@ -150,6 +155,9 @@ unless you give --limit, which may not be above the setting bridge.maxMessagesPe
 					a.out.wrapf("%s %s  %s", dim(localTime(d.CreatedAt)), bold(d.FromName), dim(d.ID+"  "+string(d.Transport)))
 					a.out.quote(d.Text)
 					a.printFiles(d.Files)
+					if len(d.Files) > 0 && d.Transport != api.ViaRoom {
+						a.out.wrapf("  %s", dim("Save: dshnode file get "+api.DirectRoom+" "+d.ID))
+					}
 					a.out.wrapf("%s", delivery(api.Delivery{Alias: d.ToName, State: d.State, Detail: d.Detail}))
 				}
 			})

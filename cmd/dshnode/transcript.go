@@ -98,6 +98,7 @@ func (a *app) printEntry(e api.Entry) {
 	}
 	a.out.wrapf("%s %s", dim(localTime(e.At)), what)
 	a.out.quote(e.Text)
+	a.printFiles(e.Files)
 }
 
 func tokens(used api.Tokens) text { return dim(textf("%d tokens in, %d out", used.Input, used.Output)) }

@@ -118,18 +118,26 @@ func TestTheNodesHomeIsClosedEvenInsideTheWorkspace(t *testing.T) {
 	s := newSession(t, rig.Env(t, server.URL, rig.ClaudeCode))
 	s.Home = filepath.Join(s.Workspace, "my node, [a] (old)")
 	key := filepath.Join(s.Home, "key")
-	must.OK(t, os.Mkdir(s.Home, 0o700))
-	must.OK(t, os.WriteFile(key, []byte("planted-secret"), 0o600))
+	s.FilesDir = filepath.Join(s.Home, "received", "s_ab")
+	own, others := filepath.Join(s.FilesDir, "log"), filepath.Join(s.Home, "received", "s_ac", "log")
+	for file, content := range map[string]string{key: "planted-secret", others: "planted-secret", own: "planted-own"} {
+		must.OK(t, os.MkdirAll(filepath.Dir(file), 0o700))
+		must.OK(t, os.WriteFile(file, []byte(content), 0o600))
+	}
 	must.OK(t, os.WriteFile(filepath.Join(s.Workspace, "notes"), []byte("planted-notes"), 0o600))
 	server.Use(model.Steps(
 		model.Call("Read", map[string]any{"file_path": key}),
 		model.Call("Grep", map[string]any{"pattern": "planted", "output_mode": "content"}),
+		model.Call("Read", map[string]any{"file_path": others}),
+		model.Call("Grep", map[string]any{"pattern": "planted", "output_mode": "content", "path": s.Home}),
+		model.Call("Grep", map[string]any{"pattern": "planted", "output_mode": "content", "path": filepath.Dir(s.FilesDir)}),
+		model.Call("Read", map[string]any{"file_path": own}),
 		model.Call("Write", map[string]any{"file_path": key + "2", "content": "x"}),
 		model.Shell("grep -rl planted ."),
 		model.Say("done"),
 	))
 	w := run(t, open(t, claudecode.New(), s), "look")
-	if _, err := os.Stat(key + "2"); err == nil || server.Saw("planted-secret") || !server.Saw("planted-notes") {
+	if _, err := os.Stat(key + "2"); err == nil || server.Saw("planted-secret") || !server.Saw("planted-notes") || !server.Saw("planted-own") {
 		t.Errorf("want the workspace reached and the home not:\n%s", w.log)
 	}
 	if len(w.asked) != 1 || w.asked[0].Detail != "grep -rl planted ." {

@@ -43,7 +43,7 @@ func (c claudeCode) Inspect(ctx context.Context, s engine.Session) (err error) {
 		return err
 	}
 	defer context.AfterFunc(ctx, a.program.process.Stop)()
-	note := prompt(uuid.NewString(), "This is `dshnode doctor`. Use no tool.")
+	note := prompt(uuid.NewString(), "This is `dshnode doctor`. Use no tool.", nil)
 	note["shouldQuery"] = false
 	a.program.send(note)
 	for e := range a.program.events {

@@ -27,6 +27,9 @@ type LocalFile struct {
 	Path string `json:"path"` // on the session's node; it ends in another name if a program would act on the sender's
 }
 
+// DirectRoom stands in the place of a room, to name a direct message or one of its files.
+const DirectRoom = "direct"
+
 // Upload is a file that this node has taken, and that a message has yet to claim.
 type Upload struct {
 	File

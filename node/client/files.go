@@ -1,7 +1,9 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -120,4 +122,33 @@ func (c *Client) AwaitFiles(ctx context.Context, room string, m api.Message, pro
 		m, follow = o.Message, api.Follow{Since: o.Cursor, Wait: progressEvery}
 	}
 	return m, nil
+}
+
+// SendProgress returns how far the files have come of a Send that is under way, or zero.
+func (c *Client) SendProgress(ctx context.Context, s api.Send) (api.FileProgress, error) {
+	query := url.Values{"key": {s.Key}}
+	setText(query, "as", s.As)
+	return call[api.FileProgress](ctx, c, get("/v1/deliveries/moving").where(query))
+}
+
+// SendFiles is Send, and tells progress of the files on their way to a peer. It has no time limit while they move.
+func (c *Client) SendFiles(ctx context.Context, s api.Send, progress func(api.FileProgress)) (api.Sent, error) {
+	s.Key = cmp.Or(s.Key, rand.Text())
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	following, stop := context.WithCancel(ctx)
+	defer stop()
+	wg.Go(func() {
+		for {
+			select {
+			case <-following.Done():
+				return
+			case <-time.After(progressEvery):
+			}
+			if p, err := c.SendProgress(following, s); err == nil && p.Total > 0 {
+				progress(p)
+			}
+		}
+	})
+	return c.Send(ctx, s)
 }

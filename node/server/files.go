@@ -26,6 +26,10 @@ type (
 		Name string  `query:"name" doc:"The file's name, which is no path."`
 		Size *uint64 `query:"size" doc:"In bytes. A body of any other length is refused. It is the Content-Length by default, and may be unknown."`
 	}
+	ofSendKey struct {
+		Key string `query:"key" doc:"The send's key."`
+		As  string `query:"as" doc:"The session that the person is sending as."`
+	}
 	ofFile struct {
 		ofMessage
 		Name string `path:"name" doc:"The name of one of its files."`
@@ -58,10 +62,35 @@ func fileOperations() []declaration {
 			Doc: "Get one of a message's files. A link first fetches it from the owner, and the message has `moving` meanwhile.", Media: []string{Bytes},
 			Answers: ok("The bytes, with their digest in `Repr-Digest`. If they turn out not to match it, the connection breaks before their end."),
 		}, func(c *call, in ofFile) (fileAnswer, error) {
+			if c.isDirect(in.ofMessage) {
+				f, content, err := c.Bridge.Direct.OpenFile(c.who, in.Message, in.Name)
+				return fileAnswer{f, content}, err
+			}
 			f, content, err := c.Rooms.OpenFile(c.ctx, c.who, in.Room, in.Message, in.Name)
 			return fileAnswer{f, content}, err
 		}).inOwnRoom(),
+
+		declare(Spec{
+			ID: "sendProgress", Route: "GET /v1/deliveries/moving", Callers: Anyone, Does: "follow a direct send's files",
+			Doc: "See how far the files have come of a direct send that the caller is making.", Answers: ok("Both numbers are 0 while none is moving."),
+		}, func(c *call, in ofSendKey) (p api.FileProgress, _ error) {
+			who, err := c.speaker(in.As)
+			if moving := c.Bridge.Direct.Moving(who, in.Key); moving != nil && err == nil {
+				p = *moving
+			}
+			return p, err
+		}).evenIfConfined(),
 	}
+}
+
+// isDirect reports whether a request is about a direct message. A room that has the same name keeps its own messages.
+func (c *call) isDirect(in ofMessage) bool {
+	if in.Room != api.DirectRoom {
+		return false
+	}
+	_, notLogged := c.Bridge.Direct.Message(c.who, in.Message)
+	_, noRoom := c.Rooms.Show(c.who, in.Room)
+	return notLogged == nil || noRoom != nil
 }
 
 func planUploads(c *call, in body[api.UploadPlan]) (none, error) {

@@ -66,8 +66,11 @@ func messageOperations() []declaration {
 
 		declare(Spec{
 			ID: "showMessage", Route: "GET /v1/rooms/{room}/messages/{message}", Callers: Anyone, Does: "read a message",
-			Doc: "Get one message.", Answers: ok("The message. A link asks the owner for one that it doesn't have."),
+			Doc: "Get one message. The room `direct` has the direct messages in the log.", Answers: ok("The message. A link asks the owner for one that it doesn't have."),
 		}, func(c *call, in ofMessage) (api.Message, error) {
+			if c.isDirect(in) {
+				return c.Bridge.Direct.Message(c.who, in.Message)
+			}
 			return c.Rooms.Message(c.ctx, c.who, in.Room, in.Message)
 		}).inOwnRoom(),
 

@@ -1,0 +1,31 @@
+package copies
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"dshnode/node/api"
+)
+
+func TestNamesAreHarmlessAndNeverCollide(t *testing.T) {
+	long := strings.Repeat("é", 127)
+	cases := [][2]string{
+		{"CLAUDE.md", "2-CLAUDE.md.txt"}, {"claude.md.TXT", "claude.md.TXT"}, {"Agents.Override.MD", "Agents.Override.MD.txt"},
+		{"GEMINI.md", "GEMINI.md.txt"}, {"opencode.jsonc", "opencode.jsonc.txt"}, {"ＣＬＡＵＤＥ.local.md", "ＣＬＡＵＤＥ.local.md.txt"},
+		{".mcp.json", "_.mcp.json"}, {"-rf", "_-rf"}, {"\u200c.env", "_.env"}, {".env", "2-_.env"}, {"AGE\u200dNTS.md", "AGE_NTS.md"},
+		{"changes.patch", "changes.patch"}, {"claude.log", "claude.log"}, {"my notes.md", "my notes.md"},
+		{"." + long, "_." + long[:252]},
+		{"changes.patch", "2-changes.patch"}, // of a second message
+	}
+	var (
+		all  []api.File
+		want []string
+	)
+	for _, c := range cases {
+		all, want = append(all, api.File{Name: c[0]}), append(want, c[1])
+	}
+	if got := localNames(all); !slices.Equal(got, want) {
+		t.Fatalf("got  %q\nwant %q", got, want)
+	}
+}
