@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -237,6 +238,9 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must.Get(a.Post(ctx, "release", api.Post{Text: "go", Mentions: []string{"guest"}}))(t)
 	guest := in.client(t, birch, woken()["DSHNODE_TOKEN"])
 	must.Get(guest.Status(ctx))(t)
+	if copies := must.Get(guest.LocalFiles(ctx, "release", withLog.ID))(t); string(must.Get(os.ReadFile(copies[0].Path))(t)) != "log" {
+		t.Errorf("the copies are %+v", copies)
+	}
 	for _, write := range writesTo(ctx, guest, "elsewhere", "model") {
 		wantError(t, write(), api.HeldBack)
 	}

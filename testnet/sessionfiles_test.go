@@ -132,7 +132,7 @@ func TestAScriptGetsItsFilesFromARoomAndDirectly(t *testing.T) {
 	secret := rand.Text()
 	m := alder.send(room, api.Post{Mentions: []string{lister.ID}, Attach: alder.uploading(".env", "a", "b.log", secret)})
 	equal(t, "replies", texts(alder.wait(room, m).Replies), "_.env:a\nb.log:"+secret+"\n")
-	equal(t, "the reply with no files", []string{alder.ask(room, "hi ", lister.ID).Text}, "hi none")
+	equal(t, "the reply with no files", texts(alder.wait(room, alder.post(room, "hi ", lister.ID)).Replies), "hi none")
 	equal(t, "the files in the transcript", lister.transcript()[0].Files, m.Files...)
 
 	alder.check(alder.Client.Withdraw(alder.ctx, room, m.ID))

@@ -181,11 +181,12 @@ func (in *Inboxes) tryFetch(ctx context.Context, d *Delivery) error {
 }
 
 func whyFetching(d *Delivery) string {
-	all, noun := d.Files().Files(), "files"
+	all := d.Files().Files()
+	size := humanize.IBytes(uint64(max(0, api.TotalSize(all))))
 	if len(all) == 1 {
-		noun = "file"
+		return fmt.Sprintf("fetching 1 file (%s)", size)
 	}
-	return fmt.Sprintf("fetching %d %s (%s)", len(all), noun, humanize.IBytes(uint64(max(0, api.TotalSize(all)))))
+	return fmt.Sprintf("fetching %d files (%s)", len(all), size)
 }
 
 func whyNotFetched(err error) string {
