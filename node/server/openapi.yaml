@@ -438,6 +438,11 @@ components:
         at:
           format: date-time
           type: string
+        files:
+          description: Of the message that woke the session.
+          items:
+            $ref: '#/components/schemas/File'
+          type: array
         kind:
           $ref: '#/components/schemas/EntryKind'
         name:
@@ -809,6 +814,28 @@ components:
       - messageId
       - prompt
       - byline
+      type: object
+    LocalFile:
+      additionalProperties: false
+      description: LocalFile is a session's own copy of a message's file.
+      properties:
+        name:
+          type: string
+        path:
+          description: On the session's node; it ends in another name if a program would act on the sender's.
+          type: string
+        sha256:
+          description: In lower-case hex.
+          type: string
+        size:
+          description: In bytes.
+          format: int64
+          type: integer
+      required:
+      - name
+      - size
+      - sha256
+      - path
       type: object
     LoggedDelivery:
       additionalProperties: false
@@ -2906,6 +2933,37 @@ paths:
       tags:
       - Replies to direct sends
       x-callers: anyone
+  /v1/deliveries/moving:
+    get:
+      operationId: sendProgress
+      parameters:
+      - description: The send's key.
+        in: query
+        name: key
+        schema:
+          type: string
+      - description: The session that the person is sending as.
+        in: query
+        name: as
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/FileProgress'
+          description: Both numbers are 0 while none is moving.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: See how far the files have come of a direct send that the caller is making
+      tags:
+      - Files
+      x-callers: anyone
   /v1/down:
     post:
       operationId: down
@@ -4008,6 +4066,7 @@ paths:
       x-callers: anyone
   /v1/rooms/{room}/messages/{message}:
     get:
+      description: The room `direct` has the direct messages in the log.
       operationId: showMessage
       parameters:
       - description: A room's id or name.
@@ -4036,6 +4095,41 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
           description: The request was refused, or failed.
       summary: Get one message
+      tags:
+      - Messages and tasks
+      x-callers: anyone
+  /v1/rooms/{room}/messages/{message}/copies:
+    post:
+      operationId: localFiles
+      parameters:
+      - description: A room's id or name.
+        in: path
+        name: room
+        required: true
+        schema:
+          type: string
+      - description: A message's id.
+        in: path
+        name: message
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/LocalFile'
+                type: array
+          description: The copies, in the message's order.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Fetch a message's files, and give the calling session its own copies
       tags:
       - Messages and tasks
       x-callers: anyone
