@@ -89,7 +89,8 @@ func TestARestoreThatFailsLeavesNoHomeThatStarts(t *testing.T) {
 	file, dir := alder.backedUp(t), filepath.Join(t.TempDir(), "home")
 	cut := file[:len(file)-1]
 	var newer bytes.Buffer
-	must.OK(t, backup.Write(&newer, backup.Manifest{StoreFormat: store.Format() + 1}, alder.dir, alder.store.Dump))
+	rows := func(row func(_, _ []byte) error, _ func(string) error) error { return alder.store.Dump(row) }
+	must.OK(t, backup.Write(&newer, backup.Manifest{StoreFormat: store.Format() + 1}, alder.dir, rows))
 	wantError(t, errOf(backup.Restore(alder.dir, reading(file))), api.Conflict, "empty home")
 	wantError(t, errOf(backup.Restore(dir, reading(cut))), api.Corrupt)
 	wantError(t, errOf(backup.Restore(dir, reading(newer.Bytes()))), api.Incompatible, "upgrade")

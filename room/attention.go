@@ -3,7 +3,6 @@ package room
 import (
 	"dshnode/node/api"
 	"dshnode/node/store"
-	"dshnode/node/usertext"
 	"dshnode/room/timeline"
 )
 
@@ -94,7 +93,7 @@ func (r attention) mentions() (items []api.InboxItem) {
 		case r.erased(m):
 			continue
 		default:
-			it.Message, it.From, it.Since, it.Text = m.ID, m.Author, m.SentAt(), usertext.Excerpt(m.Text, timeline.QuoteBytes)
+			it.Message, it.From, it.Since, it.Text = m.ID, m.Author, m.SentAt(), m.Excerpt(timeline.QuoteBytes)
 		}
 		items = append(items, it)
 	}
@@ -115,7 +114,7 @@ func (r attention) refusals() (items []api.InboxItem) {
 
 func (r attention) refusal(u unsent) api.InboxItem {
 	it, m := r.item(api.InboxRefused), r.outbox().showUnsent(u)
-	it.Message, it.From, it.Since, it.Detail, it.Text = m.ID, m.Author, m.SentAt, m.Detail, usertext.Excerpt(m.Text, timeline.QuoteBytes)
+	it.Message, it.From, it.Since, it.Detail, it.Text = m.ID, m.Author, m.SentAt, m.Detail, m.Excerpt(timeline.QuoteBytes)
 	return it
 }
 
@@ -130,7 +129,7 @@ func (r attention) task(s timeline.Standstill) (_ api.InboxItem, waits bool) {
 	it := r.item(api.InboxTask)
 	carrier, _ := r.timeline().Message(s.Seq)
 	it.Task, it.Message, it.Seq, it.From, it.To, it.Since = s.Offer.ID, carrier.ID, s.Seq, s.Offer.Author, s.Assignee, s.Since
-	it.Text, it.Stale = usertext.Excerpt(s.Offer.Text, timeline.QuoteBytes), r.staleness()
+	it.Text, it.Stale = s.Offer.Excerpt(timeline.QuoteBytes), r.staleness()
 	waits = r.ending(&it, s.Delivery)
 	if why := r.unavailable(it.To); why != "" {
 		it.State, it.Detail, waits = "", why, true

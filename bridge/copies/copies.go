@@ -75,7 +75,7 @@ func (s *Store) List(session string, set Set) (list []api.LocalFile) {
 		return nil
 	}
 	all, dir := set.Files(), s.path(folderOf(session, set))
-	for i, name := range localNames(all) {
+	for i, name := range files.LocalNames(all) {
 		list = append(list, api.LocalFile{File: all[i], Path: filepath.Join(dir, name)})
 	}
 	return list

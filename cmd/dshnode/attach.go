@@ -17,6 +17,8 @@ const attachHelp = `With --file or --changes, TEXT may be left out.`
 type attachFlags struct {
 	paths   []string
 	changes bool
+	// warnings are about what was attached. A person has seen them, but a script has not.
+	warnings []string
 }
 
 func (f *attachFlags) declare(flags *pflag.FlagSet) {
@@ -24,10 +26,10 @@ func (f *attachFlags) declare(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.changes, "changes", false, "attach the unpushed commits, edits and new files here, as changes.patch")
 }
 
-func (f attachFlags) given() bool { return len(f.paths) > 0 || f.changes }
+func (f *attachFlags) given() bool { return len(f.paths) > 0 || f.changes }
 
 // needText refuses a command that would send nothing. texts is its argument TEXT, if it has one.
-func (f attachFlags) needText(command string, texts []string) error {
+func (f *attachFlags) needText(command string, texts []string) error {
 	if len(texts) == 0 && !f.given() {
 		return api.Errorf(api.Usage, "TEXT is missing; give it, or attach something with --file or --changes; see `dshnode %s --help`", command)
 	}
@@ -38,7 +40,7 @@ func (f attachFlags) needText(command string, texts []string) error {
 type draft struct {
 	room   string   // unless it goes straight to a session
 	texts  []string // its argument TEXT, if it has one
-	attach attachFlags
+	attach *attachFlags
 }
 
 // sendDraft reads a draft's text and files, and has send send them. It leaves no upload behind.

@@ -2,11 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
-	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/pflag"
 
@@ -23,7 +19,7 @@ func (a *app) backup() command {
 	var force bool
 	return command{
 		use:   "backup FILE",
-		short: "Write the running node's key, settings, presets and store to one file.",
+		short: "Write the running node's key, settings, presets, store and files to one file.",
 		long: `The file is not encrypted, and whoever has it can be this node. Only you can read it. It appears
 whole or not at all. An agent is refused.`,
 		example: "dshnode backup alder.backup\ndshnode backup alder.backup --force",
@@ -42,42 +38,12 @@ whole or not at all. An agent is refused.`,
 			}
 			defer body.Close()
 			counted, done := a.byteProgress(ctx, "Backing up", body, unknownSize)
-			size, err := savePrivately(path, counted, force)
-			done()
+			size, err := save(path, counted, private, force)
+			if done(); err != nil && !api.Final(err) {
+				err = api.Errorf(api.Internal, "no backup was written (%v); check the free space and the node's log, and try again", err)
+			}
 			return a.confirm(backupFile{Bytes: size, File: path}, err,
 				"Wrote %s (%v bytes). It holds the node's key, so keep it private.", bold(path), size)
 		},
 	}
-}
-
-func errExists(path string) error {
-	return api.Errorf(api.Conflict, "%s already exists; name another file, or replace it with --force", path)
-}
-
-// savePrivately leaves at path either what was there or the whole of r.
-func savePrivately(path string, r io.Reader, replace bool) (int64, error) {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".dshnode-backup-")
-	if err != nil {
-		return 0, api.Errorf(api.Invalid, "%s can't be written (%v); name a file in a folder that you can write to", path, errors.Unwrap(err))
-	}
-	defer func() { _ = os.Remove(draft.Name()) }() // it fails only if the file was renamed
-	size, err := io.Copy(draft, r)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return 0, api.Errorf(api.Internal, "no backup was written (%v); check the free space and the node's log, and try again", err)
-	}
-	// A hard link fails if the name was taken meanwhile. Some file systems have no hard links, so after
-	// a failure it checks the name and renames.
-	if replace || os.Link(draft.Name(), path) != nil {
-		if _, err := os.Lstat(path); !replace && !errors.Is(err, fs.ErrNotExist) {
-			return 0, errExists(path)
-		}
-		if err := os.Rename(draft.Name(), path); err != nil {
-			return 0, err
-		}
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return 0, err
-	}
-	return size, errors.Join(dir.Sync(), dir.Close())
 }

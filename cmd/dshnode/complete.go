@@ -123,6 +123,10 @@ func (a *app) candidates(ctx context.Context, name string, cmd *cobra.Command, a
 		return named(failed, func(m api.Retryable) (string, string, string) {
 			return m.ID, m.ID, string(m.State) + ", from " + m.From.Alias
 		})
+	case "MESSAGE", "NAME":
+		if cmd.CommandPath() == "dshnode file get" {
+			return a.fileCandidates(ctx, args)
+		}
 	case "FORMAT":
 		return words("jsonl", "markdown", "html")
 	case "KIND":

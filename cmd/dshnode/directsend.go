@@ -44,7 +44,7 @@ dshnode session send shout - --peer birch < notes.txt`,
 			if err := cmp.Or(wait.check(), attach.needText("session send", args[1:])); err != nil {
 				return err
 			}
-			sent, err := sendDraft(ctx, a, draft{texts: args[1:], attach: attach}, func(text string, with api.Attach) (api.Sent, error) {
+			sent, err := sendDraft(ctx, a, draft{texts: args[1:], attach: &attach}, func(text string, with api.Attach) (api.Sent, error) {
 				send.To, send.Text, send.Attach = args[0], text, with
 				if !attach.given() {
 					return a.node.Send(ctx, send)

@@ -1,22 +1,93 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
+	"path/filepath"
 
 	"github.com/spf13/pflag"
 
+	"dshnode/node/api"
 	"dshnode/node/client"
+	"dshnode/node/history"
 )
 
 func (a *app) roomExport() command {
-	return a.exportCommand((*client.Client).Export, command{
+	var dir string
+	c := a.exportCommand((*client.Client).Export, command{
 		use:   "export ROOM",
 		short: "Write a room's whole history to stdout.",
 		long: `JSON Lines has every event and the owner's signature, for verify and replay. Markdown and HTML are
-for reading. A link needs the room's owner. If the exit code is not 0, discard what was written.`,
-		example: "dshnode room export release > release.jsonl\ndshnode room export release --format html > release.html",
+for reading. A link needs the room's owner. If the exit code is not 0, discard what was written.
+
+Every format names the messages' files. Their bytes are written only with --files.`,
+		example: `dshnode room export release --files release-files > release.jsonl
+dshnode room export release --format html > release.html`,
 	})
+	flags, export := c.flags, c.run
+	c.flags = func(f *pflag.FlagSet) {
+		flags(f)
+		f.StringVar(&dir, "files", "", "also write the messages' files into `DIR`, with a folder for each message")
+	}
+	c.run = func(ctx context.Context, args []string) error {
+		if err := export(ctx, args); err != nil || dir == "" {
+			return err
+		}
+		return a.exportFiles(ctx, args[0], dir)
+	}
+	return c
+}
+
+// exportFiles saves all that it can, so that one lost file costs no other. It keeps what an earlier export wrote.
+func (a *app) exportFiles(ctx context.Context, room, dir string) error {
+	if err := cmp.Or(a.out.flush(), makeFolder(dir)); err != nil {
+		return err
+	}
+	var lost []error
+	for page := (api.Page{More: true}); page.More; {
+		var err error
+		if page, err = a.node.Search(ctx, room, api.Search{Files: true, Before: page.Cursor}); err != nil {
+			return err
+		}
+		if page.Stale {
+			return api.Errorf(api.Unreachable, "not every file was written, because %s; export again when it is back", page.Cause)
+		}
+		for _, m := range page.Messages {
+			paths, err := history.FilePaths(m)
+			if err != nil {
+				return err
+			}
+			for i, path := range paths {
+				switch err := a.exportFile(ctx, room, m.ID, m.Files[i], filepath.Join(dir, path)); {
+				case api.Final(err), api.CodeOf(err) == api.Corrupt:
+					lost = append(lost, err)
+				case err != nil:
+					return err
+				}
+			}
+		}
+	}
+	if len(lost) > 0 {
+		return fmt.Errorf("the history is whole, but not every file was written (%d failed): %w", len(lost), lost[0])
+	}
+	return nil
+}
+
+func (a *app) exportFile(ctx context.Context, room, message string, f api.File, path string) error {
+	watch, done := a.watchFiles(ctx, "Checking ")
+	err := history.CheckFile(path, f, watch)
+	switch done(); api.CodeOf(err) {
+	case api.Corrupt:
+		return api.Errorf(api.Conflict, "%v; move it away, or name another folder", err)
+	case api.NotFound:
+		if err := makeFolder(filepath.Dir(path)); err != nil {
+			return err
+		}
+		return a.download(ctx, room, message, f, path, false)
+	}
+	return err
 }
 
 func (a *app) sessionExport() command {

@@ -9,6 +9,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"dshnode/node/api"
+	"dshnode/node/usertext"
 )
 
 // progress is a bar on stderr. It shows only on a terminal, and only once it has been moved.
@@ -50,14 +51,27 @@ func (a *app) byteProgress(ctx context.Context, what string, r io.Reader, size i
 	return progressReader{ctx.Err, r, bar}, func() { _ = bar.Clear() }
 }
 
+// watchFiles is byteProgress for one file after another.
+func (a *app) watchFiles(ctx context.Context, doing string) (watch func(api.File, io.Reader) io.Reader, done func()) {
+	last := func() {}
+	return func(f api.File, r io.Reader) io.Reader {
+		last()
+		r, last = a.byteProgress(ctx, doing+barName(f.Name), r, f.Size)
+		return r
+	}, func() { last() }
+}
+
+// barName is a file's name where a bar leaves little space.
+func barName(name string) string { return usertext.InertExcerpt(name, 16) }
+
 // movingProgress returns a function that shows how far files have come between two nodes, and one that takes the bar away.
 func (a *app) movingProgress(what string) (show func(api.FileProgress), done func()) {
 	var bar *progressbar.ProgressBar
 	show = func(p api.FileProgress) {
 		if bar == nil {
-			bar = a.byteBar(what, max(p.Total, 1))
+			bar = a.byteBar(what, p.Total)
 		}
-		_ = bar.Set64(min(p.Done, bar.GetMax64()-1)) // a full bar would stay
+		_ = bar.Set64(max(0, min(p.Done, p.Total-1))) // a full bar would stay
 	}
 	return show, func() {
 		if bar != nil {
@@ -67,6 +81,9 @@ func (a *app) movingProgress(what string) (show func(api.FileProgress), done fun
 }
 
 func (a *app) byteBar(what string, size int64) *progressbar.ProgressBar {
+	if size == 0 { // a bar of no length is an error
+		size = unknownSize
+	}
 	return progressbar.NewOptions64(size,
 		progressbar.OptionSetWriter(os.Stderr),
 		progressbar.OptionSetVisibility(a.err.terminal && !a.json),

@@ -12,12 +12,12 @@ func (a *app) repair() command {
 		short: "Rebuild a damaged store from all that can be read of it.",
 		long: `Stop the node first. It lists what is lost, and keeps the damaged files aside. As after a restore,
 whatever was unfinished becomes interrupted, and no peer connects until you confirm it. A store
-with no damage is left as it is.`,
+with no damage is left as it is. It also checks each of the messages' files against its digest.`,
 		example: "dshnode repair\ndshnode up --detach\ndshnode peer confirm --all",
 		prints:  backup.Repairs{},
 		run: func(ctx context.Context, _ []string) error {
 			limitMemory()
-			a.note("Reading the whole store.")
+			a.note("Reading the whole store, and every file.")
 			var (
 				r    backup.Repairs
 				err  error
@@ -38,6 +38,13 @@ with no damage is left as it is.`,
 }
 
 func (a *app) printRepairs(r backup.Repairs) {
+	if r.Aside == "" && len(r.Lost) > 0 {
+		a.out.printf("The store has no damage, but these files are lost:")
+		for _, loss := range r.Lost {
+			a.out.printf("  %s", loss)
+		}
+		return
+	}
 	if r.Aside == "" {
 		a.out.printf("The store has no damage, so nothing was changed.")
 		return

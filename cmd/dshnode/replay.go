@@ -33,28 +33,52 @@ func (a *app) verify(ctx context.Context, export io.Reader, size int64) (api.Ver
 }
 
 func verifiedSummary(v api.Verified) text {
-	return textf("Room %s is whole, and signed by %s %s: %d events, %d messages, %d withdrawn.",
+	summary := textf("Room %s is whole, and signed by %s %s: %d events, %d messages, %d withdrawn.",
 		bold(v.Room.Name), bold(v.Signer.Name), dim("("+v.Signer.ID+")"), v.Events, v.Messages, v.Withdrawn)
+	switch {
+	case v.FilesChecked:
+		summary += textf(" Files that match: %d.", v.Files)
+	case v.Files > 0:
+		summary += textf(" Files that were %s: %d; give their folder to `room verify` with --files.", yellow("not checked"), v.Files)
+	}
+	return summary
 }
 
 func (a *app) roomVerify() command {
+	var dir string
 	return command{
 		use:   "verify FILE|-",
 		short: "Check that an export is whole and unaltered, and name its signer.",
 		long: `It needs no node. Anyone can give a node any name, so compare the signer's id with the one that
-you expect.`,
-		example: "dshnode room verify release.jsonl",
+you expect. The bytes of messages' files are checked only with --files.`,
+		example: "dshnode room verify release.jsonl\ndshnode room verify release.jsonl --files release-files",
 		prints:  api.Verified{},
+		flags: func(f *pflag.FlagSet) {
+			f.StringVar(&dir, "files", "", "also check the files that the export wrote into `DIR`")
+		},
 		run: func(ctx context.Context, args []string) error {
 			f, size, err := openExport(args[0])
 			if err != nil {
 				return err
 			}
 			defer f.Close()
-			v, err := a.verify(ctx, f, size)
+			var v api.Verified
+			if dir == "" {
+				v, err = a.verify(ctx, f, size)
+			} else {
+				v, err = a.verifyWithFiles(ctx, f, size, dir)
+			}
 			return a.confirm(v, err, "%s", verifiedSummary(v))
 		},
 	}
+}
+
+func (a *app) verifyWithFiles(ctx context.Context, export io.Reader, size int64, dir string) (api.Verified, error) {
+	export, done := a.byteProgress(ctx, "Verifying", export, size)
+	defer done()
+	watch, checked := a.watchFiles(ctx, "Checking ")
+	defer checked()
+	return history.VerifyWithFiles(export, dir, watch)
 }
 
 func (a *app) roomReplay() command {

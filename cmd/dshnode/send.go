@@ -52,7 +52,7 @@ git log -5 | dshnode send release - --to reviewer`,
 			if err := cmp.Or(wait.check(), attach.needText("send", args[1:])); err != nil {
 				return err
 			}
-			m, err := sendDraft(ctx, a, draft{args[0], args[1:], attach}, func(text string, with api.Attach) (api.Message, error) {
+			m, err := sendDraft(ctx, a, draft{args[0], args[1:], &attach}, func(text string, with api.Attach) (api.Message, error) {
 				post.Text, post.Attach = text, with
 				return a.node.Post(ctx, args[0], post)
 			})
@@ -60,6 +60,7 @@ git log -5 | dshnode send release - --to reviewer`,
 				return err
 			}
 			a.warn(m.Warnings...)
+			m.Warnings = append(m.Warnings, attach.warnings...)
 			if wait.on {
 				return a.awaitPost(ctx, args[0], m, wait.timeout)
 			}

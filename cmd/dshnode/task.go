@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"dshnode/node/api"
-	"dshnode/node/usertext"
 )
 
 func (a *app) task() command {
@@ -51,7 +50,7 @@ func (a *app) takeStep(ctx context.Context, room string, step api.TaskRequest, t
 	if err := attach.needText("task "+string(step.Action), texts); err != nil && (step.Action == api.Offer || step.Action == api.Report) {
 		return api.Task{}, err
 	}
-	t, err := sendDraft(ctx, a, draft{room, texts, attach}, func(text string, with api.Attach) (api.Task, error) {
+	t, err := sendDraft(ctx, a, draft{room, texts, &attach}, func(text string, with api.Attach) (api.Task, error) {
 		step.Text, step.Attach = text, with
 		return a.node.Step(ctx, room, step)
 	})
@@ -133,7 +132,7 @@ func (a *app) awaitTask(ctx context.Context, room string, t api.Task, timeout ti
 		for _, step := range t.History {
 			if step.Seq > toldSeq && step.Action == api.Report {
 				toldSeq = step.Seq
-				a.note("%s", withDetail(author(step.By), step.Text))
+				a.note("%s", withDetail(author(step.By), cmp.Or(step.Text, fileNames(step.Files))))
 			}
 		}
 		if news := taskStatus(t); news != told {
@@ -178,7 +177,7 @@ func taskStatus(t api.Task) text {
 const summaryBytes = 60
 
 func taskSummary(t api.Task) string {
-	return usertext.Excerpt(cmp.Or(t.Text, fileNames(t.Files)), summaryBytes)
+	return api.Content{Text: t.Text, Files: t.Files}.Excerpt(summaryBytes)
 }
 
 func (a *app) taskList() command {

@@ -1,44 +1,58 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"dshnode/node/api"
-	"dshnode/node/usertext"
+	"dshnode/node/changes"
 )
 
 // source is a file that a person is about to upload.
 type source struct {
-	path string // "-" for stdin
+	path string
 	name string
-	size int64 // or unknownSize
+	size int64    // or unknownSize
+	open *os.File // if it is open already
 }
 
 // uploadAll checks every file before it uploads the first. With an error it returns the uploads so far.
-func (a *app) uploadAll(ctx context.Context, f attachFlags) (uploads []api.Upload, _ error) {
-	var (
-		sources []source
-		named   []api.File
-		plan    []api.PlannedFile
-	)
+func (a *app) uploadAll(ctx context.Context, f *attachFlags) (uploads []api.Upload, _ error) {
+	var sources []source
 	for _, path := range f.paths {
 		s, err := examine(path)
 		if err != nil {
 			return nil, err
 		}
-		s.name = api.FreeFileName(s.name, named)
-		sources, named = append(sources, s), append(named, api.File{Name: s.name})
-		plan = append(plan, api.PlannedFile{Name: s.name, Size: max(s.size, 0)})
+		sources = append(sources, s)
+	}
+	if f.changes {
+		patch, err := a.writeChanges(ctx, f)
+		if err != nil {
+			return nil, err
+		}
+		defer patch.open.Close()
+		sources = slices.Insert(sources, 0, patch) // first, so that it keeps its name
+	}
+	var (
+		named []api.File
+		plan  []api.PlannedFile
+	)
+	for _, s := range sources {
+		name := api.FreeFileName(s.name, named)
+		named, plan = append(named, api.File{Name: name}), append(plan, api.PlannedFile{Name: name, Size: max(s.size, 0)})
 	}
 	if err := a.node.PlanUploads(ctx, plan); err != nil {
 		return nil, err
 	}
-	for _, s := range sources {
+	for i, s := range sources {
+		s.name = named[i].Name
 		u, err := a.upload(ctx, s)
 		if err != nil {
 			return uploads, err
@@ -48,12 +62,37 @@ func (a *app) uploadAll(ctx context.Context, f attachFlags) (uploads []api.Uploa
 	return uploads, nil
 }
 
+// writeChanges makes the patch of the current folder's repository, in a file that goes when it is closed.
+func (a *app) writeChanges(ctx context.Context, f *attachFlags) (source, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return source{}, err
+	}
+	patch, err := os.CreateTemp("", "dshnode-changes-")
+	if err != nil {
+		return source{}, err
+	}
+	_ = os.Remove(patch.Name()) // at worst it stays, and only this user can read it
+	summary, err := changes.Write(ctx, patch, changes.Options{Dir: dir, Home: a.home})
+	size, errSize := patch.Seek(0, io.SeekCurrent)
+	_, errRewind := patch.Seek(0, io.SeekStart)
+	if err := cmp.Or(err, errSize, errRewind); err != nil {
+		patch.Close()
+		return source{}, err
+	}
+	if summary.Warning != "" {
+		a.warn(summary.Warning)
+		f.warnings = append(f.warnings, summary.Warning)
+	}
+	return source{changes.Name, changes.Name, size, patch}, nil
+}
+
 // examine refuses what can't be attached. It opens no pipe, since that would wait for its writer.
 func examine(path string) (source, error) {
 	if path == "-" {
-		return source{path, "stdin", unknownSize}, nil
+		return source{path, "stdin", unknownSize, os.Stdin}, nil
 	}
-	s := source{path, filepath.Base(path), unknownSize}
+	s := source{path: path, name: filepath.Base(path), size: unknownSize}
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -84,8 +123,8 @@ func errUnreadable(path string, err error) error {
 }
 
 func (a *app) upload(ctx context.Context, s source) (_ api.Upload, err error) {
-	f := os.Stdin
-	if s.path != "-" {
+	f := s.open
+	if f == nil {
 		if f, err = os.Open(s.path); err != nil {
 			return api.Upload{}, errUnreadable(s.path, err)
 		}
@@ -107,9 +146,6 @@ func (a *app) upload(ctx context.Context, s source) (_ api.Upload, err error) {
 	defer done()
 	return a.node.Upload(ctx, s.name, s.size, counted)
 }
-
-// barName is a file's name where a bar leaves little space.
-func barName(name string) string { return usertext.InertExcerpt(name, 20) }
 
 // steadyFile fails in place of its end if the file has been written to meanwhile.
 type steadyFile struct {

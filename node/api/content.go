@@ -3,6 +3,9 @@ package api
 import (
 	"cmp"
 	"slices"
+	"strings"
+
+	"dshnode/node/usertext"
 )
 
 // Content is what a message says. Every shape that carries a message has one, so that what is added here
@@ -24,6 +27,18 @@ func (c Content) Size() int {
 		size += 100 + len(f.Name)
 	}
 	return size
+}
+
+// Excerpt returns at most n bytes of its text or, if it has none, of its files' names.
+func (c Content) Excerpt(n int) string {
+	if c.Text != "" {
+		return usertext.Excerpt(c.Text, n)
+	}
+	var names []string
+	for _, f := range c.Files {
+		names = append(names, f.Name)
+	}
+	return usertext.Excerpt(strings.Join(names, ", "), n)
 }
 
 // IsEmpty reports whether it says nothing.

@@ -273,7 +273,10 @@ type Verified struct {
 	Events    uint64  `json:"events"`
 	Messages  uint64  `json:"messages"`
 	Withdrawn uint64  `json:"withdrawn"`
-	Head      string  `json:"head"` // the last event's hash
+	Head      string  `json:"head"`  // the last event's hash
+	Files     uint64  `json:"files"` // that its messages name
+	// FilesChecked says that the bytes of those files were checked too, and not only their names, sizes and digests.
+	FilesChecked bool `json:"filesChecked"`
 }
 
 // Search asks for the messages that have every word, newest first. The answer is a Page whose

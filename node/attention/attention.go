@@ -93,7 +93,7 @@ func (in *Inbox) Item(ctx context.Context, id string) (api.InboxItem, error) {
 		return it, in.cfg.Store.View(func(tx *store.Tx) error { it.Text = in.cfg.Bridge.Direct.UnreadText(tx, it.Message); return nil })
 	case it.Message != "":
 		m, err := in.cfg.Rooms.Message(ctx, api.Caller{}, it.RoomID, it.Message)
-		it.Text = m.Text
+		it.Text = m.Excerpt(api.MaxText)
 		return it, err
 	}
 	page, err := in.cfg.Rooms.Read(ctx, api.Caller{}, it.RoomID, api.Read{Before: it.Seq + 1, Limit: 1})
@@ -104,7 +104,7 @@ func (in *Inbox) Item(ctx context.Context, id string) (api.InboxItem, error) {
 		return it, api.Errorf(api.Unreachable, "%s; read it when that answers, or clear it with `dshnode inbox dismiss %s`", it.Stale, it.ID)
 	}
 	m := page.Messages[0]
-	it.Message, it.From, it.Since, it.Text, it.Stale = m.ID, m.Author, m.SentAt, m.Text, ""
+	it.Message, it.From, it.Since, it.Text, it.Stale = m.ID, m.Author, m.SentAt, m.Excerpt(api.MaxText), ""
 	return describe(it), nil
 }
 

@@ -21,7 +21,8 @@ func TestOnlyAWholeBackupPasses(t *testing.T) {
 		t.Fatal(err)
 	}
 	var out bytes.Buffer
-	if err := Write(&out, Manifest{Port: "4100"}, home, func(row func(_, _ []byte) error) error { return row([]byte("k"), []byte("v")) }); err != nil {
+	dump := func(row func(_, _ []byte) error, _ func(string) error) error { return row([]byte("k"), []byte("v")) }
+	if err := Write(&out, Manifest{Port: "4100"}, home, dump); err != nil {
 		t.Fatal(err)
 	}
 	whole := out.Bytes()
@@ -43,7 +44,7 @@ func TestOnlyAWholeBackupPasses(t *testing.T) {
 	if _, err := Check(bytes.NewReader(append(whole, 'x'))); api.CodeOf(err) != api.Corrupt {
 		t.Errorf("with a byte too many: %v", err)
 	}
-	if _, err := Check(bytes.NewBufferString(magic + "2\n")); api.CodeOf(err) != api.Incompatible {
+	if _, err := Check(bytes.NewBufferString(magic + "3\n")); api.CodeOf(err) != api.Incompatible {
 		t.Errorf("with a newer format: %v", err)
 	}
 }
@@ -51,7 +52,7 @@ func TestOnlyAWholeBackupPasses(t *testing.T) {
 func TestPathsStayUnderTheKeptEntries(t *testing.T) {
 	for path, want := range map[string]api.Code{
 		"presets/a b/\xff.yml": "", "../x": api.Corrupt, "/x": api.Corrupt, "presets/../../x": api.Corrupt,
-		"store/MANIFEST": api.Corrupt, "node.lock": api.Corrupt, "": api.Corrupt,
+		"files/r/m/0": "", "files/../store/x": api.Corrupt, "store/MANIFEST": api.Corrupt, "node.lock": api.Corrupt, "": api.Corrupt,
 	} {
 		out := bytes.NewBufferString(magic + "1\n")
 		zip := gzip.NewWriter(out)

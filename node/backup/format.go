@@ -2,8 +2,8 @@
 // Whichever it is, the next start begins a new epoch, so that nothing runs twice.
 //
 // A backup file is a line that names the format, and then a gzip stream of records, which are a manifest, the
-// store's rows, the home's files and an end mark. Both directions take bounded memory, and Read returns nil only
-// for a file that is whole and whose paths all lie under the entries that a backup keeps.
+// store's rows, messages' files, the home's other files and an end mark. Both directions take bounded memory, and Read
+// returns nil only for a file that is whole and whose paths all lie under the entries that a backup keeps.
 package backup
 
 import (
@@ -18,7 +18,7 @@ import (
 
 const (
 	magic   = "dshnode backup "
-	version = 1
+	version = 2 // 1 is the same, without messages' files
 
 	keyFile = home.KeyFile
 	// maxField is above the store's limits on a key and on a value.
@@ -47,7 +47,10 @@ type Manifest struct {
 }
 
 // Entries lists the files and folders of a home that a backup keeps, beside the store.
-func Entries() []string { return []string{keyFile, home.ConfigFile, home.PresetDir, "sessions"} }
+func Entries() []string { return append(wholeEntries(), home.FilesDir) }
+
+// wholeEntries are those of which it keeps everything.
+func wholeEntries() []string { return []string{keyFile, home.ConfigFile, home.PresetDir, "sessions"} }
 
 func kept(path string) bool {
 	top, _, _ := strings.Cut(path, "/")

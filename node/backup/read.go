@@ -94,7 +94,7 @@ func unpack(r io.Reader) (*bufio.Reader, error) {
 	switch found, _ := strconv.Atoi(number); {
 	case ours && found > version:
 		return nil, api.Errorf(api.Incompatible, "the backup has format %d and this dshnode reads up to format %d; upgrade dshnode", found, version)
-	case !ours || found != version:
+	case !ours || found < 1:
 		return nil, api.Errorf(api.Invalid, "the file is not a backup, or its start is damaged; name one that `dshnode backup` wrote")
 	}
 	zip, err := gzip.NewReader(packed)

@@ -10,6 +10,7 @@ import (
 	"dshnode/node/api"
 	"dshnode/node/approval"
 	"dshnode/node/audit"
+	"dshnode/node/files"
 	"dshnode/node/home"
 	"dshnode/node/store"
 	"dshnode/room"
@@ -18,7 +19,8 @@ import (
 
 // Repairs says what Repair has found and done.
 type Repairs struct {
-	// Aside is the folder that keeps the damaged files. It is empty if there was no damage, and nothing changed.
+	// Aside is the folder that keeps the damaged files. It is empty if the store had no damage, and is unchanged. Messages'
+	// files may be lost all the same.
 	Aside  string     `json:"aside"`
 	Mended int        `json:"mended"` // flipped bits that were turned back
 	Lost   []string   `json:"lost"`
@@ -39,16 +41,25 @@ func Repair(dir string) (done Repairs, err error) {
 	if err := CheckWhole(h); err != nil {
 		return done, err
 	}
+	var lostFiles []string
 	done.Aside, err = store.Repair(store.Options{Dir: h.File(home.StoreDir)}, func(s *store.Store, found store.Findings) (_ bool, err error) {
-		lost, err := reconcile(h, s)
+		var self api.NodeRef
+		if self.ID, err = weave.IDOf(h.Dir, s); err != nil {
+			return false, err
+		}
+		lost, err := reconcile(s, self)
 		if err != nil {
+			return false, err
+		}
+		var rewritten bool
+		if lostFiles, rewritten, err = reconcileFiles(h, s, self); err != nil {
 			return false, err
 		}
 		done.Mended, done.Lost = found.Mended, slices.Concat(describeGaps(found.Gaps), lost)
 		if done.Peers, err = weave.Restored(s); err != nil {
 			return false, err
 		}
-		return len(lost) > 0, s.Update(func(tx *store.Tx) error {
+		return len(lost) > 0 || rewritten, s.Update(func(tx *store.Tx) error {
 			tx.Erase() // the rooms were written twice
 			tx.Put(restoredKey, true)
 			return nil
@@ -57,16 +68,12 @@ func Repair(dir string) (done Repairs, err error) {
 	if done.Aside == "" {
 		done = Repairs{Peers: []api.Peer{}}
 	}
-	done.Lost = append([]string{}, done.Lost...)
+	done.Lost = append([]string{}, slices.Concat(done.Lost, lostFiles)...)
 	return done, err
 }
 
 // reconcile has each part make its own rows agree.
-func reconcile(h *home.Home, s *store.Store) (lost []string, err error) {
-	var self api.NodeRef
-	if self.ID, err = weave.IDOf(h.Dir, s); err != nil {
-		return nil, err
-	}
+func reconcile(s *store.Store, self api.NodeRef) (lost []string, err error) {
 	if err := s.Update(func(tx *store.Tx) error {
 		last, _ := store.Get[home.LastStart](tx, home.LastStartKey)
 		now, err := last.With("", "")
@@ -84,6 +91,16 @@ func reconcile(h *home.Home, s *store.Store) (lost []string, err error) {
 	}
 	ofSessions, err := bridge.Repair(s)
 	return append(lost, ofSessions...), err
+}
+
+// reconcileFiles checks messages' files. rewritten reports whether the store had lost a record of some.
+func reconcileFiles(h *home.Home, s *store.Store, self api.NodeRef) (lost []string, rewritten bool, err error) {
+	check := files.NewRepair(h.File(home.FilesDir), s)
+	if lost, err = room.RepairFiles(s, self, check); err != nil {
+		return nil, false, err
+	}
+	direct, rewritten, err := check.Finish()
+	return append(lost, direct...), rewritten, err
 }
 
 // describeGaps names what may be lost with no trace, since no other row tells of it.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"dshnode/node/api"
+	"dshnode/node/files"
 	"dshnode/node/home"
 	"dshnode/node/store"
 	"dshnode/node/web/door"
@@ -109,7 +110,7 @@ func fill(h *home.Home, r io.Reader) (peers []api.Peer, err error) {
 		return nil, err
 	}
 	peers, err = weave.Restored(s)
-	return peers, errors.Join(err, s.Update(func(tx *store.Tx) error {
+	return peers, errors.Join(err, files.Restored(h.File(home.FilesDir), s), s.Update(func(tx *store.Tx) error {
 		tx.Put(home.LastStartKey, home.LastStart{Name: m.Node.Name, Listen: m.Listen, Port: m.Port, Page: door.State{Listen: m.HTTP}})
 		tx.Put(restoredKey, true)
 		return nil

@@ -2,7 +2,6 @@ package backup
 
 import (
 	"bufio"
-	"compress/gzip"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/v1"
+	"github.com/klauspost/compress/gzip"
 )
 
 type writer struct {
@@ -21,8 +21,11 @@ type writer struct {
 	chunk []byte
 }
 
-// Write writes a backup of the rows that dump gives, and of the entries of home.
-func Write(w io.Writer, m Manifest, home string, dump func(row func(key, value []byte) error) error) error {
+// Dump gives the store's rows, and then the files that go with them, by their paths in the home.
+type Dump func(row func(key, value []byte) error, file func(path string) error) error
+
+// Write writes a backup of what dump gives, and of the other entries of home.
+func Write(w io.Writer, m Manifest, home string, dump Dump) error {
 	manifest, err := json.Marshal(m)
 	if err != nil {
 		return err
@@ -32,15 +35,17 @@ func Write(w io.Writer, m Manifest, home string, dump func(row func(key, value [
 	}
 	packed := bufio.NewWriterSize(w, chunkSize)
 	fmt.Fprintf(packed, "%s%d\n", magic, version)
+	// This gzip passes quickly over bytes that don't compress, and stores them as they are.
 	zip, _ := gzip.NewWriterLevel(packed, gzip.BestSpeed) // the level is valid
 	b := writer{out: bufio.NewWriter(zip), home: home, chunk: make([]byte, chunkSize)}
 	if err := b.record(kindManifest, nil, manifest); err != nil {
 		return err
 	}
-	if err := dump(func(key, value []byte) error { return b.record(kindRow, key, value) }); err != nil {
+	row := func(key, value []byte) error { return b.record(kindRow, key, value) }
+	if err := dump(row, func(path string) error { return b.tree(path, nil) }); err != nil {
 		return err
 	}
-	for _, entry := range Entries() {
+	for _, entry := range wholeEntries() {
 		if err := b.tree(entry, nil); err != nil {
 			return err
 		}

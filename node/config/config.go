@@ -89,6 +89,12 @@ func (c *Config) schema() setting {
 			"deliveryTTL": duration(&c.DeliveryTTL),
 			"wakeBudget":  count(&c.WakeBudget),
 		}),
+		"files": section(map[string]setting{
+			"maxSize":    size(&c.Files.FileSize),
+			"perMessage": countUpTo(&c.Files.PerMessage, api.MaxFiles),
+			"perPeer":    size(&c.Files.PerPeer),
+			"cacheSize":  size(&c.Files.Cache),
+		}),
 		"network": section(map[string]setting{
 			"mdns":            flag(&c.MDNS),
 			"dht":             flag(&c.DHT),

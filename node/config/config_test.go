@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"dshnode/node/api"
+	"dshnode/node/files"
 	"dshnode/node/home"
 	"dshnode/testnet/must"
 )
@@ -33,6 +34,11 @@ room:
   cacheSize: 5 # few
   deliveryTTL: *short
   wakeBudget: 6
+files:
+  maxSize: 1.5GiB
+  perMessage: 200
+  perPeer: 500 MB
+  cacheSize: 1_000
 network:
   mdns: false
   dht: false
@@ -61,6 +67,7 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 		RecentMessages: 1, DedupeCapacity: 20000, MaxMessagesPerRead: 10, MaxTurns: 4, SilenceTimeout: 90 * time.Second,
 		IdleTimeout: 2 * time.Minute,
 		CacheSize:   5, DeliveryTTL: 90 * time.Second, WakeBudget: 6,
+		Files:       files.Limits{FileSize: 3 << 29, PerMessage: 200, PerPeer: 500e6, Cache: 1000},
 		PortMapping: true, PublicAddresses: []string{"203.0.113.7:4100", "[2001:db8::7]:4100"},
 		DefaultEngine: "codex", EngineByPreset: map[string]string{"research": "claude-code"},
 	}
@@ -104,6 +111,10 @@ func TestConfigErrorsNameTheKeyAndLine(t *testing.T) {
 		"room:\n  wakeBudget:":                        "but is empty",
 		"bridge:\n  maxTurns: [1]":                    "but is a list",
 		"room:\n  deliveryTTL: 7d":                    "line 2: room.deliveryTTL must be a time",
+		"files:\n  maxSize: big":                      "line 2: files.maxSize must be a size",
+		"files:\n  perPeer: 1,5 GB":                   "line 2: files.perPeer must be a size",
+		"files:\n  cacheSize: -1MB":                   "line 2: files.cacheSize must be a size",
+		"files:\n  perMessage: 201":                   "from 1 to 200",
 		"approvalTTL: 24":                             "line 1: approvalTTL must be",
 		"approvalTTL: -1h":                            "line 1: approvalTTL must be",
 		"notify: say hello":                           "line 1: notify must be a list",

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v4"
 
 	"dshnode/node/api"
@@ -99,14 +101,28 @@ func table[T any](into *map[string]T, of func(*T) setting) setting {
 	}
 }
 
-func count(into *int) setting {
+func count(into *int) setting { return countUpTo(into, math.MaxInt32) }
+
+func countUpTo(into *int, most int64) setting {
 	return func(v value) error {
 		// Always decimal: YAML would read 010 as 8, and 1.5 as 1.
 		n, err := strconv.ParseInt(strings.ReplaceAll(v.Value, "_", ""), 10, 32)
-		if err != nil || n < 1 {
-			return v.mustBe("a whole number from 1 to 2147483647")
+		if err != nil || n < 1 || n > most {
+			return v.mustBe(fmt.Sprintf("a whole number from 1 to %d", most))
 		}
 		*into = int(n)
+		return nil
+	}
+}
+
+func size(into *int64) setting {
+	return func(v value) error {
+		n, err := humanize.ParseBytes(strings.ReplaceAll(usertext.Fold(v.Value), "_", ""))
+		// The parser drops commas, and would read 1,5 GB as 15 GB.
+		if err != nil || n < 1 || n > 1<<50 || strings.Contains(usertext.Fold(v.Value), ",") {
+			return v.mustBe("a size from 1 byte to 1 PiB, such as 1GiB or 500 MB")
+		}
+		*into = int64(n)
 		return nil
 	}
 }

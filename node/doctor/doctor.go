@@ -43,7 +43,7 @@ func (d Doctor) Examine(ctx context.Context) ([]api.Check, error) {
 	users, err := store.Read(d.Store, func(tx *store.Tx) (map[string][]api.Session, error) { return managed.EnginesInUse(tx), nil })
 	storeCheck := d.checkStore(err)
 	checks := slices.Concat(
-		[]api.Check{checkHome(d.Home), checkKey(d.Home), d.checkConfig(), checkDisk(d.Home), storeCheck},
+		[]api.Check{checkHome(d.Home), checkKey(d.Home), d.checkConfig(), checkDisk(d.Home), storeCheck, checkFiles(d.Home)},
 		atOnce(slices.Concat(d.listenerChecks(ctx), d.peerChecks(ctx), d.userServerChecks(ctx), d.engineChecks(ctx, users))),
 		d.sessionChecks(ctx, users),
 		d.dshChecks(),

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
 	"dshnode/node/api"
@@ -107,4 +108,26 @@ func judgeSpace(free uint64) api.Check {
 		return c.Warn(fmt.Sprintf("%s, and the node will stop writing below %d MiB", found, store.MinFree>>20), "free some space on that disk")
 	}
 	return c.Pass("%s", found)
+}
+
+// checkFiles says how much messages' files take. Only a repair reads them.
+func checkFiles(h *home.Home) api.Check {
+	c := api.Check{Name: "files"}
+	var count, size int64
+	err := filepath.WalkDir(h.File(home.FilesDir)+"/", func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			var info fs.FileInfo
+			if info, err = entry.Info(); err == nil {
+				count, size = count+1, size+info.Size()
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) { // there are none, or one has just been deleted
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return c.Fail(err.Error(), "make sure that this user can read and write "+h.File(home.FilesDir))
+	}
+	return c.Pass("messages' files take %s; there are %d", humanize.IBytes(uint64(size)), count)
 }

@@ -48,7 +48,7 @@ func ExamineStopped(h *home.Home, setup config.Engines) []api.Check {
 		stored = stored.Pass("every table's checksums match")
 	}
 	settings, _, engines := checkConfig(h, setup)
-	checks := slices.Concat([]api.Check{node, checkHome(h), checkKey(h), settings, checkDisk(h), stored},
+	checks := slices.Concat([]api.Check{node, checkHome(h), checkKey(h), settings, checkDisk(h), stored, checkFiles(h)},
 		freeAddressChecks(last), []api.Check{checkUDPBuffers(quicBuffer)})
 	for _, e := range engines {
 		checks = append(checks, checkEngine(e, users[e.ID]))

@@ -94,6 +94,8 @@ type Store struct {
 	cfg     Config
 	due     work.Signal // there may be something to erase
 	started time.Time
+	// deleting is held by each round of Run, and for reading by each backup.
+	deleting sync.RWMutex
 
 	mu       sync.Mutex
 	users    map[Ref]*usage
@@ -200,6 +202,10 @@ func (s *Store) Has(r Ref, f api.File) bool {
 	return err == nil && info.Size() == f.Size
 }
 
+func (s *Store) hasAll(r Ref, files []api.File) bool {
+	return !slices.ContainsFunc(files, func(f api.File) bool { return !s.Has(r, f) })
+}
+
 // Listed returns the files that are recorded for a message.
 func (*Store) Listed(tx *store.Tx, r Ref) []api.File {
 	b, _ := store.Get[bundle](tx, bundles+r.key())
@@ -277,7 +283,7 @@ func forget(tx *store.Tx, r Ref) {
 // settle syncs the way to a message's files and, if they are all there, records that. The caller is the folder's writer, and
 // has synced the files.
 func (s *Store) settle(r Ref, files []api.File) error {
-	if slices.ContainsFunc(files, func(f api.File) bool { return !s.Has(r, f) }) {
+	if !s.hasAll(r, files) {
 		return nil
 	}
 	for dir := s.folder(r); len(dir) >= len(filepath.Dir(s.cfg.Dir)); dir = filepath.Dir(dir) {

@@ -28,6 +28,19 @@ func (s *Store) Erase(tx *store.Tx, r Ref) {
 	}
 }
 
+// Erasing reports whether files are due to be erased, and have not been.
+func (s *Store) Erasing() (pending bool, obstacle error) {
+	pending, _ = store.Read(s.cfg.Store, func(tx *store.Tx) (bool, error) { // the store tells of its own failure
+		for key := range store.Keys(tx, store.Range{Prefix: erasures}) {
+			if r := refOf(key); r.Message == "" || s.cfg.Need(tx, r) < Pinned {
+				return true, nil
+			}
+		}
+		return false, nil
+	})
+	return pending, nil
+}
+
 // Review has every message's Need asked again, soon after tx.
 func (s *Store) Review(tx *store.Tx) {
 	tx.OnCommit(func() {
@@ -46,10 +59,12 @@ func (s *Store) Run(ctx context.Context) {
 			s.sweepAll, s.grown = false, 0
 		}
 		s.mu.Unlock()
+		s.deleting.Lock()
 		err := s.carryOutErasures(ctx)
 		if err == nil && all {
 			err = s.sweep(ctx)
 		}
+		s.deleting.Unlock()
 		next := sweepEvery
 		if err != nil && ctx.Err() == nil {
 			next = sweepRetry

@@ -112,6 +112,9 @@ func itemOf(what api.Happening) item {
 	if m.State == api.Withdrawn {
 		it.notes = append(it.notes, "withdrawn")
 	}
+	for _, f := range m.Files {
+		it.notes = append(it.notes, fmt.Sprintf("file: %s (%d bytes, SHA-256 %s)", f.Name, f.Size, f.SHA256))
+	}
 	for _, d := range m.Deliveries {
 		if d.State.Open() { // as it began, which is no longer so
 			it.notes = append(it.notes, "→ "+d.Alias)

@@ -151,7 +151,7 @@ func streamBackup(c *call, _ none) (stream, error) {
 		// The store can't close during a dump, so a caller that has stopped reading must not hold one up.
 		defer context.AfterFunc(c.ctx, func() { _ = http.NewResponseController(w).SetWriteDeadline(time.Now()) })()
 		return download{"application/octet-stream", func(body io.Writer) error {
-			err := backup.Stream(body, c.Home, c.Store, c.Weave.Self())
+			err := backup.Stream(body, c.Home, c.Store, c.Files, c.Weave.Self())
 			if err != nil {
 				c.Log.Error().Err(err).Msg("a backup was not finished")
 			}

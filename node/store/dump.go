@@ -3,14 +3,17 @@ package store
 // Dump gives every row of one snapshot, as it is stored. The slices last only for the call. Close
 // waits for it, so row must not block once the node is stopping.
 func (s *Store) Dump(row func(key, value []byte) error) error {
-	return s.View(func(tx *Tx) error {
-		for key, item := range tx.scan(Range{}) {
-			if err := item.Value(func(value []byte) error { return row([]byte(key), value) }); err != nil {
-				return err
-			}
+	return s.View(func(tx *Tx) error { return tx.Dump(row) })
+}
+
+// Dump is Store.Dump for the snapshot of a View.
+func (tx *Tx) Dump(row func(key, value []byte) error) error {
+	for key, item := range tx.scan(Range{}) {
+		if err := item.Value(func(value []byte) error { return row([]byte(key), value) }); err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // Loader puts the rows of a Dump into a store, in few updates. They may be of an older format, so

@@ -1,4 +1,4 @@
-package copies
+package files
 
 import (
 	"path"
@@ -45,9 +45,9 @@ func fit(start, end string) string {
 	return strings.ToValidUTF8(start[:min(len(start), api.MaxFileName-len(end))], "") + end
 }
 
-// localNames returns the names of the copies of files. No two are the same on any disk, and a name that needs no change
-// is never the one to give way.
-func localNames(files []api.File) []string {
+// LocalNames returns the names for copies of files outside the store. No program loads one by itself, no two are the same
+// on any disk, and a name that needs no change is never the one to give way.
+func LocalNames(files []api.File) []string {
 	names, taken := make([]string, len(files)), map[string]bool{}
 	take := func(i int, name string) {
 		if !taken[usertext.Fold(name)] {
