@@ -117,6 +117,9 @@ func (a *app) sendOutcomePrinter() func(api.SendOutcome) {
 		}
 		for _, m := range o.Replies[printed:] {
 			a.printMessage(m)
+			if len(m.Files) > 0 {
+				a.note("Save: dshnode file get %s %s", api.DirectRoom, m.ID)
+			}
 		}
 		printed = len(o.Replies)
 		_ = a.out.flush() // the last flush reports the error

@@ -90,7 +90,8 @@ func (a *app) fileGet() command {
 		short: "Save a message's files, or only the one called NAME.",
 		long: `Each is checked against its digest, appears whole or not at all, and is never executable. A name
 that a program would load by itself, such as CLAUDE.md or .envrc, is changed unless you give it as
-NAME. A link needs the room's owner, unless it has the file already.`,
+NAME. A link needs the room's owner, unless it has the file already. For a direct message, ROOM is
+the word direct.`,
 		example: `dshnode file get release m_7dq2xkc5nmw3b6fa
 dshnode file get release m_7dq2xkc5nmw3b6fa changes.patch --dir review`,
 		prints: []savedFile{},
