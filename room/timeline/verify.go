@@ -95,7 +95,9 @@ func (v *verifier) take(raw []byte) (Event, Body, error) {
 		v.result.Signer = b.To
 	case *Posted:
 		v.result.Messages++
-		v.result.Files += uint64(len(ev.Files))
+		if ev.Content != nil {
+			v.result.Files += uint64(len(ev.Files))
+		}
 		if len(ev.Salt) == 0 {
 			v.erased[ev.Seq] = true
 		}
