@@ -268,5 +268,7 @@ func TestPageSendsASessionFiles(t *testing.T) {
 	s.Choose("#composer [data-attach]", onDesktop(t, "notes.txt", "what the file says"))
 	s.Type("#text", "\r")
 	s.See("[data-entry=output]", "what the file says")
-	s.See("[data-entry=message]", "notes.txt")
+	dir := s.Downloads()
+	s.Click("[data-entry=message] a.file", "notes.txt")
+	awaitSaved(t, filepath.Join(dir, "notes.txt"), "what the file says")
 }

@@ -54,15 +54,24 @@ func named(files []api.File) []attachment {
 
 // attachments lists the files of a message that stands in the room.
 func (in scene) attachments(f *frame, message string, files []api.File) []attachment {
+	return attachments(in.room.ID, message, files, in.room.Owner.ID == f.Self.ID)
+}
+
+// directAttachments lists the files of a direct message, which both of its nodes have.
+func directAttachments(message string, files []api.File) []attachment {
+	return attachments(api.DirectRoom, message, files, true)
+}
+
+func attachments(room, message string, files []api.File, here bool) []attachment {
 	list, frames := named(files), 0
 	for i := range list {
 		a := &list[i]
-		a.Query, a.Promises = url.Values{"room": {in.room.ID}, "message": {message}, "name": {a.Name}}.Encode(), promised(a.Name)
+		a.Query, a.Promises = url.Values{"room": {room}, "message": {message}, "name": {a.Name}}.Encode(), promised(a.Name)
 		if a.Size == 0 || a.Promises == "image" && a.Size > preview.MaxImage {
 			a.Promises = ""
 			continue
 		}
-		near := in.room.Owner.ID == f.Self.ID || a.Size <= tinyFile || a.Promises != "" && a.Size <= smallFile
+		near := here || a.Size <= tinyFile || a.Promises != "" && a.Size <= smallFile
 		if a.Preview = near && frames < maxPreviews; a.Preview && a.Promises != "" {
 			frames++
 		}

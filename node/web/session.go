@@ -35,8 +35,9 @@ func (v sessionView) Unused() bool { return len(v.Lines) == 0 && v.Inbox == 0 }
 // line is an entry of a transcript, or a reply. Body is set if it is prose.
 type line struct {
 	api.Entry
-	Body  template.HTML
-	Reply string // the id of what the session sent to the person, which has no seq
+	Body     template.HTML
+	Attached []attachment
+	Reply    string // the id of what the session sent to the person, which has no seq
 }
 
 func (s *site) session(r *http.Request, f *frame) (any, error) {
@@ -61,11 +62,16 @@ func (s *site) readSession(ctx context.Context, f *frame, host *client.Client, q
 	if err != nil {
 		return v, err
 	}
+	sent, err := s.node.SentTo(ctx, v.ID)
+	if err != nil {
+		return v, err
+	}
+	v.Unrun = unrun(sent)
 	v.Lines = make([]line, len(entries))
 	for i, e := range slices.Backward(entries) {
 		e.At = f.Local(e.At)
 		if v.Lines[i].Entry = e; e.Kind == api.EntryMessage || e.Kind == api.EntryOutput {
-			v.Lines[i].Body = s.format(f, e.Text, nil)
+			v.Lines[i].Body, v.Lines[i].Attached = s.format(f, e.Text, nil), entryFiles(e, sent)
 		}
 	}
 	if len(entries) > 0 {
@@ -93,8 +99,17 @@ func (s *site) readSession(ctx context.Context, f *frame, host *client.Client, q
 		return v, err
 	}
 	v.Waiting = f.waiting(approvals)
-	v.Unrun, err = s.unrun(ctx, v.ID)
-	return v, err
+	return v, nil
+}
+
+// entryFiles lists an entry's files. An entry names no message, so they can be opened only if the person sent those very files.
+func entryFiles(e api.Entry, sent []api.LoggedDelivery) []attachment {
+	for _, d := range slices.Backward(sent) {
+		if slices.Equal(d.Files, e.Files) {
+			return directAttachments(d.ID, e.Files)
+		}
+	}
+	return named(e.Files)
 }
 
 // addReplies puts what the session has sent to the person among its lines, by time. An automatic answer is left
@@ -110,15 +125,14 @@ func (s *site) addReplies(ctx context.Context, f *frame, v *sessionView) error {
 			place = len(v.Lines)
 		}
 		entry := api.Entry{At: f.Local(m.SentAt), Text: m.Text}
-		v.Lines = slices.Insert(v.Lines, place, line{Entry: entry, Body: s.format(f, m.Text, nil), Reply: m.ID})
+		v.Lines = slices.Insert(v.Lines, place, line{Entry: entry, Body: s.format(f, m.Text, nil), Attached: directAttachments(m.ID, m.Files), Reply: m.ID})
 	}
 	return err
 }
 
 // unrun returns what the person has sent a session since the last message of theirs that had a turn,
 // and all that still waits.
-func (s *site) unrun(ctx context.Context, session string) (list []api.LoggedDelivery, _ error) {
-	sent, err := s.node.SentTo(ctx, session)
+func unrun(sent []api.LoggedDelivery) (list []api.LoggedDelivery) {
 	for _, d := range sent {
 		switch d.State {
 		case api.Running, api.Done, api.Failed, api.Interrupted, api.Handed:
@@ -127,7 +141,7 @@ func (s *site) unrun(ctx context.Context, session string) (list []api.LoggedDeli
 			list = append(list, d)
 		}
 	}
-	return list, err
+	return list
 }
 
 // send first gives the session the preset that was shown beside the composer.

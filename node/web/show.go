@@ -20,7 +20,7 @@ func helpers() template.FuncMap {
 	return template.FuncMap{
 		"initials": initials, "hue": hue, "tone": tone, "count": count, "visible": visible, "with2": with2,
 		"grants": api.Grants, "exact": exact, "innermostFirst": innermostFirst,
-		"byteSize": byteSize, "inert": usertext.Inert, "named": named,
+		"byteSize": byteSize, "inert": usertext.Inert, "named": named, "direct": directAttachments,
 		"maxText": func() int { return api.MaxText },
 		"clock":   func(t time.Time) string { return t.Format("15:04") },
 		"stamp":   func(t time.Time) string { return t.Format(time.RFC3339) },
