@@ -90,7 +90,7 @@ func ownFiles(s scene) {
 		return model.Steps(readStep(s.ID(), toldPath(r, "ci log.txt")), model.Say("Read."))(r)
 	})
 	s.ends(s.alder.send(s.room, api.Post{Text: cue, Mentions: []string{s.worker.ID}, Attach: with}), api.Done)
-	contains(s.t, "the tool's result", strings.Join(s.last(s.t, cue).Results(), "\n"), log)
+	must.OK(s.t, unless(s.model.Saw(log), "the model did not read its file"))
 	must.OK(s.t, unless(!s.model.Saw(planted), "a file was loaded as instructions"))
 	takesImages := s.program != "" && s.ID() != rig.OpenCode // whose scripted model is not declared to take them
 	equal(s.t, "the model was shown the image", []bool{s.model.Saw(encoded)}, takesImages)
