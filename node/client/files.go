@@ -145,7 +145,11 @@ func (c *Client) SendFiles(ctx context.Context, s api.Send, progress func(api.Fi
 				return
 			case <-time.After(progressEvery):
 			}
-			if p, err := c.SendProgress(following, s); err == nil && p.Total > 0 {
+			p, err := c.SendProgress(following, s)
+			if err != nil {
+				return // the send itself says what matters
+			}
+			if p.Total > 0 {
 				progress(p)
 			}
 		}

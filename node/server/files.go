@@ -79,7 +79,7 @@ func fileOperations() []declaration {
 				p = *moving
 			}
 			return p, err
-		}).evenIfConfined(),
+		}),
 	}
 }
 
