@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -41,7 +42,7 @@ func TestATurnWithTheNodesTool(t *testing.T) {
 		{Kind: api.EntryTool, Name: "chat_send", Text: `{"text":"hi"}`},
 		{Kind: api.EntryResult, Name: "chat_send", Text: "sent"},
 		{Kind: api.EntryOutput, Text: "ok"},
-	}; !slices.Equal(s.entries, want) {
+	}; !reflect.DeepEqual(s.entries, want) {
 		t.Errorf("recorded %v", s.entries)
 	}
 }

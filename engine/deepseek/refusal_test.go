@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -121,7 +121,7 @@ func TestASlowAnswerIsShownAsItComesAndKept(t *testing.T) {
 	shown := func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return slices.Equal(s.entries, want)
+		return reflect.DeepEqual(s.entries, want)
 	}
 	for deadline := time.Now().Add(time.Minute); !shown() && time.Now().Before(deadline); {
 		time.Sleep(10 * time.Millisecond)
@@ -136,5 +136,7 @@ func TestWordsThatCameJustBeforeTheEndAreKept(t *testing.T) {
 	s := newSession(t, "retries: 0")
 	s.model.Use(model.Steps(model.Cut()))
 	reason(t, s.run(t.Context(), "go"))
-	equal(t, s.entries[0], api.Entry{Kind: api.EntryOutput, Text: "Half an ans"})
+	if want := (api.Entry{Kind: api.EntryOutput, Text: "Half an ans"}); !reflect.DeepEqual(s.entries[0], want) {
+		t.Errorf("got %#v, want %#v", s.entries[0], want)
+	}
 }
