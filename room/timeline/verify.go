@@ -95,9 +95,7 @@ func (v *verifier) take(raw []byte) (Event, Body, error) {
 		v.result.Signer = b.To
 	case *Posted:
 		v.result.Messages++
-		if ev.Content != nil {
-			v.result.Files += uint64(len(ev.Files))
-		}
+		v.result.Files += uint64(len(ev.content().Files))
 		if len(ev.Salt) == 0 {
 			v.erased[ev.Seq] = true
 		}
