@@ -16,6 +16,20 @@ const copiesDir = "received"
 // exist yet.
 func (b *Bridge) FilesDir(session string) string { return b.copies.Dir(session) }
 
+// FilesWithin returns the folder beneath FilesDir that has the copies which belong to a confinement: those of its room, or of
+// the message that the session is working on. It is "." with no confinement, and "" if none belong to it.
+func (b *Bridge) FilesWithin(tx *store.Tx, session string, within api.Confinement) string {
+	switch w, _ := b.Current(tx, session); {
+	case within == api.Confinement{}:
+		return "."
+	case within.Room != "":
+		return copies.Set{Scope: within.Room}.Folder()
+	case within.Sender != nil && w.Room == nil && w.From.Node.ID == within.Sender.Node.ID:
+		return copies.OfWake(w).Folder()
+	}
+	return ""
+}
+
 // LocalFiles fetches the files of a room's message, and returns a session's own copies of them. The caller has checked
 // that the session may read the message.
 func (b *Bridge) LocalFiles(ctx context.Context, session, roomID string, m api.Message) ([]api.LocalFile, error) {

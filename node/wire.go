@@ -9,6 +9,7 @@ import (
 	"dshnode/engine/proc"
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/attach"
 	"dshnode/node/attention"
 	"dshnode/node/audit"
 	"dshnode/node/doctor"
@@ -64,7 +65,12 @@ func (n *Node) wire() (err error) {
 		return err
 	}
 	n.bridge.Connect(n.rooms)
+	reader, err := attach.New(attach.Config{Files: n.files, Home: n.home.Dir, Scratch: n.home.File(home.ScratchDir), Env: env})
+	if err != nil {
+		return err
+	}
 	n.guard = guard.New(guard.Config{
+		Files: n.files, Reader: reader,
 		Store: n.store, Approvals: n.approvals, Rooms: n.rooms, Bridge: n.bridge, Weave: n.weave, HoldFor: cfg.DeliveryTTL, Log: n.logOf("guard"),
 	})
 	n.desk = approval.NewDesk(n.approvals, n.weave, n.guard.Decide)

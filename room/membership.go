@@ -133,6 +133,14 @@ func (r room) voices() []string {
 	return slices.AppendSeq([]string{r.Owner.ID}, maps.Keys(r.timeline().NodeCounts()))
 }
 
+// Shared reports whether a node that we have not given the grant wake has a say in a room now.
+func (rs *Rooms) Shared(who api.Caller, ref string) (bool, error) {
+	return store.Read(rs.cfg.Store, func(tx *store.Tx) (bool, error) {
+		r, err := rs.enter(tx, who, ref)
+		return err == nil && r.shared(), err
+	})
+}
+
 // shared reports whether a node that we have not given the grant wake has a say in the room now.
 func (r room) shared() bool {
 	return slices.ContainsFunc(r.voices(), func(node string) bool {

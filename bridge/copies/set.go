@@ -1,6 +1,7 @@
 package copies
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -67,12 +68,15 @@ func (s Set) check() error {
 // plus signs. So an erasure finds them with no record.
 type folder string
 
-func folderOf(session string, s Set) folder {
+func folderOf(session string, s Set) folder { return folder(session + "/" + s.Folder()) }
+
+// Folder returns where its copies lie in a session's folder or, if it has only a scope, where all of that scope's do.
+func (s Set) Folder() string {
 	var ids []string
 	for _, b := range s.Bundles {
 		ids = append(ids, b.Message)
 	}
-	return folder(session + "/" + s.Scope + "/" + strings.Join(ids, "+"))
+	return path.Join(s.Scope, strings.Join(ids, "+"))
 }
 
 func (f folder) session() string {

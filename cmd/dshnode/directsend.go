@@ -56,6 +56,9 @@ dshnode session send shout - --peer birch < notes.txt`,
 			if err != nil {
 				return err
 			}
+			if sent.Warning != "" {
+				a.warn(sent.Warning)
+			}
 			if wait.on {
 				return a.awaitSend(ctx, send, sent, wait.timeout)
 			}

@@ -54,6 +54,9 @@ func (a *app) takeStep(ctx context.Context, room string, step api.TaskRequest, t
 		step.Text, step.Attach = text, with
 		return a.node.Step(ctx, room, step)
 	})
+	if t.Warning != "" {
+		a.warn(t.Warning)
+	}
 	if err == nil && t.Queued && attach.given() {
 		return a.followStep(ctx, room, t)
 	}

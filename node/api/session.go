@@ -96,6 +96,8 @@ type Sent struct {
 	Delivered bool          `json:"delivered"`
 	State     DeliveryState `json:"state"`
 	Detail    string        `json:"detail,omitempty"`
+	// Warning is for an agent that has just attached its changes, and says what they lack.
+	Warning string `json:"warning,omitempty"`
 }
 
 // Transport says by which way a delivery came.

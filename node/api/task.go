@@ -82,6 +82,8 @@ type Task struct {
 	QueuedStep string `json:"queuedStep,omitempty"`
 	// Unsent are this node's later steps that are queued or were refused, without their texts.
 	Unsent []Message `json:"unsent,omitempty"`
+	// Warning is for an agent that has just attached its changes, and says what they lack.
+	Warning string `json:"warning,omitempty"`
 }
 
 // TaskEvent is one step in a task's history. Its text is the start of its message's.

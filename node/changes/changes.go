@@ -28,6 +28,8 @@ type Options struct {
 	Env     []string // git's environment; nil means this process's
 	Scratch string   // where to make the scratch repository; "" means the system's folder for temporary files
 	MaxSize int64    // if set, the most bytes of edited and new files to read
+	// Fits, if set, is asked before about this many bytes are written to the scratch repository.
+	Fits func(size int64) error
 }
 
 // Summary says what a patch covers.
@@ -64,7 +66,7 @@ func Write(ctx context.Context, w io.Writer, o Options) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	nested, err := s.stage(ctx, o.MaxSize)
+	nested, err := s.stage(ctx, o)
 	if err != nil {
 		return Summary{}, err
 	}

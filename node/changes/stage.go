@@ -24,7 +24,7 @@ type edit struct {
 
 // stage brings the index up to date with the user's worktree, and returns the repositories inside it, which it leaves out.
 // git only names the files. They are read here, where no link that is swapped in meanwhile can lead elsewhere.
-func (s *scratch) stage(ctx context.Context, maxSize int64) (nested []string, err error) {
+func (s *scratch) stage(ctx context.Context, o Options) (nested []string, err error) {
 	dirty, submodules, err := s.survey(ctx)
 	if err != nil {
 		return nil, err
@@ -49,9 +49,14 @@ func (s *scratch) stage(ctx context.Context, maxSize int64) (nested []string, er
 			gone = append(gone, path)
 		}
 	}
-	if maxSize > 0 && size > maxSize {
+	if o.MaxSize > 0 && size > o.MaxSize {
 		return nil, api.Errorf(api.Limit, "the edited and new files have %s, and the limit for a patch is %s; ignore those that are generated, "+
-			"or raise files.maxSize", humanize.IBytes(uint64(size)), humanize.IBytes(uint64(maxSize)))
+			"or raise files.maxSize", humanize.IBytes(uint64(size)), humanize.IBytes(uint64(o.MaxSize)))
+	}
+	if o.Fits != nil {
+		if err := o.Fits(2 * size); err != nil { // a copy, and git's object
+			return nil, err
+		}
 	}
 	for _, path := range submodules {
 		if _, err := os.Lstat(filepath.Join(s.of.top, path, ".git")); err == nil {

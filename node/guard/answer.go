@@ -12,11 +12,11 @@ import (
 )
 
 // heldAnswered runs in the transaction that ends the approval.
-func heldAnswered(tx *store.Tx, a approval.Record) error {
+func (g *Guard) heldAnswered(tx *store.Tx, a approval.Record) error {
 	key := held{Session: a.Session, Identity: a.Subject}.key()
 	switch h, _ := store.Get[held](tx, heldWrites+key); {
 	case a.State != api.ApprovalAllowed:
-		tx.Delete(heldWrites + key)
+		g.forget(tx, h)
 	case h.Futile:
 		return api.Errorf(api.Conflict, "%s", h.Detail)
 	default:
@@ -62,13 +62,16 @@ func (g *Guard) settle(ctx context.Context, h held) error {
 	if h.Failure != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if h.Failure != nil && g.keepFiles(h.Write) != nil && api.Final(h.Failure) {
+		h.Futile, h.Detail = true, "It can't be done, so deny it: its files are no longer kept, and the session must attach them again"
+	}
 	return g.cfg.Store.Update(func(tx *store.Tx) error {
 		tx.Delete(allowedRows + h.key())
 		tx.Notify(api.TopicApproval, h.Approval)
 		if h.Failure != nil {
 			return g.askAbout(tx, &h)
 		}
-		tx.Delete(heldWrites + h.key())
+		g.forget(tx, h)
 		return nil
 	})
 }

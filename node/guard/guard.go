@@ -1,6 +1,7 @@
 // Package guard decides what an agent may do. One that was woken from a shared room, or directly by a peer
 // without the grant wake, is confined to that room or that sender. Its other reads are refused, and its
-// other writes are held for the node's person, and done once if they allow it.
+// other writes are held for the node's person, and done once if they allow it. So is any agent's
+// write that would give files to a node without that grant.
 //
 // No answer to a confined agent may depend on anything outside its confinement. So a name is only ever
 // compared with the one room or sender, and is never looked up: a lookup's error tells what else exists.
@@ -14,6 +15,8 @@ import (
 	"dshnode/bridge"
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/attach"
+	"dshnode/node/files"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
 	"dshnode/room"
@@ -27,6 +30,8 @@ type Config struct {
 	Rooms     *room.Rooms
 	Bridge    *bridge.Bridge
 	Weave     *weave.Weave
+	Files     *files.Store
+	Reader    *attach.Reader
 	HoldFor   time.Duration // how long a write waits for its answer
 	Log       zerolog.Logger
 }
@@ -36,8 +41,9 @@ type Guard struct{ cfg Config }
 
 // New returns a guard that hears how its approvals end. Run it to have the allowed writes done.
 func New(cfg Config) *Guard {
-	cfg.Approvals.Handle(heldHandler, heldAnswered)
-	return &Guard{cfg}
+	g := &Guard{cfg}
+	cfg.Approvals.Handle(heldHandler, g.heldAnswered)
+	return g
 }
 
 // Agent is a session that is making a request, with the bounds that it has now.

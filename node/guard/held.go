@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/attach"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
 )
@@ -42,23 +44,51 @@ func (a Agent) Hold(ctx context.Context, w Write) error {
 	if err := w.check(); err != nil {
 		return err
 	}
-	g, h := a.guard, held{Session: a.Session, Identity: w.identity(), Write: w}
-	plan, err := g.pin(ctx, api.Caller{Session: a.Session}, &h.Write)
-	why := "only a person can invite another node"
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case a.Confined():
-		why = a.why()
-	case err != nil:
+	got, err := a.read(ctx, w)
+	if err != nil {
 		return err
 	}
+	why := "only a person can invite another node"
+	if a.Confined() {
+		why = a.why()
+	}
+	return a.hold(ctx, w, got, why)
+}
+
+// hold is Hold for a write that has been checked, and whose files have been read. It discards those unless it stores them.
+func (a Agent) hold(ctx context.Context, w Write, got attach.Attached, why string) error {
+	g, h, stored := a.guard, held{Session: a.Session, Identity: w.identity(), Write: w}, false
+	defer func() {
+		if !stored {
+			g.cfg.Files.Discard(got.Uploads)
+		}
+	}()
+	list, err := got.List()
 	if err != nil {
+		return err
+	}
+	plan, err := g.pin(ctx, api.Caller{Session: a.Session}, &h.Write)
+	switch intro, text, _ := strings.Cut(plan, "\n"); {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil && !a.Confined():
+		return err
+	case err != nil:
 		// The reason tells of things outside the confinement, so only the person gets it.
 		h.Futile, plan = true, "It can't be done, so deny it: "+usertext.Inert(err.Error())
+	case len(got.Uploads) > 0 && text == "":
+		plan = intro + "\n" + strings.TrimSuffix(list, "\n")
+	case len(got.Uploads) > 0: // the list comes first, where the text can't pass for a part of it
+		plan = intro + "\n" + list + "Text:\n" + text
+	}
+	if err := g.keepFiles(w); err != nil {
+		return err
 	}
 	h.Detail = plan
+	var fresh bool
 	err = g.cfg.Store.Update(func(tx *store.Tx) error {
+		fresh = false
+		g.cfg.Bridge.Withheld(tx, a.Session)
 		if before, ok := store.Get[held](tx, heldWrites+h.key()); ok {
 			h.Approval = before.Approval
 			return nil
@@ -67,10 +97,15 @@ func (a Agent) Hold(ctx context.Context, w Write) error {
 			return api.Errorf(api.Limit, "nothing was done: this session already has the limit of %d requests waiting for its person, "+
 				"who must answer some first", MaxHeld)
 		}
+		fresh = true
 		return g.askAbout(tx, &h)
 	})
 	if err != nil {
 		return err
+	}
+	stored = fresh
+	if got.Warning != "" {
+		why += ". Note that " + got.Warning
 	}
 	return api.Errorf(api.HeldBack, "not done yet: the request to %s is held for this node's person as approval %s, because %s. "+
 		"It is stored, and is done once if they allow it. Do not repeat it or try another way; carry on. "+

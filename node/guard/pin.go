@@ -9,6 +9,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/naming"
+	"dshnode/node/store"
 )
 
 // pin replaces the names in w with ids, so that what is done is what the person was shown whatever
@@ -43,6 +44,11 @@ func (g *Guard) pin(ctx context.Context, who api.Caller, w *Write) (string, erro
 	}
 	if w.Post != nil {
 		w.Post.Key = cmp.Or(w.Post.Key, rand.Text())
+		if w.Post.ReplyTo == api.ReplyToWake {
+			if w.Post.ReplyTo, err = g.wakeIn(room.ID, who.Session); err != nil {
+				return "", err
+			}
+		}
 		how := ""
 		if len(w.Post.Mentions) > 0 {
 			how += fmt.Sprintf(", mentioning %q", w.Post.Mentions)
@@ -58,6 +64,16 @@ func (g *Guard) pin(ctx context.Context, who api.Caller, w *Write) (string, erro
 	}
 	w.Remove = who.Session
 	return fmt.Sprintf("It would leave %s.", roomLabel(room)), err
+}
+
+// wakeIn returns the id of the message that a session is working on, if that is in this room.
+func (g *Guard) wakeIn(room, session string) (string, error) {
+	return store.Read(g.cfg.Store, func(tx *store.Tx) (string, error) {
+		if w, ok := g.cfg.Bridge.Current(tx, session); ok && w.Room != nil && w.Room.ID == room {
+			return w.MessageID, nil
+		}
+		return "", nil
+	})
 }
 
 func interrupting(now bool) string {

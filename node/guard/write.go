@@ -22,6 +22,30 @@ type Write struct {
 	Send   *api.Send        `json:"send,omitempty"`
 }
 
+// attach returns the part of the request that says which files go with it.
+func (w Write) attach() *api.Attach {
+	switch {
+	case w.Post != nil:
+		return &w.Post.Attach
+	case w.Step != nil:
+		return &w.Step.Attach
+	case w.Send != nil:
+		return &w.Send.Attach
+	}
+	return &api.Attach{}
+}
+
+// namesFiles reports whether it has files that are yet to be read.
+func (w Write) namesFiles() bool { return len(w.attach().Paths) > 0 || w.attach().Changes }
+
+// checkContent counts the files that are yet to be read.
+func (w Write) checkContent(c api.Content) error {
+	if c.IsEmpty() && w.namesFiles() {
+		return nil
+	}
+	return c.Check()
+}
+
 // check refuses what is wrong whatever the node holds, and so bounds what is stored.
 func (w Write) check() error {
 	given := func(what, name string) (err error) {
@@ -32,16 +56,18 @@ func (w Write) check() error {
 	}
 	err := cmp.Or(given("room's name", w.Room), given("member's name", w.Remove))
 	switch {
+	case len(w.attach().Uploads) > 0:
+		return api.Errorf(api.Forbidden, "an agent may not name uploads; give the files' `paths`, or `changes`")
 	case w.Post != nil && len(w.Post.Mentions) > api.MaxMembers:
 		return api.Errorf(api.Limit, "a message can have at most %d mentions; use `all`", api.MaxMembers)
 	case w.Post != nil:
 		for _, ref := range w.Post.Mentions {
 			err = cmp.Or(err, given("mention", strings.TrimPrefix(ref, "@")))
 		}
-		return cmp.Or(err, w.Post.Content().Check(), api.CheckKey(w.Post.Key), given("id to reply to", w.Post.ReplyTo))
+		return cmp.Or(err, w.checkContent(w.Post.Content()), api.CheckKey(w.Post.Key), given("id to reply to", w.Post.ReplyTo))
 	case w.Step != nil:
 		if w.Step.Action = cmp.Or(w.Step.Action, api.Offer); !w.Step.Content().IsEmpty() || w.Step.Action == api.Offer {
-			err = cmp.Or(err, w.Step.Content().Check())
+			err = cmp.Or(err, w.checkContent(w.Step.Content()))
 		}
 		return cmp.Or(err, api.CheckKey(w.Step.Key), given("step", string(w.Step.Action)), given("task's id", w.Step.Task),
 			given("member's name", strings.TrimPrefix(w.Step.To, "@")))
@@ -51,7 +77,7 @@ func (w Write) check() error {
 		w.Create.Name, err = naming.Clean("room name", w.Create.Name)
 	case w.Send != nil:
 		_, err = naming.Clean("recipient", w.Send.To)
-		return cmp.Or(err, w.Send.Content().Check(), api.CheckKey(w.Send.Key), given("peer's name", w.Send.Peer), given("mode", string(w.Send.Mode)))
+		return cmp.Or(err, w.checkContent(w.Send.Content()), api.CheckKey(w.Send.Key), given("peer's name", w.Send.Peer), given("mode", string(w.Send.Mode)))
 	}
 	return err
 }
@@ -75,11 +101,16 @@ func (w Write) identity() string {
 	if w.Post != nil && w.Post.Now || w.Send != nil && w.Send.Now {
 		parts[0] += " now"
 	}
+	for _, f := range w.attach().Files() {
+		parts[0] += "/" + f.Name + "/" + f.SHA256 // no name has a slash
+	}
 	return api.ApprovalID.Derive(parts...)
 }
 
 func (w Write) capability() string {
 	switch {
+	case len(w.attach().Uploads) > 0:
+		return "send files"
 	case w.Post != nil:
 		return "post in another room"
 	case w.Step != nil:

@@ -23,6 +23,7 @@ const (
 	ConfigFile = "config.yaml"
 	PresetDir  = "presets"
 	StoreDir   = "store"
+	ScratchDir = "scratch"
 	FilesDir   = "files"
 )
 

@@ -72,10 +72,12 @@ func held(m api.Member) any {
 
 type sendArgs struct {
 	Room     string   `json:"room"`
-	Text     string   `json:"text"`
+	Text     string   `json:"text,omitempty"`
 	Mentions []string `json:"mentions,omitempty" jsonschema:"aliases or ids to wake, or all"`
 	ReplyTo  string   `json:"replyTo,omitempty"  jsonschema:"message id; by default what woke you"`
 	Now      bool     `json:"now,omitempty"      jsonschema:"interrupt their turns"`
+	Files    []string `json:"files,omitempty" jsonschema:"paths to attach"`
+	Changes  bool     `json:"changes,omitempty" jsonschema:"attach your unpushed git work as a patch"`
 }
 
 type posted struct {
@@ -83,13 +85,17 @@ type posted struct {
 	State      api.MessageState `json:"state"`
 	Delivered  int              `json:"delivered"` // how many inboxes it is known to have reached
 	Deliveries []delivery       `json:"deliveries,omitempty"`
-	Note       string           `json:"note,omitempty"`
-	Warnings   []string         `json:"warnings,omitempty"`
+	attached
+	Note     string   `json:"note,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 func chatSend(ctx context.Context, c *client.Client, a sendArgs) (any, error) {
-	m, err := c.Post(ctx, a.Room, api.Post{Text: a.Text, Mentions: a.Mentions, ReplyTo: cmp.Or(a.ReplyTo, api.ReplyToWake), Now: a.Now})
+	m, err := c.Post(ctx, a.Room, api.Post{
+		Text: a.Text, Mentions: a.Mentions, ReplyTo: cmp.Or(a.ReplyTo, api.ReplyToWake), Now: a.Now, Attach: api.Attach{Paths: a.Files, Changes: a.Changes},
+	})
 	result := posted{ID: m.ID, State: m.State, Deliveries: showDeliveries(m.Deliveries), Warnings: fit(m.Warnings, pageBytes/4)}
+	result.attached = showFiles("", m.ID, m.Files, pageBytes/8)
 	waits := m.State == api.Queued
 	for _, d := range m.Deliveries {
 		switch d.State {
@@ -100,7 +106,9 @@ func chatSend(ctx context.Context, c *client.Client, a sendArgs) (any, error) {
 		default:
 		}
 	}
-	if waits {
+	if m.State == api.Queued && len(m.Files) > 0 {
+		result.Note = "Sent. The node has its own copy of the files, and the post appears once they have crossed. Don't send it again or wait."
+	} else if waits {
 		result.Note = "It is stored, and goes on by itself. Don't send it again."
 	}
 	return result, err

@@ -33,7 +33,7 @@ func search(ctx context.Context, c *client.Client, a readArgs) (any, error) {
 		Older    *readArgs `json:"older,omitempty"`
 	}{Note: othersWords, Messages: []hit{}}
 	for _, m := range page.Messages {
-		h := hit{message: showMessage(m)}
+		h := hit{message: showMessage(a.Room, m)}
 		if h.Text, h.Deliveries = fitText(m.Text, hitText), nil; h.Text != m.Text {
 			h.Whole = readFrom(a.Room, m.Seq)
 		}

@@ -56,15 +56,27 @@ func sessionList(ctx context.Context, c *client.Client, a listArgs) (any, error)
 }
 
 type directArgs struct {
-	To   string     `json:"to"             jsonschema:"id or title"`
-	Text string     `json:"text"`
-	Mode api.Lookup `json:"mode,omitempty" jsonschema:"auto, id or name"`
-	Peer string     `json:"peer,omitempty" jsonschema:"the node it is on, if another"`
-	Now  bool       `json:"now,omitempty"  jsonschema:"interrupt its turn"`
+	To      string     `json:"to"             jsonschema:"id or title"`
+	Text    string     `json:"text,omitempty"`
+	Mode    api.Lookup `json:"mode,omitempty" jsonschema:"auto, id or name"`
+	Peer    string     `json:"peer,omitempty" jsonschema:"the node it is on, if another"`
+	Now     bool       `json:"now,omitempty"  jsonschema:"interrupt its turn"`
+	Files   []string   `json:"files,omitempty" jsonschema:"paths to attach"`
+	Changes bool       `json:"changes,omitempty" jsonschema:"attach your unpushed git work as a patch"`
 }
 
 func sessionSend(ctx context.Context, c *client.Client, a directArgs) (any, error) {
-	return c.Send(ctx, api.Send{To: a.To, Text: a.Text, Mode: api.Lookup(usertext.Fold(string(a.Mode))), Peer: a.Peer, Now: a.Now})
+	sent, err := c.Send(ctx, api.Send{
+		To: a.To, Text: a.Text, Mode: api.Lookup(usertext.Fold(string(a.Mode))), Peer: a.Peer, Now: a.Now, Attach: api.Attach{Paths: a.Files, Changes: a.Changes},
+	})
+	result := struct {
+		api.Sent
+		Note string `json:"note,omitempty"`
+	}{Sent: sent}
+	if (len(a.Files) > 0 || a.Changes) && !sent.Delivered && sent.State.Open() {
+		result.Note = "It is stored with its files, and goes on by itself. Don't send it again."
+	}
+	return result, err
 }
 
 type messagesArgs struct {
@@ -81,6 +93,7 @@ type logged struct {
 	Delivered bool              `json:"delivered"`
 	State     api.DeliveryState `json:"state"`
 	Transport api.Transport     `json:"transport"`
+	attached
 }
 
 func sessionMessages(ctx context.Context, c *client.Client, a messagesArgs) (any, error) {
@@ -93,6 +106,7 @@ func sessionMessages(ctx context.Context, c *client.Client, a messagesArgs) (any
 		rows[i] = logged{
 			ID: d.ID, From: d.From, To: d.To, Bytes: len(d.Text), CreatedAt: d.CreatedAt.Format(time.RFC3339),
 			Delivered: d.Delivered, State: d.State, Transport: d.Transport,
+			attached: showFiles("", d.ID, d.Files, pageBytes/8/len(all)),
 		}
 	}
 	// The texts share what is left of the page, shortest first, so that only long ones are cut.

@@ -13,13 +13,18 @@ import (
 // listedText is how much of a task's text, or of its result, a list shows.
 const listedText = 300
 
+// stepFiles is how many bytes the files of one step may take.
+const stepFiles = pageBytes / 16
+
 type taskArgs struct {
-	Room   string `json:"room"`
-	Action string `json:"action"           jsonschema:"offer, accept, progress, hand, done, fail, decline, cancel, show or list"`
-	Task   string `json:"task,omitempty"   jsonschema:"its id"`
-	To     string `json:"to,omitempty"     jsonschema:"a member, for offer and hand"`
-	Text   string `json:"text,omitempty"   jsonschema:"the task, a note, the result or the reason"`
-	Before uint64 `json:"before,omitempty"`
+	Room    string   `json:"room"`
+	Action  string   `json:"action"           jsonschema:"offer, accept, progress, hand, done, fail, decline, cancel, show or list"`
+	Task    string   `json:"task,omitempty"   jsonschema:"its id"`
+	To      string   `json:"to,omitempty"     jsonschema:"a member, for offer and hand"`
+	Text    string   `json:"text,omitempty"   jsonschema:"the task, a note, the result or the reason"`
+	Before  uint64   `json:"before,omitempty"`
+	Files   []string `json:"files,omitempty" jsonschema:"paths to attach"`
+	Changes bool     `json:"changes,omitempty" jsonschema:"attach your unpushed git work as a patch"`
 }
 
 type task struct {
@@ -36,6 +41,8 @@ type task struct {
 	WholeResult *readArgs     `json:"chatReadForWholeResult,omitempty"`
 	History     []taskEvent   `json:"history,omitempty"`
 	Earlier     int           `json:"earlierSteps,omitempty"` // that did not fit
+	Warning     string        `json:"warning,omitempty"`
+	attached                  // to its offer
 }
 
 type taskEvent struct {
@@ -44,6 +51,7 @@ type taskEvent struct {
 	By     string         `json:"by"`
 	To     string         `json:"to,omitempty"`
 	Text   string         `json:"text,omitempty"`
+	attached
 }
 
 // step is what a message does to a task.
@@ -61,9 +69,11 @@ func chatTask(ctx context.Context, c *client.Client, a taskArgs) (any, error) {
 		return nil, api.Errorf(api.Invalid, "give an action and, unless it is offer or list, the task's id")
 	case action == "show":
 		t, err := c.Task(ctx, a.Room, a.Task, api.Follow{})
-		return showWholeTask(a.Room, t), err
+		return showWholeTask(ctx, c, a.Room, t), err
 	default:
-		t, err := c.Step(ctx, a.Room, api.TaskRequest{Action: api.TaskAction(action), Task: a.Task, To: a.To, Text: a.Text})
+		t, err := c.Step(ctx, a.Room, api.TaskRequest{
+			Action: api.TaskAction(action), Task: a.Task, To: a.To, Text: a.Text, Attach: api.Attach{Paths: a.Files, Changes: a.Changes},
+		})
 		shown := showTask(t)
 		if t.Queued {
 			shown.Note = "The step is stored, and goes on by itself. Don't repeat it."
@@ -77,7 +87,7 @@ func chatTask(ctx context.Context, c *client.Client, a taskArgs) (any, error) {
 func showTask(t api.Task) task {
 	return task{
 		ID: t.ID, State: t.State, Offerer: t.Offerer.Alias, Assignee: t.Assignee.Alias,
-		Detail: usertext.Excerpt(t.Detail, api.MaxDetail), Stale: t.Stale,
+		Detail: usertext.Excerpt(t.Detail, api.MaxDetail), Stale: t.Stale, Warning: t.Warning,
 	}
 }
 
@@ -85,6 +95,7 @@ func showTask(t api.Task) task {
 func showTaskWithTexts(room string, t api.Task, space int) task {
 	shown := showTask(t)
 	shown.Text, shown.Result = fitText(t.Text, space), fitText(t.Result, space)
+	shown.attached = showFiles(room, t.ID, t.Files, min(space, stepFiles))
 	if shown.Text != t.Text && t.Seq > 0 {
 		shown.WholeText = readFrom(room, t.Seq)
 	}
@@ -94,7 +105,7 @@ func showTaskWithTexts(room string, t api.Task, space int) task {
 	return shown
 }
 
-func showWholeTask(room string, t api.Task) task {
+func showWholeTask(ctx context.Context, c *client.Client, room string, t api.Task) task {
 	shown := showTaskWithTexts(room, t, pageBytes/4)
 	shown.Note = othersWords
 	var newestFirst []taskEvent
@@ -103,8 +114,16 @@ func showWholeTask(room string, t api.Task) task {
 		if e.Action == api.Offer || e.Action == api.Hand {
 			event.To = e.Assignee.Alias
 		}
+		if e.Action != api.Offer {
+			event.attached = showFiles(room, e.Message, e.Files, stepFiles)
+		}
 		newestFirst = append(newestFirst, event)
 	}
+	wanted := []*attached{&shown.attached}
+	for i := range fit(newestFirst, pageBytes-len(encode(shown))) {
+		wanted = append(wanted, &newestFirst[i].attached)
+	}
+	addPaths(ctx, c, stepFiles, wanted...)
 	shown.History = fit(newestFirst, pageBytes-len(encode(shown))-100)
 	slices.Reverse(shown.History)
 	shown.Earlier = len(t.History) - len(shown.History)

@@ -33,7 +33,7 @@ type definition struct {
 	call              func(context.Context, *client.Client, std.RawMessage) (any, error)
 }
 
-// Every agent pays for these words on every turn, so a test keeps them under 6,500 bytes.
+// Every agent pays for these words on every turn, so a test keeps them under 5,400 bytes.
 var definitions = sync.OnceValue(func() []definition {
 	// The world is open where a call exchanges words with other agents and people.
 	var (

@@ -96,7 +96,7 @@ func (a agent) expect(got any, want string) {
 func TestTheDefinitionsAreSmallAndPortable(t *testing.T) {
 	a := newAgent(t)
 	listed := string(must.Get(json.Marshal(must.Get(a.mcp.ListTools(t.Context(), nil))(t).Tools))(t))
-	if len(listed) >= 6500 || strings.Contains(listed, `"null"`) {
+	if len(listed) >= 5400 || strings.Contains(listed, `"null"`) {
 		t.Fatalf("%d bytes: %s", len(listed), listed)
 	}
 }

@@ -125,7 +125,15 @@ func post(c *call, in toRoom[api.Post]) (api.Message, error) {
 	if err != nil {
 		return api.Message{}, err
 	}
+	warning, done, err := c.attachInRoom(&in.Room, guard.Write{Post: &in.Body}, &in.Body.Attach)
+	if err != nil {
+		return api.Message{}, err
+	}
+	defer done()
 	message, err := c.Rooms.Post(c.ctx, who, in.Room, in.Body)
+	if warning != "" {
+		message.Warnings = append(message.Warnings, warning)
+	}
 	switch message.State {
 	case api.Committed:
 	case api.Queued:
@@ -178,7 +186,13 @@ func step(c *call, in toRoom[api.TaskRequest]) (api.Task, error) {
 	if err != nil {
 		return api.Task{}, err
 	}
+	warning, done, err := c.attachInRoom(&in.Room, guard.Write{Step: &in.Body}, &in.Body.Attach)
+	if err != nil {
+		return api.Task{}, err
+	}
+	defer done()
 	task, err := c.Rooms.Step(c.ctx, who, in.Room, in.Body)
+	task.Warning = warning
 	if task.Queued {
 		c.status = http.StatusAccepted
 	}

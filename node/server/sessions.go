@@ -147,7 +147,13 @@ func send(c *call, in body[api.Send]) (api.Sent, error) {
 	if err != nil {
 		return api.Sent{}, err
 	}
+	warning, done, err := c.attach(guard.Write{Send: &in.Body}, &in.Body.Attach)
+	if err != nil {
+		return api.Sent{}, err
+	}
+	defer done()
 	sent, err := c.Bridge.Direct.Send(c.ctx, who, in.Body)
+	sent.Warning = warning
 	if sent.State == api.Held {
 		c.status = http.StatusAccepted
 	}
