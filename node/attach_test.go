@@ -173,7 +173,7 @@ func TestADirectSendsFilesWaitUnlessTheirNodeHasWake(t *testing.T) {
 		pair(t, to, f, api.GrantWake)
 		to.session(t, "reader", "true")
 	}
-	must.Get(f.person.Grant(ctx, "cedar", api.GrantWake))(t)
+	must.Get(f.person.SetGrants(ctx, "cedar", []api.Grant{api.GrantWake}, true))(t)
 	send := func(peer string) error {
 		return errOf(agent.Send(ctx, api.Send{Peer: peer, To: "reader", Attach: paths("note")}))
 	}

@@ -85,7 +85,7 @@ func (ds *Sends) sendFiles(ctx context.Context, who api.Caller, peer api.Peer, r
 	if err == nil {
 		sent, err = ds.send(ctx, who, peer, req)
 	}
-	if err == nil {
+	if err == nil && (!who.OnBehalf || sent.State != api.Rejected) { // a held write may be allowed again, under a new key
 		ds.cfg.Files.Discard(uploads)
 	}
 	if err == nil && sent.MessageID != id || api.Final(err) {

@@ -36,8 +36,6 @@ func TestFilesGoOutByPathAndComeBackAsLocalCopies(t *testing.T) {
 	a.expect(a.call("session_messages", object{})["messages"], "name:ci.log")
 	text, _ := a.raw("chat_send", object{"room": "r", "changes": true})
 	a.expect(text, "git")
-	text, _ = a.raw("chat_send", object{"room": "r"})
-	a.expect(text, "empty")
 }
 
 func TestAPageFetchesLittleAndSaysHowToGetTheRest(t *testing.T) {

@@ -155,7 +155,8 @@ func TestErrorsSayHowToRecover(t *testing.T) {
 		args object
 		want string
 	}{
-		{"chat_send", object{"room": "r"}, "chat_send takes: mentions, now, replyTo, room, text"},
+		{"chat_send", object{"text": "x"}, "chat_send takes: changes, files, mentions, now, replyTo, room, text"},
+		{"chat_send", object{"room": "r"}, "the text is empty"},
 		{"chat_send", object{"room": "r", "text": "x", "as": "alder"}, "nothing was done"},
 		{"chat_send", object{"room": "r", "text": "x", "mentions": object{"name": "other"}}, "mentions must be an array"},
 		{"chat_send", object{"room": "r", "text": "x", "mentions": []string{"nobody"}}, "chat_read lists"},

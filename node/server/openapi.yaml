@@ -1786,6 +1786,9 @@ components:
           type: string
         toName:
           type: string
+        warning:
+          description: Warning is for an agent that has just attached its changes, and says what they lack.
+          type: string
       required:
       - messageId
       - from
@@ -1815,6 +1818,9 @@ components:
         state:
           $ref: '#/components/schemas/DeliveryState'
         to:
+          type: string
+        warning:
+          description: Warning is for an agent that has just attached its changes, and says what they lack.
           type: string
       required:
       - messageId
@@ -2151,6 +2157,9 @@ components:
           items:
             $ref: '#/components/schemas/Message'
           type: array
+        warning:
+          description: Warning is for an agent that has just attached its changes, and says what they lack.
+          type: string
       required:
       - id
       - seq
