@@ -220,10 +220,15 @@ func TestClaudeCodesChangesReachCodexsCloneAndNoModel(t *testing.T) {
 		return model.Steps(model.Shell(git+" apply '"+toldPath(r, "changes.patch")+"'"), model.Say("Applied."))(r)
 	})
 	handOver := model.Call("chat_send", map[string]any{"room": "review", "text": apply, "mentions": []string{"reviewer"}, "changes": true})
-	sending := alder.post(room, claude.cue(model.Steps(handOver, model.Say("Sent."))), author.ID)
+	sending := alder.post(room, claude.cue(func(r model.Request) model.Step {
+		if strings.Contains(r.Prompt(), "Applied.") { // the reviewer's answer wakes it again
+			return model.Say("Good.")
+		}
+		return model.Steps(handOver, model.Say("Sent."))(r)
+	}), author.ID)
+	birch.decide(api.AskPermission, true) // of its write to the clone
 	sent := alder.wait(room, sending).Replies[0]
 	must.OK(t, unless(len(sent.Files) == 1 && sent.Files[0].Size > 600_000, sent))
-	birch.decide(api.AskPermission, true) // of its write to the clone
 	alder.awaitDelivery(room, sent, api.Done)
 
 	var trees []string
