@@ -1,4 +1,4 @@
-package copies
+package files
 
 import (
 	"slices"
@@ -25,7 +25,7 @@ func TestNamesAreHarmlessAndNeverCollide(t *testing.T) {
 	for _, c := range cases {
 		all, want = append(all, api.File{Name: c[0]}), append(want, c[1])
 	}
-	if got := localNames(all); !slices.Equal(got, want) {
+	if got := LocalNames(all); !slices.Equal(got, want) {
 		t.Fatalf("got  %q\nwant %q", got, want)
 	}
 }
