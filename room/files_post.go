@@ -36,7 +36,7 @@ func (rs *Rooms) submitFiles(ctx context.Context, rec record, s submission, uplo
 	if !repeat {
 		err = rs.cfg.Files.Claim(ctx, ref, uploads)
 		if rep := rs.replicators.get(rec.ID); rep != nil && err == nil && rs.inReach(rep.owner) {
-			rep.uploads.start(rep, rec.credential(), s) // while this node syncs its own copy
+			_, _ = rep.uploads.start(rep, rec.credential(), s) // while this node syncs its own copy
 		}
 		if err == nil {
 			err = rs.cfg.Files.Sync(ctx, ref, s.Files)

@@ -141,8 +141,8 @@ func (s *Store) begin(ctx context.Context, f folder, removes bool) (_ context.Co
 		other := s.busy[f]
 		if other == nil {
 			defer s.mu.Unlock()
-			ctx, done = s.occupy(ctx, f, removes)
-			return ctx, done, nil
+			own, done := s.occupy(ctx, f, removes)
+			return own, done, nil
 		}
 		s.mu.Unlock()
 		if removes {
@@ -220,7 +220,7 @@ func (s *Store) copyFile(ctx context.Context, ref files.Ref, f api.LocalFile) er
 	if err != nil {
 		return err
 	}
-	defer os.Remove(part)
+	defer func() { _ = os.Remove(part) }()
 	defer to.Close()
 	if _, err := io.CopyBuffer(stoppable{ctx.Err, to}, from, make([]byte, bufferSize)); err != nil {
 		if api.CodeOf(err) == api.Corrupt && s.cfg.Files.Has(ref, f.File) { // or else it can be fetched again

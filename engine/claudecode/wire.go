@@ -22,7 +22,8 @@ func prompt(id, text string, images []engine.Image) object {
 			source := object{"type": "base64", "media_type": i.MediaType, "data": base64.StdEncoding.EncodeToString(i.Data)}
 			blocks = append(blocks, object{"type": "image", "source": source})
 		}
-		content = append(blocks, object{"type": "text", "text": text})
+		blocks = append(blocks, object{"type": "text", "text": text})
+		content = blocks
 	}
 	return object{"type": "user", "uuid": id, "client_composed": true, "message": object{"role": "user", "content": content}}
 }

@@ -25,7 +25,7 @@ func (r *Reader) makePatch(ctx context.Context, workspace string) (_ *folder.Fil
 	if err != nil {
 		return nil, summary, err
 	}
-	defer os.Remove(file.Name())
+	defer func() { _ = os.Remove(file.Name()) }()
 	defer file.Close()
 	out := bufio.NewWriterSize(&bounded{to: file, reader: r}, 1<<20)
 	summary, err = changes.Write(ctx, out, changes.Options{

@@ -84,7 +84,7 @@ func (c *Client) Discard(ctx context.Context, uploads ...api.Upload) error {
 // OpenFile streams one of a message's files. On a link it returns once the node has fetched that. A read fails, at the end
 // at the latest, unless the bytes match the file's digest. The caller closes it.
 func (c *Client) OpenFile(ctx context.Context, room, messageID, name string) (io.ReadCloser, error) {
-	resp, err := c.open(ctx, get("/v1/rooms/{room}/messages/{message}/files/{name}", room, messageID, name))
+	resp, err := c.open(ctx, get("/v1/rooms/{room}/messages/{message}/files/{name}", room, messageID, name)) //nolint:bodyclose // the caller does
 	if err != nil {
 		return nil, err
 	}

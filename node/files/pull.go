@@ -86,7 +86,7 @@ func (s *Store) pullFile(ctx context.Context, p Pull, f api.File, moved func(int
 		}
 	}
 	if errors.Is(err, errMismatch) {
-		return cmp.Or(os.Remove(path+partSuffix), error(api.Errorf(api.Invalid, "what came for the file %q does not match its size and digest", f.Name)))
+		return cmp.Or(os.Remove(path+partSuffix), api.Errorf(api.Invalid, "what came for the file %q does not match its size and digest", f.Name))
 	}
 	if err != nil {
 		if part, _ := os.Stat(path + partSuffix); api.Final(err) || part != nil && part.Size() == 0 {

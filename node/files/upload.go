@@ -55,7 +55,7 @@ func (s *Store) Upload(name string, size int64, r io.Reader) (u api.Upload, err 
 	if err != nil {
 		return u, diskError(err)
 	}
-	defer os.Remove(part)
+	defer func() { _ = os.Remove(part) }()
 	sum := sha256.New()
 	u.Size, err = io.CopyBuffer(io.MultiWriter(f, sum), io.LimitReader(r, most+1), make([]byte, bufferSize))
 	if err = cmp.Or(err, f.Close(), s.cfg.Limits.Check([]api.File{u.File})); err != nil {

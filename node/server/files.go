@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"io"
 	"mime"
 	"net/http"
@@ -130,7 +131,7 @@ type uploadBody struct{ io.Reader }
 
 func (b uploadBody) Read(p []byte) (int, error) {
 	n, err := b.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = api.Errorf(api.Invalid, "the request's body did not arrive whole: %v", err)
 	}
 	return n, err
