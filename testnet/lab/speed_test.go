@@ -26,6 +26,10 @@ func measure(b *testing.B, j *job, round func() (from time.Time), after func()) 
 		after()
 		j.settle()
 	}
+	report(b, took)
+}
+
+func report(b *testing.B, took []float64) {
 	slices.Sort(took)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(took[len(took)/2], "median-s")

@@ -37,13 +37,30 @@ func (n *Node) CapMemory(limit int64) {
 	})
 }
 
-func anonymousMemory(pid int) (int64, error) {
+// WatchMemory returns a function that says by how many bytes the node's resident memory has risen since, at its
+// highest. The kernel keeps that mark, so no short peak is missed. It needs Linux.
+func (n *Node) WatchMemory() (rise func() int64) {
+	n.t.Helper()
+	const resetPeak = "5"
+	n.must(os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", n.PID()), []byte(resetPeak), 0))
+	peak := func() int64 {
+		bytes, err := memoryField(n.PID(), "VmHWM")
+		n.must(err)
+		return bytes
+	}
+	before := peak()
+	return func() int64 { return peak() - before }
+}
+
+func anonymousMemory(pid int) (int64, error) { return memoryField(pid, "RssAnon") }
+
+func memoryField(pid int, name string) (int64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}
 	var kiB int64
-	_, field, _ := strings.Cut(string(status), "RssAnon:")
+	_, field, _ := strings.Cut(string(status), name+":")
 	_, err = fmt.Sscan(field, &kiB)
 	return kiB << 10, err
 }
