@@ -41,5 +41,8 @@ func (b *Bridge) filesNeeded(tx *store.Tx, session string) []copies.Set {
 	if m, ok := b.Attached.LastHanded(tx, session); ok {
 		sets = append(sets, copies.OfWake(m.Envelope(tx).Wake))
 	}
+	for _, d := range b.Attached.Followed(tx, session) { // a terminal is handed several at once
+		sets = append(sets, copies.OfWake(d.Wake))
+	}
 	return sets
 }

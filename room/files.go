@@ -36,7 +36,7 @@ func (rs *Rooms) NeedFiles(tx *store.Tx, ref files.Ref) files.Need {
 		return files.Gone
 	case known && !linked:
 		return files.Kept
-	case unsent, linked && (link.awaitsConfirmation() || r.incoming().transfer().ID != ""):
+	case unsent, linked && (link.awaitsConfirmation() || r.incoming().transfer().Verdict == api.ApprovalAllowed):
 		return files.Pinned
 	case linked:
 		return files.Cached

@@ -51,9 +51,23 @@ func (rs *Rooms) submitFiles(ctx context.Context, rec record, s submission, uplo
 	if err == nil {
 		rs.cfg.Files.Discard(uploads)
 	} else if (api.Final(err) || api.CodeOf(err) == api.DiskFull) && !repeat {
-		_ = rs.cfg.Store.Update(func(tx *store.Tx) error { rs.cfg.Files.Erase(tx, ref); return nil }) // or else the sweep does
+		_ = rs.cfg.Store.Update(rs.within(rec.ID, func(r room) error { r.abandonFiles(s); return nil })) // or else the sweep does
 	}
 	return m, err
+}
+
+// abandonFiles erases the files of a post that was refused, here and wherever they have gone already. It spares another post
+// that has the same key.
+func (r room) abandonFiles(s submission) {
+	id := s.id(r.ID)
+	if _, _, unsent := r.outbox().find(id); unsent {
+		return
+	}
+	r.rs.cfg.Files.Erase(r.tx, r.files(id))
+	if _, linked := r.asReplica(); linked {
+		r.outbox().dropUpload(id)
+		r.outbox().notify("", memo{Abandon: id})
+	}
 }
 
 // awaitUpload gives a post as long to be committed as one with no files has. A refusal in that time is an error, and leaves
@@ -184,7 +198,7 @@ func (ps peerServer) serveFiles(ctx context.Context, from api.Peer, req filesOff
 	}
 	pull := ps.rs.pullFrom(from.ID, req.credential, api.Bundle{Message: id, Files: req.Files})
 	pull.Sender, pull.Limited = from.ID, true
-	if err = ps.rs.cfg.Files.Pull(ctx, pull); api.Final(err) { // the link has discarded the post, or will
+	if err = ps.rs.cfg.Files.Pull(ctx, pull); api.Final(err) || api.CodeOf(err) == api.DiskFull { // the link has discarded the post, or will
 		_ = ps.rs.cfg.Store.Update(func(tx *store.Tx) error { ps.rs.cfg.Files.Erase(tx, pull.Ref); return nil })
 	}
 	return struct{}{}, err
@@ -194,5 +208,12 @@ func (ps peerServer) serveFiles(ctx context.Context, from api.Peer, req filesOff
 func (r owner) dropUnposted(node string, s submission) {
 	if m, present := r.timeline().Member(s.Author); !present || m.Node.ID == node {
 		r.rs.cfg.Files.Erase(r.tx, r.files(s.id(r.ID)))
+	}
+}
+
+// dropUnclaimed erases what a node has brought for a post that will never come. The files of a message that stands are Kept.
+func (r owner) dropUnclaimed(node, messageID string) {
+	if ref := r.files(messageID); api.MessageID.Valid(messageID) && r.rs.cfg.Files.Sender(r.tx, ref) == node {
+		r.rs.cfg.Files.Erase(r.tx, ref)
 	}
 }

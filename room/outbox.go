@@ -77,9 +77,13 @@ func (r outbox) enqueue(s submission, mayHaveArrived bool) (api.Message, uint64,
 	case b.Queued >= api.MaxQueue:
 		return api.Message{}, 0, api.Errorf(api.Limit,
 			"the outbox of room %q is at its limit of %d posts; wait for its owner, %s, to come back", r.Name, api.MaxQueue, r.Owner.Name)
+	case len(s.Files) > 0 && !r.rs.cfg.Files.Whole(r.tx, r.files(id), s.Files):
+		return api.Message{}, 0, api.Errorf(api.Conflict, "another use of this key has replaced the post's files; attach them again, with a new key")
 	case mayHaveArrived:
 	case !present || author.Kind == api.KindSession && !r.sessions().admits(s.Author):
 		return api.Message{}, 0, r.errNotMember()
+	case unknown != nil && len(s.Files) > 0: // it is queued even if the owner is there
+		return api.Message{}, 0, unknown
 	case unknown != nil:
 		return api.Message{}, 0, fmt.Errorf("%w (the owner is away; a post that it took earlier under this key stands)", unknown)
 	}

@@ -9,13 +9,14 @@ import (
 )
 
 // memo is something other than a post that a link must tell the owner. It is kept until the owner
-// has synced it. Exactly one of Receipt, Change, Approval, Withdraw and Leave is set.
+// has synced it. Exactly one of Receipt, Change, Approval, Withdraw, Abandon and Leave is set.
 type memo struct {
 	Receipt  *api.Receipt  `json:"receipt,omitempty"`
 	Change   *memberChange `json:"change,omitempty"`
 	Approval *api.Approval `json:"approval,omitempty"`
 	Withdraw string        `json:"withdraw,omitempty"` // a message's id
 	By       string        `json:"by,omitempty"`       // with Withdraw: the member who asks
+	Abandon  string        `json:"abandon,omitempty"`  // the id of a post that will not come, though its files may have
 	Leave    bool          `json:"leave,omitempty"`
 
 	Number  uint64 `json:"number"`

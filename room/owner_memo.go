@@ -23,9 +23,11 @@ func (r owner) receiveMemo(from api.Peer, n memo) {
 	case n.Withdraw != "":
 		if m, ok := r.timeline().MessageByID(n.Withdraw); ok && (speaksFor(from.ID, n.By, m.Author) || r.hasOwnersRights(from.ID, n.By)) {
 			r.withdraw(m, r.actorOn(from, n.By))
-		} else if !ok && api.MessageID.Valid(n.Withdraw) && r.rs.cfg.Files.Sender(r.tx, r.files(n.Withdraw)) == from.ID {
-			r.rs.cfg.Files.Erase(r.tx, r.files(n.Withdraw)) // its files came, or some of them, and the post never will
+		} else if !ok {
+			r.dropUnclaimed(from.ID, n.Withdraw)
 		}
+	case n.Abandon != "":
+		r.dropUnclaimed(from.ID, n.Abandon)
 	case s.Members == 0: // a node with no member may only report, leave and withdraw
 	case n.Change != nil && n.Number > s.Changed: // a repeat could bring back a member removed since
 		s.Changed = n.Number

@@ -200,7 +200,8 @@ func (rep *replicator) gather(r outbox) batch {
 }
 
 // dueMemos returns those that overtake no post that they must follow. The outbox is sent up to the number reached, but for each
-// author's posts from its number in blockedAt. Only a receipt can be left behind, since the others count in their order.
+// author's posts from its number in blockedAt. Changes of members count in their order, so those that follow
+// one that waits must wait too.
 func dueMemos(r outbox, reached uint64, blockedAt map[string]uint64) (due []memo) {
 	waits := func(n memo) bool {
 		for author, at := range blockedAt {
@@ -210,10 +211,13 @@ func dueMemos(r outbox, reached uint64, blockedAt map[string]uint64) (due []memo
 		}
 		return false
 	}
+	changeWaits := false
 	for _, n := range r.queuedMemos() {
-		switch {
-		case len(due) == maxBatch || n.After > reached || waits(n) && n.Receipt == nil:
+		switch ordered := n.Change != nil || n.Leave; {
+		case len(due) == maxBatch || n.After > reached:
 			return due
+		case ordered && (changeWaits || waits(n)):
+			changeWaits = true
 		case !waits(n):
 			due = append(due, n)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"dshnode/node/api"
+	"dshnode/node/files"
 	"dshnode/node/store"
 )
 
@@ -83,9 +84,21 @@ func (ps peerServer) serveCopyFiles(ctx context.Context, from api.Peer, req file
 		if b.Node != ps.rs.cfg.Self.ID {
 			pull.Sender = b.Node
 		}
-		if err = ps.rs.cfg.Files.Pull(ctx, pull); api.CodeOf(err) == api.NotFound {
-			err = nil // it has just been withdrawn, or the owner has lost it too
-		}
+		err = ps.rs.pullWhatIsLeft(ctx, pull)
 	}
 	return struct{}{}, err
+}
+
+// pullWhatIsLeft skips the files that have just been withdrawn, or that the owner has lost, and gets all the others.
+func (rs *Rooms) pullWhatIsLeft(ctx context.Context, pull files.Pull) error {
+	if err := rs.cfg.Files.Pull(ctx, pull); api.CodeOf(err) != api.NotFound {
+		return err
+	}
+	for _, f := range pull.Files {
+		pull.Only = []api.File{f}
+		if err := rs.cfg.Files.Pull(ctx, pull); err != nil && api.CodeOf(err) != api.NotFound {
+			return err
+		}
+	}
+	return nil
 }

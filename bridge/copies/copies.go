@@ -183,6 +183,12 @@ func (s *Store) copyBundle(ctx context.Context, ref files.Ref, b api.Bundle, lis
 	if len(lacking) == 0 {
 		return nil
 	}
+	// Whoever owns a room chooses what its sessions are sent.
+	if limits := s.cfg.Files.Limits(); size > limits.PerPeer {
+		return api.Errorf(api.Limit, "the message's files are larger than files.perPeer on the session's node")
+	} else if err := limits.Check(b.Files); err != nil {
+		return err
+	}
 	defer s.cfg.Files.Use(ref)()
 	if ref.Scope != files.Direct {
 		if err := s.cfg.Fetch(ctx, ref.Scope, b); err != nil {

@@ -52,15 +52,16 @@ func (s *Store) erase(ctx context.Context) error {
 	s.mu.Lock()
 	making := slices.Collect(maps.Keys(s.busy)) // they may have no folder yet
 	s.mu.Unlock()
+	var failures []error // one folder that won't go must not spare the others
 	for _, f := range slices.Concat(making, s.folders()) {
 		for r := range due {
-			if !f.has(r) {
-				continue
-			}
-			if err := s.eraseFolder(ctx, f); err != nil {
-				return err
+			if f.has(r) {
+				failures = append(failures, s.eraseFolder(ctx, f))
 			}
 		}
+	}
+	if err := errors.Join(failures...); err != nil {
+		return err
 	}
 	return s.cfg.Store.Update(func(tx *store.Tx) error {
 		tx.Erase()
@@ -81,7 +82,7 @@ func (s *Store) eraseFolder(ctx context.Context, f folder) error {
 		return err
 	}
 	defer done()
-	if err := os.RemoveAll(s.path(f)); err != nil {
+	if err := removeAll(s.path(f)); err != nil {
 		return err
 	}
 	parent, err := os.Open(filepath.Dir(s.path(f)))
@@ -172,5 +173,24 @@ func (s *Store) evict(m measured) (gone bool, _ error) {
 	_, done := s.occupy(context.Background(), m.folder, true)
 	s.mu.Unlock()
 	defer done()
-	return true, os.RemoveAll(s.path(m.folder))
+	return true, removeAll(s.path(m.folder))
+}
+
+// removeAll also removes the read-only folders that a session may have unpacked among its copies.
+func removeAll(path string) error {
+	if err := os.RemoveAll(path); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	root, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	err = fs.WalkDir(root.FS(), filepath.Base(path), func(name string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			err = root.Chmod(name, 0o700)
+		}
+		return err
+	})
+	return errors.Join(err, os.RemoveAll(path))
 }

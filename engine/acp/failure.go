@@ -49,7 +49,6 @@ var causes = []cause{
 		"hit its model's rate limit or quota: try again later", false,
 	},
 	{regexp.MustCompile(`(?i)\b40[13]\b|unauthori[sz]ed|authenticat|api[ _-]?key|not logged in|IneligibleTier|no longer supported for Gemini`), "", false},
-	{regexp.MustCompile(`(?i)\bimage(s|_url)?\b|multimodal`), "had an image refused by its model's server", true},
 	{regexp.MustCompile(`(?i)ECONNREFUSED|ENOTFOUND|fetch failed|(cannot|unable to) connect|error sending request`), "could not reach its model", false},
 	{
 		regexp.MustCompile(`(?i)stream (was )?(disconnected|interrupted|closed|ended)|terminated|premature|connection (reset|closed)|incomplete`),
@@ -59,6 +58,8 @@ var causes = []cause{
 		regexp.MustCompile(`(?i)(code|status|error|http)\W{1,4}5\d\d\b|server[ _]error|overloaded|high demand|at capacity|service unavailable|bad gateway|time(d )?out`),
 		"got an error from its model's server: try again later", false,
 	},
+	// It follows the passing causes, whose words may name a model such as flash-image.
+	{regexp.MustCompile(`(?i)\bimage(s|_url)?\b|multimodal`), "had an image refused by its model's server", true},
 	{
 		// opencode gives no status, but tries again until an error is one that would come again.
 		regexp.MustCompile(`(?i)(code|status|error|http)\W{1,4}4(00|13|22)\b|bad request|invalid_(request|argument)|"APIError"`),

@@ -27,7 +27,7 @@ func (l Limits) Check(files []api.File) error {
 	return nil
 }
 
-// Promise refuses to let size more bytes be written if the store would then be short of space. They count as written until
+// Promise refuses to let size more bytes be written if that would bring the store near to refusing writes. They count as written until
 // done is called.
 func (s *Store) Promise(size int64) (done func(), err error) {
 	if err := os.MkdirAll(s.cfg.Dir, 0o700); err != nil {
@@ -39,7 +39,7 @@ func (s *Store) Promise(size int64) (done func(), err error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if spare := int64(min(free, 1<<62)) - store.MinFree - s.promised; size > spare {
+	if spare := int64(min(free, 1<<62)) - 2*store.MinFree - s.promised; size > spare {
 		return nil, api.Errorf(api.DiskFull, "the node's disk has %s to spare, and the files need %s; free some space", bytes(spare), bytes(size))
 	}
 	s.promised += size

@@ -61,13 +61,15 @@ type directArgs struct {
 	Mode    api.Lookup `json:"mode,omitempty" jsonschema:"auto, id or name"`
 	Peer    string     `json:"peer,omitempty" jsonschema:"the node it is on, if another"`
 	Now     bool       `json:"now,omitempty"  jsonschema:"interrupt its turn"`
+	Key     string     `json:"key,omitempty" jsonschema:"only if an error gave one"`
 	Files   []string   `json:"files,omitempty" jsonschema:"paths to attach"`
 	Changes bool       `json:"changes,omitempty" jsonschema:"attach your unpushed git work as a patch"`
 }
 
 func sessionSend(ctx context.Context, c *client.Client, a directArgs) (any, error) {
 	sent, err := c.Send(ctx, api.Send{
-		To: a.To, Text: a.Text, Mode: api.Lookup(usertext.Fold(string(a.Mode))), Peer: a.Peer, Now: a.Now, Attach: api.Attach{Paths: a.Files, Changes: a.Changes},
+		To: a.To, Text: a.Text, Mode: api.Lookup(usertext.Fold(string(a.Mode))), Peer: a.Peer, Now: a.Now, Key: a.Key,
+		Attach: api.Attach{Paths: a.Files, Changes: a.Changes},
 	})
 	result := struct {
 		api.Sent
