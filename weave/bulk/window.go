@@ -11,9 +11,9 @@ const (
 	minWindow = 8 << 10
 	maxWindow = 4 << 20
 	// queueFor is how long a transfer lets its bytes wait on the line.
-	queueFor = 250 * time.Millisecond
+	queueFor = 150 * time.Millisecond
 	// maxRoundTrip bounds what is believed of the first round trip, which may have waited behind other transfers.
-	maxRoundTrip = 500 * time.Millisecond
+	maxRoundTrip = 600 * time.Millisecond
 )
 
 // window bounds the bytes that are sent and not yet acknowledged. A transport's own windows and a socket's buffer hold
