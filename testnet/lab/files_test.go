@@ -31,6 +31,9 @@ func without(t testing.TB, l *lab.Lab, blocked lab.Packets) *job {
 	return pairAndStart(t, l, server, laptop)
 }
 
+// asker is the other sender. It never replies, or two agents would answer each other until the wake budget is spent.
+const asker = "asker"
+
 // fullLine is a job whose guest has a line of 1 Mbit/s, which a file fills one way for longer than any test lasts.
 type fullLine struct {
 	*job
@@ -47,6 +50,16 @@ func fillLine(j *job, via string, way lab.Direction) fullLine {
 	if way == lab.In {
 		f.from, f.to = f.to, f.from
 	}
+	f.from.Run("session", "new", asker, "--dir", f.from.workspace(), "--", "true")
+	invite := []string{"room", "invite", room, asker}
+	if f.from == j.guest {
+		invite = append(invite, "--peer", j.guest.Name)
+	}
+	j.owner.Run(invite...)
+	j.lab.Await(func() error {
+		_, err := f.from.Client.Post(j.t.Context(), room, api.Post{As: asker, Text: "hello"})
+		return err
+	})
 	upload := must.Get(f.from.Client.Upload(j.t.Context(), "random.bin", size, io.LimitReader(rand.Reader, size)))(j.t)
 	m := must.Get(f.from.Client.Post(j.t.Context(), room, api.Post{Attach: api.Attach{Uploads: []api.Upload{upload}}}))(j.t)
 	if way == lab.In {
@@ -72,10 +85,10 @@ func (f fullLine) awaitMore(bytes int) {
 	f.lab.Await(func() error { return unless(f.carried() >= want, "the line has carried only %d bytes", f.carried()) })
 }
 
-// overtake has the agent beside the file's sender mention the other, and waits until that one's turn has started.
+// overtake has the asker, beside the file's sender, mention the other node's agent, and waits until that one's turn has started.
 func (f fullLine) overtake() {
-	m := must.Get(f.from.Client.Post(f.t.Context(), room, api.Post{As: f.from.agent, Text: "ship it", Mentions: []string{f.to.agent}}))(f.t)
-	f.lab.Await(func() error { return unless(slices.Contains(f.turns(f.to), m.ID), "the mention has not arrived") })
+	m := must.Get(f.from.Client.Post(f.t.Context(), room, api.Post{As: asker, Text: "ship it", Mentions: []string{f.to.agent}}))(f.t)
+	f.lab.Await(func() error { return unless(slices.Contains(f.turns(f.to), m.ID), "%+v has not arrived", m) })
 }
 
 func (f fullLine) checkUncut() {
