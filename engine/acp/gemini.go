@@ -29,8 +29,14 @@ func Gemini() engine.Engine {
 }
 
 // prepareGemini trusts the workspace: elsewhere Gemini starts no MCP server, so the agent couldn't answer.
-func prepareGemini(engine.Session) ([]string, error) {
-	return []string{"GEMINI_CLI_TRUST_WORKSPACE=true"}, nil
+//
+// A folder that geminiArguments can't name is given as an editor gives its open folders, in a list that is split at colons.
+func prepareGemini(s engine.Session) ([]string, error) {
+	env := []string{"GEMINI_CLI_TRUST_WORKSPACE=true"}
+	if strings.Contains(s.FilesDir, ",") && !strings.ContainsRune(s.FilesDir, os.PathListSeparator) {
+		env = append(env, "GEMINI_CLI_IDE_WORKSPACE_PATH="+s.FilesDir)
+	}
+	return env, nil
 }
 
 // geminiArguments lets Gemini's tools read the session's files, since they never leave the folders that they are given.
