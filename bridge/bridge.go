@@ -175,6 +175,7 @@ func New(cfg Config) (*Bridge, error) {
 	b.Managed = managed.New(managed.Config{
 		Store: cfg.Store, Writer: b.writer, Approvals: cfg.Approvals, Inboxes: b.inboxes, Direct: b.Direct, Trust: b.Trust,
 		Rules: b.Rules, Engines: b.Engines, Rooms: b.rooms, Peers: cfg.Peers, Self: cfg.Self, Limited: b.limited,
+		Copies: b.copies, Readable: b.filesReadable,
 		KeepAnswers: cfg.KeepAnswers, MaxTurns: cfg.MaxTurns, MaxIdleAgents: cfg.MaxIdleAgents, ApprovalTTL: cfg.ApprovalTTL,
 		IdleTimeout: cfg.IdleTimeout, SilenceTimeout: cfg.SilenceTimeout, Log: cfg.Log,
 	})

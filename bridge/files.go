@@ -13,22 +13,29 @@ import (
 const copiesDir = "received"
 
 // FilesDir returns the folder that has a session's copies of the files that it was sent, and nothing else. It may not
-// exist yet.
+// exist yet. While a managed turn is confined, it has only what FilesWithin names.
 func (b *Bridge) FilesDir(session string) string { return b.copies.Dir(session) }
 
 // FilesWithin returns the folder beneath FilesDir that has the copies which belong to a confinement: those of its room, or of
-// the message that the session is working on. It is "." with no confinement, and "" if none belong to it.
+// the message that the session is working on. It is copies.All with no confinement, and copies.None if none belong to it.
 func (b *Bridge) FilesWithin(tx *store.Tx, session string, within api.Confinement) string {
 	switch w, _ := b.Current(tx, session); {
 	case within == api.Confinement{}:
-		return "."
+		return copies.All
 	case within.Room != "":
 		return copies.Set{Scope: within.Room}.Folder()
 	case within.Sender != nil && w.Room == nil && w.From.Node.ID == within.Sender.Node.ID:
 		return copies.OfWake(w).Folder()
 	}
-	return ""
+	return copies.None
 }
+
+func (b *Bridge) filesReadable(tx *store.Tx, session string) string {
+	return b.FilesWithin(tx, session, confinementBy(b.Managed.Confiners(tx, session)))
+}
+
+// ErasingCopies reports whether sessions still have copies of files that are erased, and what hinders their removal.
+func (b *Bridge) ErasingCopies() (pending bool, obstacle error) { return b.copies.Erasing() }
 
 // LocalFiles fetches the files of a room's message, and returns a session's own copies of them. The caller has checked
 // that the session may read the message.

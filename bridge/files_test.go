@@ -2,9 +2,11 @@ package bridge_test
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -38,6 +40,9 @@ func newFilesRig(t *testing.T, settings ...func(*bridge.Config)) *filesRig {
 		}
 		var uploads []api.Upload
 		r.Engine.With(func() { uploads = r.uploads[b.Message] })
+		if uploads == nil { // they are here already
+			return nil
+		}
 		return r.Config.Files.Claim(ctx, files.Ref{Scope: r.room, Message: b.Message}, uploads)
 	}
 	r.Engine.OnRun = func(_ context.Context, turn engine.Turn) {
@@ -192,5 +197,87 @@ func TestTheOldestCopiesThatNoTurnNeedsGiveWay(t *testing.T) {
 			r.mention(s, name, r.Upload(name, content))
 		}
 		Equal(t, filesIn(r.FilesDir(busy))+" "+filesIn(r.FilesDir(s)), "held new new")
+	})
+}
+
+// elsewhere is mention in another room.
+func (r *filesRig) elsewhere(room, session, text string, uploads ...api.Upload) api.Wake {
+	w := r.NewWake(session, text)
+	w.Room.ID, w.Files = room, api.Attach{Uploads: uploads}.Files()
+	must.OK(r.T, r.Config.Files.Claim(r.T.Context(), files.Ref{Scope: room, Message: w.MessageID}, uploads))
+	return r.Deliver(w)
+}
+
+func TestCopiesThatAreSetAsideComeBackAndAreErasedAndBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newFilesRig(t)
+		r.Limits.Cache = 350 << 10
+		r.Restart()
+		s, other, large := r.NewSession("s"), api.RoomID.New(), strings.Repeat("x", 100<<10)
+		all := func() []string { return slices.Sorted(strings.FieldsSeq(filesIn(filepath.Dir(r.FilesDir(s))))) }
+		r.elsewhere(other, s, "one", r.Upload("oldest", large))
+		Pass(time.Second)
+		withdrawn := r.elsewhere(other, s, "two", r.Upload("withdrawn", "x"))
+		r.elsewhere(other, s, "three", r.Upload("kept", large))
+
+		r.Room.Shared.Store(true)
+		r.mention(s, "hold", r.Upload("own", large))
+		Equal(t, filesIn(r.FilesDir(s)), "own")
+		r.elsewhere(other, s, "waits", r.Upload("meanwhile", large))
+		Equal(t, filesIn(r.FilesDir(s)), "own")
+		Equal(t, strings.Join(all(), " "), "kept meanwhile own withdrawn")
+
+		r.Update(func(tx *store.Tx) {
+			r.Erase(tx, api.Erasure{Room: *withdrawn.Room, Message: withdrawn.MessageID}, api.Message{})
+		})
+		synctest.Wait()
+		Equal(t, strings.Join(all(), " "), "kept meanwhile own")
+
+		r.Crash()
+		r.ownerLeaves() // so what the next turn reads was not made again
+		r.Room.Shared.Store(false)
+		r.Start()
+		synctest.Wait()
+		Equal(t, *r.read.Load() == "meanwhile="+large, true)
+		Equal(t, len(strings.Fields(filesIn(r.FilesDir(s)))), 3)
+		Equal(t, len(all()), 3)
+	})
+}
+
+func TestErasingIsPendingUntilTheCopiesAreGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newFilesRig(t)
+		s := r.NewSession("s")
+		w := r.mention(s, "look", r.Upload("log", "x"), r.Upload("changed", "y"))
+		must.OK(t, os.Remove(filepath.Join(r.FilesDir(s), r.room, w.MessageID, "changed")))
+		slow := make(chan struct{})
+		r.Room.OnFetch = func(ctx context.Context, _ api.Bundle) error { <-slow; return ctx.Err() }
+		go func() { // it is called off, but keeps the erasure waiting until it has stopped
+			_, _ = r.LocalFiles(t.Context(), s, r.room, api.Message{ID: w.MessageID, Content: w.Content})
+		}()
+		synctest.Wait()
+		r.Update(func(tx *store.Tx) { r.Erase(tx, api.Erasure{Room: *w.Room, Message: w.MessageID}, api.Message{}) })
+		Pass(time.Minute)
+		Equal(t, must.Get(r.ErasingCopies())(t), true)
+		Equal(t, filesIn(r.FilesDir(s)), "log")
+
+		close(slow)
+		synctest.Wait()
+		Equal(t, must.Get(r.ErasingCopies())(t), false)
+		Equal(t, filesIn(r.FilesDir(s)), "")
+	})
+}
+
+func TestACopyThatCannotBeSetAsideIsDeleted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newFilesRig(t)
+		s := r.NewSession("s")
+		r.elsewhere(api.RoomID.New(), s, "look", r.Upload("private", "x"))
+		aside := filepath.Join(filepath.Dir(r.FilesDir(s)), "aside")
+		must.OK(t, errors.Join(os.RemoveAll(aside), os.Symlink("missing", aside)))
+		r.Room.Shared.Store(true)
+		r.mention(s, "hold")
+		Equal(t, r.Engine.Ran(), "look hold")
+		Equal(t, filesIn(r.FilesDir(s)), "")
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/inbox"
+	"dshnode/bridge/trust"
 	"dshnode/node/api"
 	"dshnode/node/naming"
 	"dshnode/node/store"
@@ -177,17 +178,21 @@ func (b *Bridge) Confinement(session string) (api.Confinement, error) {
 		if err != nil {
 			return api.Confinement{}, err
 		}
-		switch all := b.runnerOf(s).Confiners(tx, s.ID); {
-		case len(all) == 0:
-			return api.Confinement{}, nil
-		case len(all) > 1:
-			return api.Confinement{Several: true}, nil
-		case all[0].Room != "":
-			return api.Confinement{Room: all[0].Room}, nil
-		default:
-			return api.Confinement{Sender: &all[0].From}, nil
-		}
+		return confinementBy(b.runnerOf(s).Confiners(tx, s.ID)), nil
 	})
+}
+
+func confinementBy(all []trust.Origin) api.Confinement {
+	switch {
+	case len(all) == 0:
+		return api.Confinement{}
+	case len(all) > 1:
+		return api.Confinement{Several: true}
+	case all[0].Room != "":
+		return api.Confinement{Room: all[0].Room}
+	default:
+		return api.Confinement{Sender: &all[0].From}
+	}
 }
 
 func (b *Bridge) describe(tx *store.Tx, s catalog.Session) api.Session {

@@ -34,7 +34,7 @@ type Session struct {
 	ID           string
 	Workspace    string   // the folder to work in
 	StateDir     string   // a private folder for what the engine must remember; it may not exist yet
-	FilesDir     string   // has the session's copies of the files that it was sent; it may read them unasked, though they are in Home
+	FilesDir     string   // has those of the session's copies of files that the turn may read unasked, though they are in Home
 	Model        string   // empty for the engine's default
 	Instructions string   // the system prompt, if there is one
 	Command      []string // for exec: what to run

@@ -110,7 +110,11 @@ func (n *Node) needFiles(tx *store.Tx, r files.Ref) files.Need {
 func (n *Node) conditions() health.Conditions {
 	return health.Conditions{
 		{Name: "disk", Check: health.Disk(n.store.Health)},
-		{Name: "erasing", Check: health.Erasing(n.files.Erasing, n.store.Erasing, n.bridge.Scrubber.Erasing), Private: true, Fix: "wait: it goes on by itself"},
+		{
+			Name: "erasing", Private: true, Fix: "wait: it goes on by itself",
+			// The store is asked last, because each of the others ends by giving it more to erase.
+			Check: health.Erasing(n.files.Erasing, n.bridge.ErasingCopies, n.bridge.Scrubber.Erasing, n.store.Erasing),
+		},
 		{Name: "drain", Check: health.Draining(n.bridge.Draining), Private: true, Fix: "wait, or stop it at once with `dshnode down`"},
 		{Name: "repair", Check: health.Repaired(n.home.File(home.StoreDir)), Private: true, Fix: "delete that folder"},
 		{Name: "listen", Check: n.started.Warnings, Fix: "restart the node with --name and --listen"},

@@ -2,6 +2,8 @@
 //
 // A copy is real, so a session that changes one changes nothing else. It has the sender's name, unless a program would
 // act on that. Copies can always be made again: they have no record, no backup, and give way when there are too many.
+//
+// A program is let into its session's folder once, when it starts. So what a turn may not read is moved out of that folder.
 package copies
 
 import (
@@ -11,7 +13,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -45,11 +49,16 @@ type Config struct {
 
 // Store is the copies of all of a node's sessions.
 type Store struct {
-	cfg Config
-	due work.Signal // there may be something to erase
+	cfg     Config
+	due     work.Signal           // there may be something to erase
+	failure atomic.Pointer[error] // of the last attempt to erase
 
-	mu   sync.Mutex
-	busy map[folder]*change
+	// moving is shared by whatever lists or removes folders, so that none is moved out of its way. Take it before mu.
+	moving sync.RWMutex
+
+	mu    sync.Mutex // also held while folders are moved
+	busy  map[folder]*change
+	shown map[string]string // by session, unless it is All
 }
 
 // change is the one piece of work that may change a folder.
@@ -61,15 +70,15 @@ type change struct {
 
 // New returns the copies in cfg.Dir, which is made when first needed.
 func New(cfg Config) *Store {
-	return &Store{cfg: cfg, due: work.NewSignal(), busy: map[folder]*change{}}
+	return &Store{cfg: cfg, due: work.NewSignal(), busy: map[folder]*change{}, shown: map[string]string{}}
 }
 
-// Dir returns the folder that has all of a session's copies, and nothing else. It may not exist yet.
+// Dir returns the folder that has the copies that a session is shown, and nothing else. It may not exist yet.
 func (s *Store) Dir(session string) string { return filepath.Join(s.cfg.Dir, session) }
 
 func (s *Store) path(f folder) string { return filepath.Join(s.cfg.Dir, string(f)) }
 
-// List says where a session's copies of a set lie, once they are made.
+// List says where a session's copies of a set lie, once they are made and while they are shown.
 func (s *Store) List(session string, set Set) (list []api.LocalFile) {
 	if set.IsEmpty() || set.check() != nil {
 		return nil
@@ -81,32 +90,48 @@ func (s *Store) List(session string, set Set) (list []api.LocalFile) {
 	return list
 }
 
-// Has reports whether a session has a set's copies as they were made. That counts as a use of them.
+// Has reports whether a session has a set's copies as they were made, shown or not. That counts as a use of them.
 func (s *Store) Has(session string, set Set) bool {
 	list := s.List(session, set)
 	if len(list) == 0 {
 		return set.IsEmpty()
 	}
-	if !s.touch(folderOf(session, set)) {
-		return false
-	}
-	for _, f := range list {
-		if !intact(f) {
-			return false
-		}
-	}
-	return true
+	f := folderOf(session, set)
+	return s.touch(f) && len(s.lacking(f, list)) == 0
 }
 
 func (s *Store) touch(f folder) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, c := time.Now(), s.busy[f]
-	return (c == nil || !c.removes) && os.Chtimes(s.path(f), now, now) == nil
+	return (c == nil || !c.removes) && os.Chtimes(s.locate(f), now, now) == nil
 }
 
-func intact(f api.LocalFile) bool {
-	info, err := os.Lstat(f.Path)
+// open returns a handle on a folder, which stays good when that is moved.
+func (s *Store) open(f folder, create bool) (*os.Root, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	path := s.locate(f)
+	if create {
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			return nil, err
+		}
+	}
+	return os.OpenRoot(path)
+}
+
+// lacking returns those of a folder's copies that are missing or changed.
+func (s *Store) lacking(f folder, list []api.LocalFile) []api.LocalFile {
+	dir, err := s.open(f, false)
+	if err != nil {
+		return list
+	}
+	defer dir.Close()
+	return slices.DeleteFunc(slices.Clone(list), func(file api.LocalFile) bool { return intact(dir, file) })
+}
+
+func intact(dir *os.Root, f api.LocalFile) bool {
+	info, err := dir.Lstat(filepath.Base(f.Path))
 	return err == nil && info.Mode().IsRegular() && info.Size() == f.Size && info.ModTime().Equal(untouched)
 }
 
@@ -125,7 +150,7 @@ func (s *Store) Make(ctx context.Context, session string, set Set) ([]api.LocalF
 	rest := list
 	for i, ref := range set.Refs() {
 		b := set.Bundles[i]
-		if err := s.copyBundle(ctx, ref, b, rest[:len(b.Files)]); err != nil {
+		if err := s.copyBundle(ctx, f, ref, b, rest[:len(b.Files)]); err != nil {
 			return nil, cmp.Or(context.Cause(ctx), err)
 		}
 		rest = rest[len(b.Files):]
@@ -170,18 +195,14 @@ func (s *Store) occupy(ctx context.Context, f folder, removes bool) (_ context.C
 	}
 }
 
-func (s *Store) copyBundle(ctx context.Context, ref files.Ref, b api.Bundle, list []api.LocalFile) error {
-	var (
-		lacking []api.LocalFile
-		size    int64
-	)
-	for _, f := range list {
-		if !intact(f) {
-			lacking, size = append(lacking, f), size+f.Size
-		}
-	}
+func (s *Store) copyBundle(ctx context.Context, into folder, ref files.Ref, b api.Bundle, list []api.LocalFile) error {
+	lacking := s.lacking(into, list)
 	if len(lacking) == 0 {
 		return nil
+	}
+	var size int64
+	for _, f := range lacking {
+		size += f.Size
 	}
 	// Whoever owns a room chooses what its sessions are sent.
 	if limits := s.cfg.Files.Limits(); size > limits.PerPeer {
@@ -203,8 +224,13 @@ func (s *Store) copyBundle(ctx context.Context, ref files.Ref, b api.Bundle, lis
 		return err
 	}
 	defer written()
+	dir, err := s.open(into, true)
+	if err != nil {
+		return s.diskError(err)
+	}
+	defer dir.Close()
 	for _, f := range lacking {
-		if err := s.copyFile(ctx, ref, f); err != nil {
+		if err := s.copyFile(ctx, dir, ref, f); err != nil {
 			return s.diskError(err)
 		}
 	}
@@ -212,21 +238,21 @@ func (s *Store) copyBundle(ctx context.Context, ref files.Ref, b api.Bundle, lis
 }
 
 // copyFile gives a copy its name only once it is whole, checked and synced.
-func (s *Store) copyFile(ctx context.Context, ref files.Ref, f api.LocalFile) error {
+func (s *Store) copyFile(ctx context.Context, dir *os.Root, ref files.Ref, f api.LocalFile) error {
 	from, err := s.cfg.Files.Read(ref, f.File)
 	if err != nil {
 		return err
 	}
 	defer from.Close()
-	part := filepath.Join(filepath.Dir(f.Path), partName)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(part), 0o700), os.RemoveAll(part), os.RemoveAll(f.Path)); err != nil {
+	name := filepath.Base(f.Path)
+	if err := errors.Join(dir.RemoveAll(partName), dir.RemoveAll(name)); err != nil {
 		return err
 	}
-	to, err := os.OpenFile(part, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	to, err := dir.OpenFile(partName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(part) }()
+	defer func() { _ = dir.Remove(partName) }()
 	defer to.Close()
 	if _, err := io.CopyBuffer(stoppable{ctx.Err, to}, from, make([]byte, bufferSize)); err != nil {
 		if api.CodeOf(err) == api.Corrupt && s.cfg.Files.Has(ref, f.File) { // or else it can be fetched again
@@ -234,10 +260,10 @@ func (s *Store) copyFile(ctx context.Context, ref files.Ref, f api.LocalFile) er
 		}
 		return err
 	}
-	if err := cmp.Or(os.Chtimes(part, time.Time{}, untouched), to.Sync()); err != nil {
+	if err := cmp.Or(dir.Chtimes(partName, time.Time{}, untouched), to.Sync()); err != nil {
 		return err
 	}
-	if err := os.Rename(part, f.Path); err != nil || intact(f) {
+	if err := dir.Rename(partName, name); err != nil || intact(dir, f) {
 		return err
 	}
 	return errors.New("the disk does not keep a file's time of change")

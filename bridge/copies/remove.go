@@ -26,10 +26,28 @@ func (s *Store) Erase(tx *store.Tx, r files.Ref) {
 	tx.OnCommit(s.due.Raise)
 }
 
+// Erasing reports whether copies are due to be erased and, if the last attempt at that failed, why.
+func (s *Store) Erasing() (pending bool, obstacle error) {
+	pending, _ = store.Read(s.cfg.Store, func(tx *store.Tx) (bool, error) { // the store tells of its own failure
+		for range store.Keys(tx, store.Range{Prefix: erasures}) {
+			return true, nil
+		}
+		return false, nil
+	})
+	if failure := s.failure.Load(); pending && failure != nil {
+		obstacle = *failure
+	}
+	return pending, obstacle
+}
+
 // Run carries out erasures until ctx ends, beginning with those that the last run left.
 func (s *Store) Run(ctx context.Context) {
 	for ok := true; ok; ok = s.due.Wait(ctx) {
-		work.Retry(ctx, s.cfg.Log, "erase the sessions' copies of files", func() error { return s.erase(ctx) })
+		work.Retry(ctx, s.cfg.Log, "erase the sessions' copies of files", func() error {
+			err := s.erase(ctx)
+			s.failure.Store(&err)
+			return err
+		})
 	}
 }
 
@@ -52,8 +70,11 @@ func (s *Store) erase(ctx context.Context) error {
 	s.mu.Lock()
 	making := slices.Collect(maps.Keys(s.busy)) // they may have no folder yet
 	s.mu.Unlock()
+	s.moving.RLock()
+	made := s.folders()
+	s.moving.RUnlock()
 	var failures []error // one folder that won't go must not spare the others
-	for _, f := range slices.Concat(making, s.folders()) {
+	for _, f := range slices.Concat(making, made) {
 		for r := range due {
 			if f.has(r) {
 				failures = append(failures, s.eraseFolder(ctx, f))
@@ -82,10 +103,16 @@ func (s *Store) eraseFolder(ctx context.Context, f folder) error {
 		return err
 	}
 	defer done()
-	if err := removeAll(s.path(f)); err != nil {
+	s.moving.RLock()
+	defer s.moving.RUnlock()
+	return errors.Join(removeAndSync(s.path(f)), removeAndSync(s.asidePath(f)))
+}
+
+func removeAndSync(path string) error {
+	if err := removeAll(path); err != nil {
 		return err
 	}
-	parent, err := os.Open(filepath.Dir(s.path(f)))
+	parent, err := os.Open(filepath.Dir(path))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -94,16 +121,21 @@ func (s *Store) eraseFolder(ctx context.Context, f folder) error {
 	return errors.Join(parent.Sync(), parent.Close())
 }
 
-// folders lists every set's folder. It follows no link that a session may have left among its copies.
+// folders lists every set's folder, shown or not. The caller shares moving.
 func (s *Store) folders() []folder {
+	return append(foldersIn(s.path("")), foldersIn(s.asidePath(""))...)
+}
+
+// foldersIn follows no link that a session may have left among its copies.
+func foldersIn(top string) []folder {
 	const depth = 3
 	found := []folder{""}
 	for range depth {
 		var below []folder
 		for _, parent := range found {
-			entries, _ := os.ReadDir(s.path(parent))
+			entries, _ := os.ReadDir(filepath.Join(top, string(parent)))
 			for _, e := range entries {
-				if e.IsDir() {
+				if e.IsDir() && (parent != "" || e.Name() != asideName) {
 					below = append(below, folder(filepath.Join(string(parent), e.Name())))
 				}
 			}
@@ -119,13 +151,25 @@ type measured struct {
 	used time.Time
 }
 
+func (s *Store) measureAll() (all []measured) {
+	s.moving.RLock()
+	defer s.moving.RUnlock()
+	for _, f := range s.folders() {
+		all = append(all, s.measure(f))
+	}
+	return all
+}
+
 func (s *Store) measure(f folder) measured {
 	const block = 4 << 10 // so that small files are bounded too
 	m := measured{folder: f, size: block}
-	if info, err := os.Stat(s.path(f)); err == nil {
+	s.mu.Lock()
+	path := s.locate(f)
+	s.mu.Unlock()
+	if info, err := os.Stat(path); err == nil {
 		m.used = info.ModTime()
 	}
-	entries, _ := os.ReadDir(s.path(f))
+	entries, _ := os.ReadDir(path)
 	for _, e := range entries {
 		if info, err := e.Info(); err == nil {
 			m.size += max(info.Size(), block)
@@ -136,10 +180,9 @@ func (s *Store) measure(f folder) measured {
 
 // makeRoom deletes what was used longest ago, until size more bytes are within the limit or all the rest is needed.
 func (s *Store) makeRoom(size int64) error {
-	var all []measured
-	for _, f := range s.folders() {
-		m := s.measure(f)
-		all, size = append(all, m), size+m.size
+	all := s.measureAll()
+	for _, m := range all {
+		size += m.size
 	}
 	slices.SortFunc(all, func(a, b measured) int { return a.used.Compare(b.used) })
 	for _, m := range all {
@@ -166,14 +209,16 @@ func (s *Store) evict(m measured) (gone bool, _ error) {
 		return false, err
 	}
 	s.mu.Lock()
-	if info, err := os.Stat(s.path(m.folder)); s.busy[m.folder] != nil || err == nil && !info.ModTime().Equal(m.used) {
+	if info, err := os.Stat(s.locate(m.folder)); s.busy[m.folder] != nil || err == nil && !info.ModTime().Equal(m.used) {
 		s.mu.Unlock()
 		return false, nil
 	}
 	_, done := s.occupy(context.Background(), m.folder, true)
 	s.mu.Unlock()
 	defer done()
-	return true, removeAll(s.path(m.folder))
+	s.moving.RLock()
+	defer s.moving.RUnlock()
+	return true, errors.Join(removeAll(s.path(m.folder)), removeAll(s.asidePath(m.folder)))
 }
 
 // removeAll also removes the read-only folders that a session may have unpacked among its copies.

@@ -84,6 +84,11 @@ func (f folder) session() string {
 	return session
 }
 
+// within reports whether the folder is, or lies in, this one of its session's.
+func (f folder) within(only string) bool {
+	return strings.HasPrefix(string(f)+"/", f.session()+"/"+only+"/")
+}
+
 // has reports whether the folder has copies of a message's files or, with no message, of any of the scope's.
 func (f folder) has(r files.Ref) bool {
 	_, rest, _ := strings.Cut(string(f), "/")

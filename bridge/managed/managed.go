@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"dshnode/bridge/catalog"
+	"dshnode/bridge/copies"
 	"dshnode/bridge/direct"
 	"dshnode/bridge/inbox"
 	"dshnode/bridge/internal/durable"
@@ -36,6 +37,7 @@ type Config struct {
 	Writer    *durable.Writer
 	Approvals *approval.Book
 	Inboxes   *inbox.Inboxes
+	Copies    *copies.Store
 	Direct    *direct.Sends
 	Trust     *trust.Checker
 	Rules     *rule.Book
@@ -45,6 +47,8 @@ type Config struct {
 		Peer(id string) (api.Peer, bool)
 	}
 	Self api.NodeRef
+	// Readable returns which of its copies a session's running turn may read, as Copies.Show takes it.
+	Readable func(tx *store.Tx, session string) string
 	// Limited pauses a session whose engine has met a usage limit.
 	Limited func(tx *store.Tx, session string, p api.Pause)
 

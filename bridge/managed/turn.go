@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"dshnode/bridge/catalog"
+	"dshnode/bridge/copies"
 	"dshnode/bridge/inbox"
 	"dshnode/bridge/prompt"
 	"dshnode/engine"
@@ -158,6 +159,10 @@ func (ms *Sessions) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 // runAgent has the agent take the turn.
 func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) inbox.Ending {
 	id := t.wake.Session
+	stopConfining, err := ms.confineFiles(ctx, t.wake)
+	if err != nil {
+		return ms.concluding(t, failed(err), "")
+	}
 	m := newMonitor(ms, id, t.used)
 	over := make(chan struct{})
 	var wg sync.WaitGroup
@@ -173,6 +178,7 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 			m.record(kind, name, text)
 		},
 	})
+	stopConfining()
 	// A program that is told to stop may exit as if all were well, so the cause outranks the result.
 	cause := context.Cause(ctx)
 	permits.close()
@@ -187,6 +193,8 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 		end = inbox.Ending{State: api.Interrupted} // its delivery's Halt says why
 	case errors.Is(cause, errSilent):
 		end = inbox.Ending{State: api.Failed, Detail: "stopped after " + span(ms.cfg.SilenceTimeout) + " of silence"}
+	case errors.Is(cause, errFilesAstray):
+		end = failed(cause)
 	case cause != nil:
 		end = nodeStopped()
 	case err != nil:
@@ -205,6 +213,10 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 
 // openAgent starts or resumes a session's agent.
 func (ms *Sessions) openAgent(ctx context.Context, s catalog.Session) (engine.Agent, error) {
+	// Gemini lists its folders for its model as it starts, and no turn has been chosen yet.
+	if err := ms.cfg.Copies.Show(s.ID, copies.None); err != nil {
+		return nil, filesAstray(err)
+	}
 	agent, err := ms.cfg.Engines.open(ctx, s, ms.cfg.SilenceTimeout)
 	if err != nil {
 		return nil, err
