@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"dshnode/node/api"
@@ -25,34 +26,68 @@ func (g *Guard) heldAnswered(tx *store.Tx, a approval.Record) error {
 	return nil
 }
 
-// Run does the allowed writes until ctx ends, starting with those that a stop has left.
+// Run does the allowed writes until ctx ends, starting with those that a stop has left. Each session's are done in the order
+// in which they were allowed. One may take hours to send its files, so no session waits for another.
 func (g *Guard) Run(ctx context.Context) {
 	w := g.cfg.Store.Watch(api.Change{Topic: api.TopicApproval})
 	defer w.Close()
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	busy, settled := map[string]bool{}, make(chan string)
 	for ctx.Err() == nil {
 		w.Take()
-		var next *held
-		work.Retry(ctx, g.cfg.Log, "finish an allowed request", func() (err error) {
-			if next, err = store.Read(g.cfg.Store, firstAllowed); err != nil || next == nil {
-				return err
-			}
-			return g.settle(ctx, *next)
+		var sessions []string
+		work.Retry(ctx, g.cfg.Log, "list the allowed requests", func() (err error) {
+			sessions, err = store.Read(g.cfg.Store, sessionsAllowed)
+			return err
 		})
-		if next == nil {
-			_ = w.Wait(ctx) // the loop looks at ctx
+		for _, session := range sessions {
+			if busy[session] {
+				continue
+			}
+			busy[session] = true
+			wg.Go(func() {
+				work.Retry(ctx, g.cfg.Log, "finish an allowed request", func() error { return g.settleFirst(ctx, session) })
+				select {
+				case settled <- session:
+				case <-ctx.Done():
+				}
+			})
+		}
+		select {
+		case session := <-settled:
+			delete(busy, session)
+		case <-w.C:
+		case <-ctx.Done():
 		}
 	}
 }
 
-func firstAllowed(tx *store.Tx) (first *held, _ error) {
-	var earliest time.Time
-	for key, at := range store.Scan[time.Time](tx, store.Range{Prefix: allowedRows}) {
-		if first == nil || at.Before(earliest) {
-			first, earliest = new(held), at
-			tx.Get(heldWrites+key, first)
-		}
+// sessionsAllowed returns the session of each allowed write.
+func sessionsAllowed(tx *store.Tx) (sessions []string, _ error) {
+	for key := range store.Keys(tx, store.Range{Prefix: allowedRows}) {
+		session, _ := key.CutStr()
+		sessions = append(sessions, session)
 	}
-	return first, nil
+	return sessions, nil
+}
+
+// settleFirst settles the write of a session that was allowed first, if there is one.
+func (g *Guard) settleFirst(ctx context.Context, session string) error {
+	first, err := store.Read(g.cfg.Store, func(tx *store.Tx) (first *held, _ error) {
+		var earliest time.Time
+		for identity, at := range store.Scan[time.Time](tx, store.Range{Prefix: allowedRows.Str(session)}) {
+			if first == nil || at.Before(earliest) {
+				first, earliest = new(held), at
+				tx.Get(heldWrites.Str(session)+identity, first)
+			}
+		}
+		return first, nil
+	})
+	if err != nil || first == nil {
+		return err
+	}
+	return g.settle(ctx, *first)
 }
 
 // settle performs a write. One that fails goes back to the person as a new approval, so that neither
