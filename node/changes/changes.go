@@ -62,7 +62,7 @@ func Write(ctx context.Context, w io.Writer, o Options) (Summary, error) {
 		return Summary{}, err
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // the patch is good all the same
-	s, err := newScratch(ctx, repo, dir)
+	s, err := newScratch(ctx, repo, dir, o)
 	if err != nil {
 		return Summary{}, err
 	}

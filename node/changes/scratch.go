@@ -29,7 +29,7 @@ type scratch struct {
 // carried are the settings that say what a file in the worktree means, and whether it is ignored.
 const carried = `^core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|trustctime|checkstat|excludesfile|attributesfile)$`
 
-func newScratch(ctx context.Context, r *repository, dir string) (*scratch, error) {
+func newScratch(ctx context.Context, r *repository, dir string, o Options) (*scratch, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -62,11 +62,8 @@ func newScratch(ctx context.Context, r *repository, dir string) (*scratch, error
 	} {
 		err = cmp.Or(err, os.WriteFile(filepath.Join(gitDir, name), []byte(text), 0o600))
 	}
-	err = cmp.Or(err, borrow(ctx, r.common, gitDir, "info/exclude"), borrow(ctx, r.common, gitDir, "info/attributes"),
-		borrow(ctx, r.gitDir, gitDir, "index"))
-	shared, _ := fs.Glob(os.DirFS(r.gitDir), "sharedindex.*")
-	for _, name := range shared {
-		err = cmp.Or(err, borrow(ctx, r.gitDir, gitDir, name))
+	if err == nil {
+		err = borrowState(ctx, r, gitDir, o)
 	}
 	own := git{tree, r.git.env}.with("GIT_DIR="+gitDir, "GIT_WORK_TREE=.", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
 	return &scratch{r, own}, err
@@ -77,38 +74,16 @@ func quote(s string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(s) + `"`
 }
 
-// borrow copies one of git's files, if it is there. It keeps its time, by which git knows which of an index's entries to trust.
-func borrow(ctx context.Context, from, to, name string) error {
-	source, err := filepath.EvalSymlinks(filepath.Join(from, name))
-	if err != nil {
-		return nil // git too does without
-	}
-	dir, err := folder.Open(filepath.Dir(source), "")
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	info, _, err := dir.Lstat(filepath.Base(source))
-	if err != nil {
-		return err
-	}
-	target, err := os.OpenRoot(to)
-	if err != nil {
-		return err
-	}
-	defer target.Close()
-	if err := copyFile(ctx, dir, filepath.Base(source), target, name, 0o600); err != nil {
-		return err
-	}
-	return target.Chtimes(name, info.ModTime(), info.ModTime())
-}
-
 func copyFile(ctx context.Context, from *folder.Folder, name string, to *os.Root, as string, mode fs.FileMode) error {
 	source, err := from.File(name)
 	if err != nil {
 		return err
 	}
 	defer source.Close()
+	return copyOpen(ctx, source, to, as, mode)
+}
+
+func copyOpen(ctx context.Context, source *folder.File, to *os.Root, as string, mode fs.FileMode) error {
 	defer context.AfterFunc(ctx, source.Close)()
 	target, err := to.OpenFile(as, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
