@@ -11,6 +11,8 @@ import (
 	"dshnode/bridge/message"
 	"dshnode/bridge/rule"
 	"dshnode/bridge/transcript"
+	"dshnode/node/api"
+	"dshnode/node/files"
 	"dshnode/node/store"
 )
 
@@ -66,6 +68,29 @@ func Repair(s *store.Store) (losses []string, _ error) {
 	losses = append(losses, entries...)
 	for _, id := range sessions {
 		losses = append(losses, "the session "+id)
+	}
+	return losses, nil
+}
+
+// RepairFiles has the files of every direct message checked that this node keeps, and says which are lost. It follows Repair.
+func RepairFiles(s *store.Store, self api.NodeRef, check *files.Repair) (losses []string, _ error) {
+	kept, err := store.Read(s, func(tx *store.Tx) ([]*inbox.Delivery, error) { return inbox.KeepingFiles(tx), nil })
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range kept {
+		sender := d.Wake.From.Node.ID
+		if sender == self.ID {
+			sender = ""
+		}
+		ref, _ := d.DirectFiles()
+		lost, err := check.Keep(ref, api.Bundle{Message: d.Wake.MessageID, Files: d.Wake.Files}, sender)
+		if err != nil {
+			return nil, err
+		}
+		for _, loss := range lost {
+			losses = append(losses, "in a direct message: "+loss)
+		}
 	}
 	return losses, nil
 }

@@ -2,12 +2,14 @@ package node
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"dshnode/bridge/copies"
 	"dshnode/node/api"
 	"dshnode/node/backup"
 	"dshnode/node/files"
@@ -103,4 +105,44 @@ func TestARepairPutsBackTheRecordsOfFilesAndNamesWhatIsLost(t *testing.T) {
 		}
 		return nil
 	}))
+}
+
+func TestARepairPutsBackTheRecordsOfADirectMessagesFiles(t *testing.T) {
+	ctx, alder, birch := t.Context(), start(t, "alder"), start(t, "birch")
+	pair(t, alder, birch, api.GrantWake)
+	alder.session(t, "reader", "true")
+	eventually(t, "the nodes to meet", func() bool { return birch.weave.Peers()[0].State == api.Online })
+	send := func(name string) api.Message {
+		u := must.Get(birch.person.Upload(ctx, name, -1, strings.NewReader(name)))(t)
+		sent := must.Get(birch.person.Send(ctx, api.Send{Peer: "alder", To: "reader", Attach: api.Attach{Uploads: []api.Upload{u}}}))(t)
+		return must.Get(birch.person.Message(ctx, api.DirectRoom, sent.MessageID))(t)
+	}
+	good, gone, sender := send("good"), send("gone"), birch.Status().ID
+	must.OK(t, errors.Join(alder.Close(), birch.Close()))
+
+	for f, wantHeld := range map[*fixture]int64{&alder: 8, &birch: 0} {
+		s := must.Get(store.Open(store.Options{Dir: f.home.File(home.StoreDir)}))(t)
+		must.OK(t, errors.Join(s.Clear("f/", "b/filed/"), s.Close()))
+		path := must.Get(filepath.Glob(f.home.File(home.FilesDir) + "/direct/*/" + gone.Files[0].SHA256))(t)[0]
+		must.OK(t, os.Remove(path))
+		for _, rebuilt := range []bool{true, false} {
+			r := must.Get(backup.Repair(f.dir))(t)
+			if (r.Aside != "") != rebuilt || len(r.Lost) != 1 || !strings.Contains(r.Lost[0], `"gone" of `+gone.ID+" is missing") ||
+				!strings.HasSuffix(r.Lost[0], path) {
+				t.Fatalf("got %+v", r)
+			}
+		}
+
+		again := startWith(t, Options{Home: f.dir})
+		if got := must.Get(firstFile(t, again.person, api.DirectRoom, good))(t); got != "good" {
+			t.Errorf("the file has %q", got)
+		}
+		must.OK(t, again.store.View(func(tx *store.Tx) error {
+			ref := copies.DirectRef(sender, good.ID)
+			if held, _ := store.Get[int64](tx, store.Key("f/total/").Str(sender)); !again.files.Whole(tx, ref, good.Files) || held != wantHeld {
+				t.Errorf("the record is %v, and %d bytes count against birch", again.files.Listed(tx, ref), held)
+			}
+			return nil
+		}))
+	}
 }

@@ -44,7 +44,7 @@ func (p *repair) keepFiles(rec record, check *files.Repair) error {
 			return err
 		}
 		for _, k := range batch {
-			lost, err := check.Keep(rec.files(k.Message), k.Files, k.sender)
+			lost, err := check.Keep(rec.files(k.Message), k.Bundle, k.sender)
 			if err != nil {
 				return err
 			}

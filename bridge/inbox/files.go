@@ -83,6 +83,19 @@ func KeepsFiles(tx *store.Tx, ref files.Ref) bool {
 	return false
 }
 
+// KeepingFiles returns, for each direct message whose files are needed, one delivery that needs them.
+func KeepingFiles(tx *store.Tx) (all []*Delivery) {
+	last := ""
+	for key := range store.Keys(tx, store.Range{Prefix: filed}) {
+		folder, rest := key.CutStr()
+		number, _ := rest.CutNum()
+		if d, ok := Load(tx, number); ok && folder != last {
+			all, last = append(all, d), folder
+		}
+	}
+	return all
+}
+
 // keptFiles is false for a message that ended without being let in, and whose files nobody will read.
 func (d *Delivery) keptFiles() bool { return d.Remote != nil || d.Delivered || d.State.Open() }
 

@@ -99,7 +99,11 @@ func reconcileFiles(h *home.Home, s *store.Store, self api.NodeRef) (lost []stri
 	if lost, err = room.RepairFiles(s, self, check); err != nil {
 		return nil, false, err
 	}
-	direct, rewritten, err := check.Finish()
+	direct, err := bridge.RepairFiles(s, self, check)
+	if err != nil {
+		return nil, false, err
+	}
+	rewritten, err = check.Finish()
 	return append(lost, direct...), rewritten, err
 }
 

@@ -29,48 +29,44 @@ func NewRepair(dir string, s *store.Store) *Repair {
 	return &Repair{s: New(Config{Dir: dir, Store: s}), checked: map[Ref]bool{}}
 }
 
-// Keep checks the files of a message that this node must keep, and describes each that is lost. It records them again if
-// need be, against sender's limit, since the sweep deletes a folder that has no record.
-func (p *Repair) Keep(r Ref, files []api.File, sender string) (lost []string, _ error) {
+// Keep checks the files of a message that this node must keep, and describes each that is lost, by the message's id in m. It
+// records them again if need be, against sender's limit, since the sweep deletes a folder that has no record.
+func (p *Repair) Keep(r Ref, m api.Bundle, sender string) (lost []string, _ error) {
 	b, err := p.recordOf(r)
-	if err == nil && !slices.Equal(b.Files, files) {
-		p.rewritten, b = true, bundle{Files: files, Peer: sender, Whole: true, Since: time.Now()}
+	if err == nil && !slices.Equal(b.Files, m.Files) {
+		p.rewritten, b = true, bundle{Files: m.Files, Peer: sender, Whole: true, Since: time.Now()}
 		err = p.put(r, b)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return p.check(r, b)
+	return p.check(r, b, m.Message)
 }
 
-// Finish checks all other files, and counts each peer's again. It describes the lost files of direct messages, since the
-// rest can be fetched again. rewritten reports whether the repair has had to put back a record.
-func (p *Repair) Finish() (lost []string, rewritten bool, _ error) {
+// Finish checks all other files, of which none is a loss, and counts each peer's again. It reports whether the repair has had
+// to put back a record.
+func (p *Repair) Finish() (rewritten bool, _ error) {
 	refs, err := p.s.refs(bundles)
 	if err != nil {
-		return nil, false, err
+		return false, err
 	}
 	held := map[string]int64{}
 	for _, r := range refs {
 		b, err := p.recordOf(r)
 		if err != nil {
-			return nil, false, err
+			return false, err
 		}
 		if held[b.Peer] += api.TotalSize(b.Files); p.checked[r] {
 			continue
 		}
-		gone, err := p.check(r, b)
-		if err != nil {
-			return nil, false, err
-		}
-		if r.Scope == Direct && b.Whole {
-			lost = append(lost, gone...)
+		if _, err := p.check(r, b, r.Message); err != nil {
+			return false, err
 		}
 	}
 	if err := p.s.cfg.Store.Clear(totals); err != nil {
-		return nil, false, err
+		return false, err
 	}
-	return lost, p.rewritten, p.s.cfg.Store.Update(func(tx *store.Tx) error {
+	return p.rewritten, p.s.cfg.Store.Update(func(tx *store.Tx) error {
 		for peer, size := range held {
 			count(tx, peer, size)
 		}
@@ -87,7 +83,7 @@ func (p *Repair) put(r Ref, b bundle) error {
 }
 
 // check reads a message's files, and sets aside those that are damaged, so that nothing serves them.
-func (p *Repair) check(r Ref, b bundle) (lost []string, _ error) {
+func (p *Repair) check(r Ref, b bundle, messageID string) (lost []string, _ error) {
 	p.checked[r] = true
 	for _, f := range b.Files {
 		path, fate := p.s.Path(r, f), "is missing"
@@ -102,7 +98,7 @@ func (p *Repair) check(r Ref, b bundle) (lost []string, _ error) {
 		case !errors.Is(err, fs.ErrNotExist):
 			return nil, err
 		}
-		lost = append(lost, fmt.Sprintf("the file %q of %s %s; if you have a good copy, put it at %s", f.Name, r.Message, fate, path))
+		lost = append(lost, fmt.Sprintf("the file %q of %s %s; if you have a good copy, put it at %s", f.Name, messageID, fate, path))
 	}
 	if len(lost) == 0 || !b.Whole {
 		return lost, nil
