@@ -21,7 +21,7 @@ import (
 	"dshnode/testnet/must"
 )
 
-var freeze = flag.Bool("freeze", false, "write the frozen homes of the store's present format, if there are none")
+var freeze = flag.Bool("freeze", false, "write the frozen homes or the frozen backup of the present format, if there is none")
 
 // With -freeze, TestFrozenHomes first calls this. It makes two homes with something of every kind in
 // them, and records what each node says while the other is away. A released archive is never replaced.

@@ -16,9 +16,11 @@ import (
 	"dshnode/node/home"
 )
 
+// Format is the format of the backups that this program writes. 1 is the same, without messages' files.
+const Format = 2
+
 const (
-	magic   = "dshnode backup "
-	version = 2 // 1 is the same, without messages' files
+	magic = "dshnode backup "
 
 	keyFile = home.KeyFile
 	// maxField is above the store's limits on a key and on a value.

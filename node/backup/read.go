@@ -92,8 +92,8 @@ func unpack(r io.Reader) (*bufio.Reader, error) {
 	}
 	number, ours := strings.CutPrefix(strings.TrimSuffix(string(line), "\n"), magic)
 	switch found, _ := strconv.Atoi(number); {
-	case ours && found > version:
-		return nil, api.Errorf(api.Incompatible, "the backup has format %d and this dshnode reads up to format %d; upgrade dshnode", found, version)
+	case ours && found > Format:
+		return nil, api.Errorf(api.Incompatible, "the backup has format %d and this dshnode reads up to format %d; upgrade dshnode", found, Format)
 	case !ours || found < 1:
 		return nil, api.Errorf(api.Invalid, "the file is not a backup, or its start is damaged; name one that `dshnode backup` wrote")
 	}

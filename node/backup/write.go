@@ -34,7 +34,7 @@ func Write(w io.Writer, m Manifest, home string, dump Dump) error {
 		return fmt.Errorf("a backup is no use without the node's key: %w", err)
 	}
 	packed := bufio.NewWriterSize(w, chunkSize)
-	fmt.Fprintf(packed, "%s%d\n", magic, version)
+	fmt.Fprintf(packed, "%s%d\n", magic, Format)
 	// This gzip passes quickly over bytes that don't compress, and stores them as they are.
 	zip, _ := gzip.NewWriterLevel(packed, gzip.BestSpeed) // the level is valid
 	b := writer{out: bufio.NewWriter(zip), home: home, chunk: make([]byte, chunkSize)}
