@@ -210,7 +210,7 @@ func (r deliverer) retract(j *job) bool {
 				if r.tx.Full() {
 					return false
 				}
-				r.offer(node, offer{Erase: m.ID})
+				r.offer(node, offer{Erase: m.ID, Withdrawn: m.ID == j.Subject})
 				j.From = at
 			}
 		}

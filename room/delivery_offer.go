@@ -27,6 +27,8 @@ type offer struct {
 	Stop      string `json:"stop,omitempty"`
 	Interrupt bool   `json:"cut,omitempty"`   // with Stop: even if its turn has started
 	Erase     string `json:"erase,omitempty"` // instead of all that: the id of a message to forget the text of
+	// Withdrawn, with Erase, says that the message's own files go too. A step that only carried a withdrawn offer keeps them.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 	// Stall, for the node's person, takes the place of a mention.
 	Stall *api.StallReport `json:"stall,omitempty"`
 }

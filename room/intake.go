@@ -28,6 +28,9 @@ func (r intake) take(o offer, w api.Wake) {
 	switch {
 	case api.MessageID.Valid(o.Erase):
 		r.eraseCopies(api.Message{ID: o.Erase})
+		if o.Withdrawn { // the cache may not have the message, and a transfer then pins its files like all the others
+			r.rs.cfg.Files.Purge(r.tx, r.files(o.Erase))
+		}
 	case o.Stall != nil:
 		r.takeStall(o)
 	case o.Session == r.self():

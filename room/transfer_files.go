@@ -94,11 +94,18 @@ func (rs *Rooms) pullWhatIsLeft(ctx context.Context, pull files.Pull) error {
 	if err := rs.cfg.Files.Pull(ctx, pull); api.CodeOf(err) != api.NotFound {
 		return err
 	}
+	gotAny := false
 	for _, f := range pull.Files {
 		pull.Only = []api.File{f}
-		if err := rs.cfg.Files.Pull(ctx, pull); err != nil && api.CodeOf(err) != api.NotFound {
+		err := rs.cfg.Files.Pull(ctx, pull)
+		if err != nil && api.CodeOf(err) != api.NotFound {
 			return err
 		}
+		gotAny = gotAny || err == nil
 	}
-	return nil
+	if gotAny {
+		return nil
+	}
+	// The pull has recorded their names, and a withdrawal may have come before that.
+	return rs.cfg.Store.Update(func(tx *store.Tx) error { rs.cfg.Files.Purge(tx, pull.Ref); return nil })
 }

@@ -15,7 +15,7 @@ func (s *Store) Backup(rows func(*store.Tx) error, file func(path string) error)
 	var needed []Ref
 	if err := s.cfg.Store.View(func(tx *store.Tx) error {
 		for key := range store.Keys(tx, store.Range{Prefix: bundles}) {
-			if r := refOf(key); s.cfg.Need(tx, r) >= Pinned {
+			if r := refOf(key); s.need(tx, r) >= Pinned {
 				needed = append(needed, r)
 			}
 		}

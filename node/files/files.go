@@ -52,6 +52,8 @@ type bundle struct {
 	Peer  string     `json:"peer,omitempty"`  // against whose limit it counts
 	Whole bool       `json:"whole,omitempty"` // every file is there, and synced
 	Since time.Time  `json:"since"`
+	// Purged says that it is to be erased even if it is Pinned.
+	Purged bool `json:"purged,omitempty"`
 }
 
 // Need says what a message's files are kept for.
@@ -62,7 +64,7 @@ const (
 	Gone      Need = iota // nothing: they are deleted
 	Unclaimed             // their message may yet come; they are deleted after a day
 	Cached                // they can be fetched again; they are deleted to make room, or when they are erased
-	Pinned                // they must stay for now; an erasure waits until that has passed
+	Pinned                // they must stay for now; an erasure waits until that has passed, but a purge does not
 	Kept                  // this is the authoritative copy of a message that stands
 )
 
@@ -94,6 +96,7 @@ type Store struct {
 	cfg     Config
 	due     work.Signal // there may be something to erase
 	started time.Time
+	free    func(dir string) (uint64, error) // the bytes that are free on its disk
 	// deleting is held by each round of Run, and for reading by each backup.
 	deleting sync.RWMutex
 
@@ -116,7 +119,7 @@ type usage struct {
 
 // New returns the files in cfg.Dir, which is made when first needed.
 func New(cfg Config) *Store {
-	return &Store{cfg: cfg, due: work.NewSignal(), started: time.Now(), users: map[Ref]*usage{}, fresh: map[string]bool{}}
+	return &Store{cfg: cfg, due: work.NewSignal(), started: time.Now(), free: store.Free, users: map[Ref]*usage{}, fresh: map[string]bool{}}
 }
 
 // Limits returns the limits that the store was made with.
@@ -239,7 +242,7 @@ func (s *Store) record(r Ref, files []api.File, peer string, limited bool) error
 		switch replaced = known && !slices.Equal(old.Files, files); {
 		case known && !replaced:
 			return nil
-		case replaced && s.cfg.Need(tx, r) >= Pinned:
+		case replaced && s.need(tx, r) >= Pinned:
 			return api.Errorf(api.Conflict, "this key was already used for a message with other files; use a new key")
 		}
 		forget(tx, r)

@@ -272,3 +272,20 @@ func TestAStartDeletesFoldersWithNoRecordAndUploadsThatHaveExpired(t *testing.T)
 		r.wantOnDisk("held", "posted")
 	})
 }
+
+func TestAPurgeWaitsForNoPinAndSparesWhatIsKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, files.DefaultLimits())
+		for message, need := range map[string]files.Need{"kept": files.Kept, "pinned": files.Pinned, "other": files.Pinned} {
+			r.needs.Store(message, need)
+			r.post(message, message)
+		}
+		r.stop()
+		r.update(func(tx *store.Tx) { r.Purge(tx, ref("kept")); r.Purge(tx, ref("pinned")) })
+		if pending, _ := r.Erasing(); !pending {
+			t.Error("it does not say that files are left to erase")
+		}
+		r.restart()
+		r.wantOnDisk("kept", "other")
+	})
+}

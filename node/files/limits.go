@@ -2,13 +2,11 @@ package files
 
 import (
 	"errors"
-	"os"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
 
 	"dshnode/node/api"
-	"dshnode/node/store"
 )
 
 func bytes(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
@@ -25,33 +23,6 @@ func (l Limits) Check(files []api.File) error {
 		}
 	}
 	return nil
-}
-
-// Promise refuses to let size more bytes be written if that would bring the store near to refusing writes. They count as written until
-// done is called.
-func (s *Store) Promise(size int64) (done func(), err error) {
-	if err := os.MkdirAll(s.cfg.Dir, 0o700); err != nil {
-		return nil, diskError(err)
-	}
-	free, err := store.Free(s.cfg.Dir)
-	if err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if spare := int64(min(free, 1<<62)) - 2*store.MinFree - s.promised; size > spare {
-		return nil, api.Errorf(api.DiskFull, "the node's disk has %s to spare, and the files need %s; free some space", bytes(spare), bytes(size))
-	}
-	s.promised += size
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.promised -= size
-		if s.grown += size; s.grown > s.cfg.Limits.Cache/16 {
-			s.sweepAll = true
-			s.due.Raise()
-		}
-	}, nil
 }
 
 func diskError(err error) error {

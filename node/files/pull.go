@@ -51,11 +51,12 @@ func (s *Store) Pull(ctx context.Context, p Pull) error {
 				left -= min(part.Size(), f.Size)
 			}
 		}
-		written, err := s.Promise(max(left, 0))
+		space, err := s.reserve(max(left, 0))
 		if err != nil {
 			return err
 		}
-		defer written()
+		defer space.release()
+		p = space.filledBy(p)
 		if err := s.record(p.Ref, p.Files, p.Sender, p.Limited); err != nil {
 			return err
 		}

@@ -36,7 +36,7 @@ func (c checked) Read(b []byte) (int, error) {
 // and is left for a repair to report.
 func (s *Store) damaged(r Ref, f api.File, damage error) error {
 	s.cfg.Log.Error().Str("scope", r.Scope).Str("id", r.Message).Msg("a message's file does not match its digest")
-	need, err := store.Read(s.cfg.Store, func(tx *store.Tx) (Need, error) { return s.cfg.Need(tx, r), nil })
+	need, err := store.Read(s.cfg.Store, func(tx *store.Tx) (Need, error) { return s.need(tx, r), nil })
 	if err == nil && need == Cached && os.Remove(s.Path(r, f)) == nil {
 		return fmt.Errorf("%w; it was only this node's copy, so ask for it again", damage)
 	}

@@ -28,11 +28,30 @@ func (s *Store) Erase(tx *store.Tx, r Ref) {
 	}
 }
 
+// Purge is Erase for the files of one message, if no node will ever need them from here. They go even if they are Pinned.
+func (s *Store) Purge(tx *store.Tx, r Ref) {
+	if b, ok := store.Get[bundle](tx, bundles+r.key()); ok && s.need(tx, r) != Kept {
+		b.Purged = true
+		tx.Put(bundles+r.key(), b)
+		s.Erase(tx, r)
+	}
+}
+
+func (s *Store) need(tx *store.Tx, r Ref) Need {
+	need := s.cfg.Need(tx, r)
+	if need == Pinned {
+		if b, _ := store.Get[bundle](tx, bundles+r.key()); b.Purged {
+			return Gone
+		}
+	}
+	return need
+}
+
 // Erasing reports whether files are due to be erased, and have not been.
 func (s *Store) Erasing() (pending bool, obstacle error) {
 	pending, _ = store.Read(s.cfg.Store, func(tx *store.Tx) (bool, error) { // the store tells of its own failure
 		for key := range store.Keys(tx, store.Range{Prefix: erasures}) {
-			if r := refOf(key); r.Message == "" || s.cfg.Need(tx, r) < Pinned {
+			if r := refOf(key); r.Message == "" || s.need(tx, r) < Pinned {
 				return true, nil
 			}
 		}
@@ -124,7 +143,7 @@ func (s *Store) eraseScope(ctx context.Context, scope Ref) error {
 }
 
 func (s *Store) erase(ctx context.Context, r Ref) error {
-	need, err := store.Read(s.cfg.Store, func(tx *store.Tx) (Need, error) { return s.cfg.Need(tx, r), nil })
+	need, err := store.Read(s.cfg.Store, func(tx *store.Tx) (Need, error) { return s.need(tx, r), nil })
 	if err != nil || need == Pinned {
 		return err
 	}
@@ -134,7 +153,7 @@ func (s *Store) erase(ctx context.Context, r Ref) error {
 		u.erase()
 	}
 	return s.remove(ctx, r, u, func(tx *store.Tx) bool {
-		need := s.cfg.Need(tx, r)
+		need := s.need(tx, r)
 		if tx.Erase(); need != Pinned {
 			tx.Delete(erasures + r.key())
 		}
@@ -172,7 +191,7 @@ func (s *Store) evict(ctx context.Context, r Ref, most Need) error {
 		return nil
 	}
 	return s.remove(ctx, r, u, func(tx *store.Tx) bool {
-		need := s.cfg.Need(tx, r)
+		need := s.need(tx, r)
 		if need == Gone {
 			tx.Erase()
 		}
@@ -201,7 +220,7 @@ func (s *Store) sweep(ctx context.Context) error {
 		)
 		err := s.cfg.Store.View(func(tx *store.Tx) error {
 			if tx.Get(bundles+r.key(), &b) {
-				need = s.cfg.Need(tx, r)
+				need = s.need(tx, r)
 			}
 			return nil
 		})

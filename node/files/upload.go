@@ -42,11 +42,11 @@ func (s *Store) Upload(name string, size int64, r io.Reader) (u api.Upload, err 
 	if size < 0 {
 		most = s.cfg.Limits.FileSize
 	}
-	written, err := s.Promise(most)
+	space, err := s.reserve(most)
 	if err != nil {
 		return u, err
 	}
-	defer written()
+	defer space.release()
 	part := filepath.Join(s.cfg.Dir, uploadDir, u.ID+partSuffix)
 	if err := os.MkdirAll(filepath.Dir(part), 0o700); err != nil {
 		return u, diskError(err)
@@ -57,7 +57,7 @@ func (s *Store) Upload(name string, size int64, r io.Reader) (u api.Upload, err 
 	}
 	defer func() { _ = os.Remove(part) }()
 	sum := sha256.New()
-	u.Size, err = io.CopyBuffer(io.MultiWriter(f, sum), io.LimitReader(r, most+1), make([]byte, bufferSize))
+	u.Size, err = io.CopyBuffer(io.MultiWriter(f, sum, space), io.LimitReader(r, most+1), make([]byte, bufferSize))
 	if err = cmp.Or(err, f.Close(), s.cfg.Limits.Check([]api.File{u.File})); err != nil {
 		return u, diskError(err)
 	}
