@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 	"testing"
@@ -36,6 +35,10 @@ type network struct {
 	hosts map[string]*host
 	// meddle, if set, sees each answer and can replace it with an error.
 	meddle func(method string, reply any) error
+	// withFiles, if set before a host is made, gives it a folder of files.
+	withFiles bool
+	// onFetch, if set, is called before each file moves, and can delay that or fail it.
+	onFetch func(ctx context.Context, req fileRequest) error
 }
 
 type host struct {
@@ -43,6 +46,7 @@ type host struct {
 	net       *network
 	id        string
 	dir       string
+	filesDir  string
 	tune      func(*Config)
 	store     *store.Store
 	book      *approval.Book
@@ -52,6 +56,7 @@ type host struct {
 	// Guarded by net.mu.
 	alive    context.Context
 	handlers map[string]peercall.Handler
+	sources  map[string]peercall.Source
 	grants   map[string][]api.Grant
 }
 
@@ -72,6 +77,9 @@ func (n *network) host(name string, tune ...func(*Config)) *host {
 	h := &host{net: n, id: name, dir: n.t.TempDir(), grants: map[string][]api.Grant{}, tune: func(*Config) {}}
 	if len(tune) > 0 {
 		h.tune = tune[0]
+	}
+	if n.withFiles {
+		h.filesDir = n.t.TempDir()
 	}
 	n.mu.Lock()
 	n.hosts[name] = h
@@ -100,9 +108,13 @@ func (h *host) start() {
 	h.store = must.Get(store.Open(store.Options{Dir: h.dir, Log: zerolog.Nop()}))(h.net.t)
 	self := api.NodeRef{ID: h.id, Name: h.id}
 	h.book = approval.New(h.store, self, zerolog.Nop())
-	h.handlers = map[string]peercall.Handler{}
+	h.handlers, h.sources = map[string]peercall.Handler{}, map[string]peercall.Source{}
+	kept := files.New(files.Config{
+		Dir: h.filesDir, Store: h.store, Limits: files.DefaultLimits(),
+		Need: func(tx *store.Tx, ref files.Ref) files.Need { return h.NeedFiles(tx, ref) },
+	})
 	cfg := Config{
-		Store: h.store, Approvals: h.book, Peers: h, Sessions: h, Self: self, Files: files.New(files.Config{Store: h.store}),
+		Store: h.store, Approvals: h.book, Peers: h, Sessions: h, Self: self, Files: kept,
 		CacheSize: 500, WakeBudget: 50, DeliveryTTL: 168 * time.Hour, Log: zerolog.Nop(),
 		Sign: func(data []byte) ([]byte, error) { return ed25519.Sign(keyOf(h.id), data), nil }, Check: checkSignature,
 	}
@@ -119,6 +131,9 @@ func (h *host) start() {
 	var wg sync.WaitGroup
 	wg.Go(func() { h.Run(ctx) })
 	wg.Go(func() { h.book.Run(ctx) })
+	if h.filesDir != "" {
+		wg.Go(func() { kept.Run(ctx) })
+	}
 	h.stopFn = func() { cancel(); wg.Wait() }
 	h.net.announce(h.id)
 	synctest.Wait()
@@ -180,7 +195,9 @@ func (h *host) Call(ctx context.Context, peer, method string, req, resp any) err
 	if len(wire) > 4<<20 {
 		h.net.t.Errorf("the answer to %s has %d bytes, and fits in no frame", method, len(wire))
 	}
-	must.OK(h.net.t, cbor.Unmarshal(wire, resp))
+	if resp != nil {
+		must.OK(h.net.t, cbor.Unmarshal(wire, resp))
+	}
 	h.net.mu.Lock()
 	meddle := h.net.meddle
 	h.net.mu.Unlock()
@@ -208,12 +225,6 @@ func inboxKey(room string, seq uint64, session string) store.Key {
 
 func (h *host) Session(tx *store.Tx, id string) (api.Session, bool) {
 	return store.Get[api.Session](tx, testSessions.Str(id))
-}
-
-func (*host) HandleFetch(string, peercall.Source) {}
-
-func (*host) Fetch(context.Context, string, string, any, io.Writer) error {
-	return errors.ErrUnsupported
 }
 
 func (*host) Spoke(*store.Tx, string, string) {}

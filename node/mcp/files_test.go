@@ -63,3 +63,11 @@ func TestAPageFetchesLittleAndSaysHowToGetTheRest(t *testing.T) {
 	}
 	a.expect(listed, "80")
 }
+
+func TestADirectSendCanBeRepeatedUnderItsKey(t *testing.T) {
+	a := newAgent(t)
+	send := object{"to": "other", "text": "once", "key": "k"}
+	a.expect(a.call("session_send", send)["messageId"], a.call("session_send", send)["messageId"].(string))
+	text, _ := a.raw("session_send", object{"to": "other", "text": "other words", "key": "k"})
+	a.expect(text, "already used")
+}
