@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	protocolVersion = 3
+	protocolVersion = 4
 	helloTimeout    = 5 * time.Second
 	maxVersion      = 64 // bytes
 	maxStreamID     = 32
