@@ -119,7 +119,7 @@ func (c checker) posts() {
 			shownRefused[s.ID] = true
 		}
 	}
-	latest := map[[2]string]uint64{}
+	latest := map[[3]string]uint64{}
 	for _, p := range c.Posts {
 		c.sent[p.ID], c.failing[p.ID] = p.Sent, p.Fails
 		refusable := slices.ContainsFunc(p.Mentions, func(id string) bool { return c.Sessions[id].Removed })
@@ -136,7 +136,7 @@ func (c checker) posts() {
 		if refusable && p.Retries > 0 {
 			continue // a refused post that is sent again takes a new place
 		}
-		stream := [2]string{p.Sender, p.Room}
+		stream := [3]string{p.Sender, p.Lead, p.Room} // a post that waits for its files holds up only its own author
 		if m.Seq < latest[stream] {
 			c.add(OutOfOrder, "%.40q is at %d, and its sender's post before it at %d", p.Text, m.Seq, latest[stream])
 		}
