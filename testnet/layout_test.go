@@ -22,7 +22,7 @@ func under(pkg string, roots ...string) bool {
 func mayImport(file, imported string) bool {
 	from := path.Dir(file)
 	to, ours := strings.CutPrefix(imported, "dshnode/")
-	leaves := []string{"node/usertext", "node/api", "node/naming", "node/peercall", "node/store", "node/work", "node/approval", "node/files"}
+	leaves := []string{"node/usertext", "node/api", "node/naming", "node/peercall", "node/store", "node/work", "node/approval", "node/files", "node/folder", "node/git"}
 	switch {
 	case under(imported, "github.com/libp2p", "github.com/multiformats", "github.com/quic-go"):
 		return under(from, "weave")

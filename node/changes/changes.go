@@ -76,7 +76,7 @@ func Write(ctx context.Context, w io.Writer, o Options) (Summary, error) {
 	from, header := sum.Base, "base-commit: "+sum.Base
 	if from == "" {
 		header = "This patch applies to an empty repository."
-		if from, err = s.git.line(ctx, "mktree"); err != nil {
+		if from, err = s.git.Line(ctx, "mktree"); err != nil {
 			return Summary{}, err
 		}
 	}
@@ -89,7 +89,7 @@ func Write(ctx context.Context, w io.Writer, o Options) (Summary, error) {
 	if _, err := fmt.Fprintf(w, "%s\n\n", header); err != nil {
 		return Summary{}, err
 	}
-	return sum, s.git.run(ctx, nil, w, s.diff(from, "--patch", "--binary", "--full-index")...)
+	return sum, s.git.Run(ctx, nil, w, s.diff(from, "--patch", "--binary", "--full-index")...)
 }
 
 func leftOut(nested []string) string {

@@ -10,11 +10,12 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/folder"
+	"dshnode/node/git"
 )
 
 // repository is the user's own, and the part of it that a patch may cover.
 type repository struct {
-	git    git
+	git    git.Runner
 	top    string
 	gitDir string // this worktree's
 	common string // what the worktrees share
@@ -32,9 +33,9 @@ func locate(ctx context.Context, o Options) (*repository, error) {
 	if err != nil {
 		return nil, api.Errorf(api.Invalid, "the folder %q can't be read, so it has no changes to send", o.Dir)
 	}
-	r := &repository{git: newGit(dir, o.Env), scope: "."}
+	r := &repository{git: git.New(dir, o.Env), scope: "."}
 	for flag, path := range map[string]*string{"--show-toplevel": &r.top, "--absolute-git-dir": &r.gitDir, "--git-common-dir": &r.common} {
-		if *path, err = r.git.line(ctx, "rev-parse", flag); err != nil {
+		if *path, err = r.git.Line(ctx, "rev-parse", flag); err != nil {
 			return nil, err
 		}
 	}
@@ -82,7 +83,7 @@ func (r *repository) confine(ctx context.Context, dir string, o Options) error {
 		back, _ := os.ReadFile(filepath.Join(r.gitDir, "gitdir"))
 		own = len(back) > 0 && same(r.top, filepath.Dir(from(r.gitDir, strings.TrimSuffix(string(back), "\n"))))
 	default: // a submodule
-		back, err := r.git.ask(ctx, "config", "--local", "core.worktree")
+		back, err := r.git.Ask(ctx, "config", "--local", "core.worktree")
 		if err != nil {
 			return err
 		}
@@ -120,12 +121,12 @@ func selfContained(objects string) bool {
 
 // base chooses the commit that a patch starts from: the newest one that its reader is likely to have.
 func (r *repository) base(ctx context.Context, began string) (commit, warning string, err error) {
-	head, err := r.git.ask(ctx, "rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+	head, err := r.git.Ask(ctx, "rev-parse", "--verify", "--quiet", "HEAD^{commit}")
 	if err != nil || head == "" {
 		return "", "the repository has no commit, so the patch adds every file", err
 	}
-	if commit, err = r.git.ask(ctx, "merge-base", head, "@{upstream}"); err == nil && commit == "" && began != "" {
-		commit, err = r.git.ask(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", began+"^{commit}")
+	if commit, err = r.git.Ask(ctx, "merge-base", head, "@{upstream}"); err == nil && commit == "" && began != "" {
+		commit, err = r.git.Ask(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", began+"^{commit}")
 	}
 	if err == nil && commit == "" {
 		commit, err = r.newestPushed(ctx, head)
@@ -138,7 +139,7 @@ func (r *repository) base(ctx context.Context, began string) (commit, warning st
 
 // newestPushed returns the newest ancestor of head that is on a remote, or "".
 func (r *repository) newestPushed(ctx context.Context, head string) (string, error) {
-	unpushed, err := r.git.line(ctx, "rev-list", "--boundary", head, "--not", "--remotes", "--")
+	unpushed, err := r.git.Line(ctx, "rev-list", "--boundary", head, "--not", "--remotes", "--")
 	if err != nil || unpushed == "" {
 		return head, err
 	}
@@ -151,6 +152,6 @@ func (r *repository) newestPushed(ctx context.Context, head string) (string, err
 	if pushed.Len() == 0 {
 		return "", nil
 	}
-	newest, err := r.git.output(ctx, pushed.String(), "rev-list", "--max-count=1", "--date-order", "--stdin")
+	newest, err := r.git.Output(ctx, pushed.String(), "rev-list", "--max-count=1", "--date-order", "--stdin")
 	return strings.TrimSpace(newest), err
 }

@@ -15,6 +15,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/folder"
+	"dshnode/node/git"
 )
 
 const submoduleMode = "160000"
@@ -23,7 +24,7 @@ const submoduleMode = "160000"
 // that the patch leads to.
 type scratch struct {
 	of  *repository
-	git git
+	git git.Runner
 }
 
 // carried are the settings that say what a file in the worktree means, and whether it is ignored.
@@ -34,12 +35,12 @@ func newScratch(ctx context.Context, r *repository, dir string, o Options) (*scr
 	if err != nil {
 		return nil, err
 	}
-	format, err := r.git.line(ctx, "rev-parse", "--show-object-format")
+	format, err := r.git.Line(ctx, "rev-parse", "--show-object-format")
 	if err != nil {
 		return nil, err
 	}
-	settings, err := r.git.list(ctx, "config", "-z", "--get-regexp", carried)
-	if err != nil && !refused(err) {
+	settings, err := r.git.List(ctx, "config", "-z", "--get-regexp", carried)
+	if err != nil && !git.Refused(err) {
 		return nil, err
 	}
 	config := "[core]\nrepositoryformatversion = 1\nuntrackedCache = false\nsplitIndex = false\nsafecrlf = false\nlooseCompression = 1\n"
@@ -65,7 +66,7 @@ func newScratch(ctx context.Context, r *repository, dir string, o Options) (*scr
 	if err == nil {
 		err = borrowState(ctx, r, gitDir, o)
 	}
-	own := git{tree, r.git.env}.with("GIT_DIR="+gitDir, "GIT_WORK_TREE=.", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
+	own := r.git.In(tree).With("GIT_DIR="+gitDir, "GIT_WORK_TREE=.", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
 	return &scratch{r, own}, err
 }
 
@@ -101,7 +102,7 @@ func (s *scratch) diff(from string, how ...string) []string {
 
 // paths lists what differs between a commit and the index.
 func (s *scratch) paths(ctx context.Context, from string) ([]Path, error) {
-	raw, err := s.git.list(ctx, s.diff(from, "--raw", "-z", "--no-abbrev")...)
+	raw, err := s.git.List(ctx, s.diff(from, "--raw", "-z", "--no-abbrev")...)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +124,7 @@ func (s *scratch) paths(ctx context.Context, from string) ([]Path, error) {
 		}
 		paths = append(paths, Path{Path: entry[1], Deleted: fields[4] == "D"})
 	}
-	sizes, err := s.git.output(ctx, blobs.String(), "cat-file", "--batch-check=%(objectsize)")
+	sizes, err := s.git.Output(ctx, blobs.String(), "cat-file", "--batch-check=%(objectsize)")
 	if err != nil {
 		return nil, err
 	}

@@ -63,7 +63,7 @@ func (s *scratch) stage(ctx context.Context, o Options) (nested []string, err er
 			nested = append(nested, path)
 		}
 	}
-	if _, err := s.git.output(ctx, terminated(gone), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+	if _, err := s.git.Output(ctx, terminated(gone), "update-index", "--force-remove", "-z", "--stdin"); err != nil {
 		return nil, err
 	}
 	return nested, s.add(ctx, edits)
@@ -71,12 +71,12 @@ func (s *scratch) stage(ctx context.Context, o Options) (nested []string, err er
 
 // survey lists the paths at which the user's worktree differs from the index, and the submodules.
 func (s *scratch) survey(ctx context.Context) (dirty, submodules []string, err error) {
-	there := git{s.of.top, s.git.env}
-	dirty, err = there.list(ctx, slices.Concat([]string{"ls-files", "-z", "--modified", "--others", "--exclude-standard"}, s.of.pathspec)...)
+	there := s.git.In(s.of.top)
+	dirty, err = there.List(ctx, slices.Concat([]string{"ls-files", "-z", "--modified", "--others", "--exclude-standard"}, s.of.pathspec)...)
 	if err != nil {
 		return nil, nil, err
 	}
-	entries, err := there.list(ctx, slices.Concat([]string{"ls-files", "-z", "--stage"}, s.of.pathspec)...)
+	entries, err := there.List(ctx, slices.Concat([]string{"ls-files", "-z", "--stage"}, s.of.pathspec)...)
 	for _, entry := range entries {
 		about, path, _ := strings.Cut(entry, "\t")
 		if strings.HasPrefix(about, submoduleMode) {
@@ -90,7 +90,7 @@ func (s *scratch) survey(ctx context.Context) (dirty, submodules []string, err e
 }
 
 func (s *scratch) add(ctx context.Context, edits []edit) error {
-	tree, err := os.OpenRoot(s.git.dir)
+	tree, err := os.OpenRoot(s.git.Dir())
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (s *scratch) add(ctx context.Context, edits []edit) error {
 		}
 		paths = append(paths, e.path)
 	}
-	_, err = s.git.output(ctx, terminated(paths), "update-index", "--add", "--replace", "-z", "--stdin")
+	_, err = s.git.Output(ctx, terminated(paths), "update-index", "--add", "--replace", "-z", "--stdin")
 	return err
 }
 

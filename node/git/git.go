@@ -1,4 +1,5 @@
-package changes
+// Package git runs the program git for the node: with no hook, no fsmonitor and no network, and in bounded time and memory.
+package git
 
 import (
 	"bytes"
@@ -23,14 +24,14 @@ const (
 	maxComplaint = 16 << 10
 )
 
-// git runs the program in one folder.
-type git struct {
+// Runner runs the program in one folder.
+type Runner struct {
 	dir string
 	env []string
 }
 
-// newGit drops every variable that could lead git elsewhere or change its output.
-func newGit(dir string, env []string) git {
+// New drops every variable that could lead git elsewhere or change its output. A nil env means this process's.
+func New(dir string, env []string) Runner {
 	if env == nil {
 		env = os.Environ()
 	}
@@ -39,19 +40,29 @@ func newGit(dir string, env []string) git {
 		name, _, _ := strings.Cut(variable, "=")
 		return strings.HasPrefix(name, "GIT_") && !slices.Contains(kept, name)
 	})
-	return git{dir, env}.with("LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=")
+	return Runner{dir, env}.With("LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=")
 }
 
-func (g git) with(variables ...string) git { return git{g.dir, slices.Concat(g.env, variables)} }
+// With returns a runner that also has these variables.
+func (g Runner) With(variables ...string) Runner {
+	return Runner{g.dir, slices.Concat(g.env, variables)}
+}
 
-// refusal is git's own verdict, as opposed to a failure to run it.
+// In returns a runner for another folder.
+func (g Runner) In(dir string) Runner { return Runner{dir, g.env} }
+
+// Dir returns the folder in which it runs.
+func (g Runner) Dir() string { return g.dir }
+
 type refusal struct{ error }
 
 func (r refusal) Unwrap() error { return r.error }
 
-func refused(err error) bool { return errors.As(err, new(refusal)) }
+// Refused reports whether err is git's own verdict, as opposed to a failure to run it.
+func Refused(err error) bool { return errors.As(err, new(refusal)) }
 
-func (g git) run(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
+// Run runs one command.
+func (g Runner) Run(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	cmd := exec.CommandContext(limited, "git", slices.Concat([]string{"-c", "core.fsmonitor=", "-c", "core.hooksPath=" + os.DevNull}, args)...)
@@ -67,37 +78,39 @@ func (g git) run(ctx context.Context, in io.Reader, out io.Writer, args ...strin
 	case limited.Err() != nil:
 		return api.Errorf(api.Limit, "git did not finish within %s; see whether `git status` works in %q", patience, g.dir)
 	case errors.Is(err, exec.ErrNotFound):
-		return api.Errorf(api.Invalid, "sending changes needs the program git; install it, or attach a file")
+		return api.Errorf(api.Invalid, "that needs the program git; install it")
 	case errors.As(err, new(*exec.ExitError)):
-		return refusal{api.Errorf(api.Invalid, "git can't read the changes (%s); see `git status`, or attach a file", said.cause())}
+		return refusal{api.Errorf(api.Invalid, "git refused (%s); see `git status` in %q", said.cause(), g.dir)}
 	default:
 		return err
 	}
 }
 
-func (g git) output(ctx context.Context, in string, args ...string) (string, error) {
+// Output gives a command its input, and returns what it prints.
+func (g Runner) Output(ctx context.Context, in string, args ...string) (string, error) {
 	var out listing
-	err := g.run(ctx, strings.NewReader(in), &out, args...)
+	err := g.Run(ctx, strings.NewReader(in), &out, args...)
 	return out.String(), err
 }
 
-func (g git) line(ctx context.Context, args ...string) (string, error) {
-	out, err := g.output(ctx, "", args...)
+// Line returns what a command prints, without the last line's end.
+func (g Runner) Line(ctx context.Context, args ...string) (string, error) {
+	out, err := g.Output(ctx, "", args...)
 	return strings.TrimSuffix(out, "\n"), err
 }
 
-// ask is line for a question to which git may have no answer, which is then "".
-func (g git) ask(ctx context.Context, args ...string) (string, error) {
-	out, err := g.line(ctx, args...)
-	if refused(err) {
+// Ask is Line for a question to which git may have no answer, which is then "".
+func (g Runner) Ask(ctx context.Context, args ...string) (string, error) {
+	out, err := g.Line(ctx, args...)
+	if Refused(err) {
 		return "", nil
 	}
 	return out, err
 }
 
-// list is for a command that ends each item with NUL.
-func (g git) list(ctx context.Context, args ...string) ([]string, error) {
-	out, err := g.output(ctx, "", args...)
+// List is for a command that ends each item with NUL.
+func (g Runner) List(ctx context.Context, args ...string) ([]string, error) {
+	out, err := g.Output(ctx, "", args...)
 	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 }), err
 }
 
@@ -116,7 +129,7 @@ type listing struct{ strings.Builder }
 
 func (l *listing) Write(p []byte) (int, error) {
 	if l.Len()+len(p) > maxListing {
-		return 0, api.Errorf(api.Limit, "the repository has too many files to list; ignore those that are generated, or attach a file")
+		return 0, api.Errorf(api.Limit, "the repository has too many files to list; have git ignore those that are generated")
 	}
 	return l.Builder.Write(p)
 }
