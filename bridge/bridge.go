@@ -8,7 +8,7 @@
 //
 // This package joins the parts, each of which imports only those above it:
 //
-//   - catalog, message, prompt, trust: the sessions' records, the stored messages, what a model reads, and what confines it
+//   - worktree, catalog, message, prompt, trust: the sessions' checkouts and records, the stored messages, what a model reads, and what confines it
 //   - transcript, rule, copies: what sessions have said, what they may do unasked, and their copies of files
 //   - inbox: deliveries, their queues and their states
 //   - direct: messages that go through no room
@@ -40,6 +40,7 @@ import (
 	"dshnode/bridge/rule"
 	"dshnode/bridge/transcript"
 	"dshnode/bridge/trust"
+	"dshnode/bridge/worktree"
 	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/approval"
@@ -110,11 +111,12 @@ type Bridge struct {
 	Scrubber *transcript.Scrubber
 	Trust    *trust.Checker
 
-	cfg     Config
-	rooms   *struct{ Rooms } // shared with the parts, and filled in by Connect
-	writer  *durable.Writer
-	copies  *copies.Store
-	inboxes *inbox.Inboxes
+	cfg       Config
+	rooms     *struct{ Rooms } // shared with the parts, and filled in by Connect
+	writer    *durable.Writer
+	copies    *copies.Store
+	inboxes   *inbox.Inboxes
+	worktrees *worktree.Maker
 
 	reject    durable.Job // rejectWaiting, for a session
 	eraseMany durable.Job // the quotes of "ROOM MESSAGE", or all texts and quotes of "ROOM "
@@ -153,6 +155,7 @@ func New(cfg Config) (*Bridge, error) {
 		Dir: filepath.Join(cfg.Home, copiesDir), Store: cfg.Store, Files: cfg.Files, Needed: b.filesNeeded, Log: cfg.Log,
 		Fetch: func(ctx context.Context, room string, of api.Bundle) error { return b.rooms.FetchFiles(ctx, room, of) },
 	})
+	b.worktrees = &worktree.Maker{Home: cfg.Home, Env: cfg.Env}
 	b.Trust = &trust.Checker{Self: cfg.Self, Peers: cfg.Peers, Rooms: b.rooms}
 	b.Rules = rule.NewBook(rule.Config{Store: cfg.Store, Self: cfg.Self, Audit: cfg.Audit})
 	b.Engines = managed.NewEngines(managed.EnginesConfig{

@@ -77,7 +77,7 @@ func steering(t *testing.T, test func(*testing.T, *steered)) {
 			c.Paused = func(_ *store.Tx, paused api.Session) { s.told = append(s.told, paused) }
 			c.RecentMessages, c.SilenceTimeout = 2, 1000*time.Hour
 		})
-		s.id = must.Get(s.Create(api.NewSession{Title: "worker", Workspace: s.Config.Home}))(t).ID
+		s.id = must.Get(s.Create(t.Context(), api.NewSession{Title: "worker", Workspace: s.Config.Home}))(t).ID
 		test(t, s)
 	})
 }

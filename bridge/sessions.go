@@ -2,11 +2,7 @@ package bridge
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/inbox"
@@ -15,62 +11,6 @@ import (
 	"dshnode/node/naming"
 	"dshnode/node/store"
 )
-
-// Create adds a session. Nothing is started until its first message.
-func (b *Bridge) Create(n api.NewSession) (api.Session, error) {
-	title, err := naming.Clean("session title", n.Title)
-	if err != nil {
-		return api.Session{}, err
-	}
-	if err = cmp.Or(checkWorkspace(n.Workspace), checkCommand(n.Command)); err != nil {
-		return api.Session{}, err
-	}
-	s := catalog.Session{
-		ID: api.SessionID.New(), Title: title, Workspace: filepath.Clean(n.Workspace),
-		Command: n.Command, Reply: n.Reply,
-	}
-	if s.ModelNamed = n.Model != ""; s.ModelNamed {
-		if s.Model, err = naming.Clean("model's name", n.Model); err != nil {
-			return api.Session{}, err
-		}
-	}
-	if n.Parent != "" {
-		parent, err := b.Find(n.Parent)
-		if err != nil {
-			return api.Session{}, err
-		}
-		s.Parent = parent.ID
-	}
-	if err := b.Engines.Assign(&s, n.Preset); err != nil {
-		return api.Session{}, err
-	}
-	return store.Write(b.cfg.Store, func(tx *store.Tx) (api.Session, error) {
-		catalog.Add(tx, &s)
-		return b.describe(tx, s), nil
-	})
-}
-
-func checkWorkspace(dir string) error {
-	if !filepath.IsAbs(dir) || !utf8.ValidString(dir) {
-		return api.Errorf(api.Invalid, "the workspace %q is not an absolute path in UTF-8; name a folder with --dir", dir)
-	}
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return api.Errorf(api.Invalid, "the workspace %q is not a folder; create it, or name another with --dir", dir)
-	}
-	return nil
-}
-
-func checkCommand(command []string) error {
-	for i, arg := range command {
-		if i == 0 && arg == "" {
-			return api.Errorf(api.Invalid, "the command's name is empty; give the program to run after --")
-		}
-		if !utf8.ValidString(arg) || strings.ContainsRune(arg, 0) {
-			return api.Errorf(api.Invalid, "word %d of the command is not UTF-8 text; put it in a script and run that", i+1)
-		}
-	}
-	return nil
-}
 
 // List returns the sessions, oldest first. archived includes the archived ones.
 func (b *Bridge) List(archived bool) ([]api.Session, error) {
@@ -206,6 +146,7 @@ func (b *Bridge) outline(tx *store.Tx, s catalog.Session) api.Session {
 	a := catalog.ActivityOf(tx, s.ID)
 	view := api.Session{
 		ID: s.ID, Title: s.Title, Kind: api.Managed, Workspace: s.Workspace, Engine: s.Engine, Model: s.Model,
+		Branch: s.Worktree.Branch, StartedBy: s.Lead, MaxTokens: s.MaxTokens,
 		Preset: s.Preset, Parent: s.Parent, Usage: a.Usage.Plus(a.TurnUsage),
 		LastActive: cmp.Or(a.LastActive, s.Created), Inbox: inbox.Of(s.ID).Len(tx), Paused: inbox.PauseOf(tx, s.ID),
 	}

@@ -2,6 +2,7 @@ package bridge_test
 
 import (
 	"context"
+	"reflect"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -31,7 +32,7 @@ func TestCreateRefusesBadInput(t *testing.T) {
 		} {
 			n := api.NewSession{Title: "worker", Workspace: r.Config.Home, Command: []string{"cat"}}
 			spoil(&n)
-			if code := CodeOf(r.Create(n)); code != api.Invalid {
+			if code := CodeOf(r.Create(t.Context(), n)); code != api.Invalid {
 				t.Errorf("%s: got %q", name, code)
 			}
 		}
@@ -92,7 +93,9 @@ func TestAPeerSeesTitlesAndFolderNamesOfActiveSessions(t *testing.T) {
 		must.Get(b.SetArchived(ids[0], true))(t)
 		list := must.Get(a.ListOn(t.Context(), "birch"))(t)
 		Equal(t, len(list), len(ids)-1)
-		Equal(t, list[0], api.Session{ID: ids[1], Title: "1", Kind: api.Managed, Workspace: "project", State: api.SessionOffline})
+		if want := (api.Session{ID: ids[1], Title: "1", Kind: api.Managed, Workspace: "project", State: api.SessionOffline}); !reflect.DeepEqual(list[0], want) {
+			t.Errorf("the peer sees %+v", list[0])
+		}
 		a.Refuses(api.NotFound, "", api.Send{Peer: "birch", To: "0", Text: "hi"})
 
 		good := bridge.Listing{ID: ids[1], Title: "fine", Kind: api.Managed, State: api.SessionIdle}

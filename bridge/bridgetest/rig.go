@@ -97,7 +97,7 @@ func (r *Rig) Crash() { must.OK(r.T, r.Config.Store.Close()); r.Stop() }
 
 // NewSession makes a session. With the command "echo", it replies with what it was sent.
 func (r *Rig) NewSession(title string, command ...string) string {
-	return must.Get(r.Create(api.NewSession{Title: title, Workspace: r.Config.Home, Command: append(command, "script")}))(r.T).ID
+	return must.Get(r.Create(r.T.Context(), api.NewSession{Title: title, Workspace: r.Config.Home, Command: append(command, "script")}))(r.T).ID
 }
 
 // Update runs fn in a transaction.

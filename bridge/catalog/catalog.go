@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"dshnode/bridge/internal/digest"
+	"dshnode/bridge/worktree"
 	"dshnode/node/api"
 	"dshnode/node/naming"
 	"dshnode/node/store"
@@ -35,6 +36,10 @@ type Session struct {
 	Token      string    `json:"token"`
 	Created    time.Time `json:"created"`
 	Archived   bool      `json:"archived,omitempty"`
+
+	Worktree  worktree.Tree `json:"worktree,omitzero"`   // if the node made its workspace
+	Lead      string        `json:"lead,omitempty"`      // the session that started it as a worker
+	MaxTokens int64         `json:"maxTokens,omitempty"` // for it and its workers together
 
 	Program api.Program `json:"program,omitempty"` // where an attached session lives
 	Closed  bool        `json:"closed,omitempty"`

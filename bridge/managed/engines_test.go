@@ -65,7 +65,7 @@ func TestThePresetChangesUntilTheFirstMessageIsAccepted(t *testing.T) {
 		withModels(r, "flash", "codex")
 		create := func(n api.NewSession) (api.Session, error) {
 			n.Title, n.Workspace = "s", r.Config.Home
-			return r.Create(n)
+			return r.Create(t.Context(), n)
 		}
 		setup := func(s api.Session, err error) string {
 			must.OK(t, err)
@@ -101,7 +101,7 @@ func TestAResumeKeepsTheModelAndRefusesAnotherEngine(t *testing.T) {
 			c.Executable, c.Tools = "/bin/dshnode", func(token string) []engine.Tool { return []engine.Tool{{Name: token}} }
 		})
 		withModels(r, "flash", "deepseek")
-		id := must.Get(r.Create(api.NewSession{Title: "s", Workspace: r.Config.Home, Preset: "research"}))(t).ID
+		id := must.Get(r.Create(t.Context(), api.NewSession{Title: "s", Workspace: r.Config.Home, Preset: "research"}))(t).ID
 		r.Mention(id, "first")
 
 		withModels(r, "newer", "nope")

@@ -46,6 +46,12 @@ type Session struct {
 	Finishing bool   `json:"finishing,omitzero"`
 	Paused    *Pause `json:"paused,omitempty"`
 	Retryable int    `json:"retryable,omitzero"` // failed and interrupted messages that can run again
+
+	Branch    string `json:"branch,omitempty"`    // of its own worktree, which is then its workspace
+	StartedBy string `json:"startedBy,omitempty"` // the id of its lead, if it is a worker
+	MaxTokens int64  `json:"maxTokens,omitzero"`  // it is paused when it and its workers have spent so many
+	// SharesWith has the titles of the other agents that work in the same checkout.
+	SharesWith []string `json:"sharesWith,omitempty"`
 }
 
 // ExecEngine is the id of the engine that runs a command, and no model.
@@ -63,6 +69,9 @@ type NewSession struct {
 	Parent    string   `json:"parent,omitempty"`
 	Command   []string `json:"command,omitempty"`
 	Reply     bool     `json:"reply,omitempty"` // send the command's output back
+	// Worktree gives it a Git worktree and a branch of its own, made from the workspace's repository.
+	Worktree  bool  `json:"worktree,omitzero"`
+	MaxTokens int64 `json:"maxTokens,omitzero"` // pause it when it and its workers have spent so many
 }
 
 // Lookup says how a direct send finds its recipient.

@@ -1080,6 +1080,10 @@ components:
           items:
             type: string
           type: array
+        maxTokens:
+          description: Pause it when it and its workers have spent so many.
+          format: int64
+          type: integer
         model:
           type: string
         parent:
@@ -1094,6 +1098,9 @@ components:
         workspace:
           description: An absolute path.
           type: string
+        worktree:
+          description: Worktree gives it a Git worktree and a branch of its own, made from the workspace's repository.
+          type: boolean
       required:
       - title
       - workspace
@@ -1833,6 +1840,9 @@ components:
       additionalProperties: false
       description: Session is one agent conversation.
       properties:
+        branch:
+          description: Of its own worktree, which is then its workspace.
+          type: string
         engine:
           type: string
         finishing:
@@ -1849,6 +1859,10 @@ components:
         lastActive:
           format: date-time
           type: string
+        maxTokens:
+          description: It is paused when it and its workers have spent so many.
+          format: int64
+          type: integer
         model:
           type: string
         parent:
@@ -1868,6 +1882,14 @@ components:
           description: Failed and interrupted messages that can run again.
           format: int64
           type: integer
+        sharesWith:
+          description: SharesWith has the titles of the other agents that work in the same checkout.
+          items:
+            type: string
+          type: array
+        startedBy:
+          description: The id of its lead, if it is a worker.
+          type: string
         state:
           $ref: '#/components/schemas/SessionState'
         title:

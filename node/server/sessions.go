@@ -129,7 +129,7 @@ func newSession(c *call, in body[api.NewSession]) (api.Session, error) {
 		}
 		s.Workspace = dir + s.Workspace[1:]
 	}
-	return c.Bridge.Create(s)
+	return c.Bridge.Create(c.ctx, s)
 }
 
 func listSessions(c *call, in sessionFilter) ([]api.Session, error) {

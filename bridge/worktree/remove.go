@@ -1,0 +1,66 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"dshnode/node/api"
+	"dshnode/node/usertext"
+)
+
+// Undo takes back a worktree that no session has had, with its branch if that has not moved.
+func (m *Maker) Undo(ctx context.Context, t Tree) {
+	if discard(t) == nil {
+		_, _ = m.shared(t).Line(ctx, "update-ref", "-d", "refs/heads/"+t.Branch, t.Began) // a branch that stays does no harm
+	}
+}
+
+// CheckClean refuses a worktree whose removal would lose work. One that is gone has none.
+func (m *Maker) CheckClean(ctx context.Context, t Tree) error {
+	if _, err := os.Lstat(t.Dir); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	// Asking a submodule would run what its own config names, and that config is the worktree's to write.
+	if _, err := os.Lstat(filepath.Join(t.GitDir, "modules")); err == nil {
+		return api.Errorf(api.Conflict, "the worktree %q has submodules, whose work would go with it; push that, and run `git worktree remove --force` on it first", t.Dir)
+	}
+	changed, err := unfiltered(ctx, m.inside(t), "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
+	if err != nil {
+		return err
+	}
+	if first, _, _ := strings.Cut(changed, "\n"); changed != "" {
+		return api.Errorf(api.Conflict, "the worktree %q has uncommitted work, such as %s; commit or discard it first",
+			t.Dir, usertext.InertExcerpt(first[min(3, len(first)):], api.MaxName))
+	}
+	loose, err := m.inside(t).Line(ctx, "rev-list", "--max-count=1", "HEAD", "--not", "--branches", "--tags", "--remotes", "--")
+	if err == nil && loose != "" {
+		return api.Errorf(api.Conflict, "the worktree %q has the commit %.12s on no branch; give it one with `git branch NAME` there", t.Dir, loose)
+	}
+	return err
+}
+
+// Remove deletes a worktree that is clean, and keeps its branch. Doing so again changes nothing.
+func (m *Maker) Remove(ctx context.Context, t Tree) error {
+	if err := m.CheckClean(ctx, t); err != nil {
+		return err
+	}
+	return discard(t)
+}
+
+// discard does what `git worktree remove --force` does, which would believe the worktree's .git.
+func discard(t Tree) error {
+	if err := os.RemoveAll(t.Dir); err != nil {
+		return err
+	}
+	_ = os.Remove(filepath.Dir(t.Dir)) // if this was the last
+	// If the person has moved or removed it, the record may be that of a worktree which lives.
+	back, _ := os.ReadFile(filepath.Join(t.GitDir, "gitdir"))
+	if dotGit := strings.TrimSuffix(string(back), "\n"); dotGit != filepath.Join(t.Dir, ".git") {
+		return nil
+	}
+	return os.RemoveAll(t.GitDir)
+}
