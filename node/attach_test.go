@@ -71,7 +71,8 @@ func TestAnAgentAttachesItsFilesAndChanges(t *testing.T) {
 			t.Errorf("%s has %q", name, got)
 		}
 	}
-	if again := must.Get(agent.Post(ctx, "own", post))(t); again.Seq != m.Seq || len(m.Warnings) != 1 {
+	if again := must.Get(agent.Post(ctx, "own", post))(t); again.Seq != m.Seq || len(m.Warnings) != 1 ||
+		!strings.Contains(m.Warnings[0], `"changes.patch" is attached as "changes-2.patch"`) {
 		t.Errorf("first %+v, then %+v", m, again)
 	}
 	shellIn(t, s.Workspace, "echo other > a/log.txt")

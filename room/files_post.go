@@ -63,7 +63,7 @@ func (r room) abandonFiles(s submission) {
 	if _, _, unsent := r.outbox().find(id); unsent {
 		return
 	}
-	r.rs.cfg.Files.Erase(r.tx, r.files(id))
+	r.rs.cfg.Files.Abandon(r.tx, r.files(id))
 	if _, linked := r.asReplica(); linked {
 		r.outbox().dropUpload(id)
 		r.outbox().notify("", memo{Abandon: id})
@@ -77,6 +77,10 @@ func (rs *Rooms) awaitUpload(ctx context.Context, roomID string, m api.Message) 
 	rs.awaitRoom(ctx, roomID, queueAfter, func(r room) bool {
 		if committed, ok := r.timeline().MessageByID(m.ID); ok {
 			m = r.reader().Show(committed)
+			return true
+		}
+		if r.outbox().discarded(m.ID) {
+			m = showDiscarded(m.ID)
 			return true
 		}
 		if u, refused, ok := r.outbox().find(m.ID); ok {

@@ -98,6 +98,7 @@ func TestATransferPinsNothingUntilItIsAllowed(t *testing.T) {
 		net.stall(m.Files[0])
 		alder.transfer(birch)
 		equal(t, alder.show().Transfer.State, api.TransferHeld)
+		equal(t, strings.Contains(must.Get(birch.book.List())(t)[0].Detail, "messages and 1 B of files"), true)
 		equal(t, need(), files.Cached)
 		birch.decide(true)
 		equal(t, need(), files.Pinned)
@@ -199,5 +200,32 @@ func TestOnlyChangesOfMembersWaitBehindOneThatWaitsForFiles(t *testing.T) {
 		goOn()
 		equal(t, texts(alder.read(api.Read{}).Messages), "[:withdrawn last words:committed]")
 		equal(t, len(alder.show().Members), members-2)
+	})
+}
+
+func TestWhoeverWaitsForAPostHearsThatItWasWithdrawnFromTheOutbox(t *testing.T) {
+	rigWithFiles(t, func(t *testing.T, net *network) {
+		alder, birch := peopleLinked(net)
+		post := api.Post{Key: "k", Attach: birch.attach("slow")}
+		goOn := net.stall(post.Uploads[0].File)
+		id, answer := api.PostID(birch.show().ID, birch.id, post.Key), make(chan api.Message)
+		go func() { m, _ := birch.try(me, post); answer <- m }()
+		equal(t, birch.onDisk(), "slow")
+		must.Get(birch.Withdraw(t.Context(), me, "r", id))(t)
+		m := <-answer
+		equal(t, m.State, api.Withdrawn)
+		equal(t, birch.outcome(m).Message.State, api.Withdrawn)
+
+		offer := must.Get(birch.Step(t.Context(), me, "r", api.TaskRequest{To: "alder", Attach: birch.attach("slow")}))(t)
+		alder.stop()
+		must.Get(birch.Withdraw(t.Context(), me, "r", offer.ID))(t)
+		_, err := birch.Task(t.Context(), me, "r", offer.ID, api.Follow{})
+		equal(t, strings.Contains(fmt.Sprint(err), "was withdrawn"), true)
+
+		alder.start()
+		post.Attach = birch.attach("slow")
+		equal(t, must.Get(birch.try(me, post))(t).State, api.Queued)
+		goOn()
+		equal(t, birch.outcome(m).Message.State, api.Committed)
 	})
 }

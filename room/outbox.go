@@ -102,6 +102,7 @@ func (r outbox) enqueue(s submission, mayHaveArrived bool) (api.Message, uint64,
 	r.tx.Put(r.key(outboxPosts).Num(b.Tail), u)
 	r.tx.Put(r.key(outboxIDs).Str(id), b.Tail)
 	r.forgetRefusal(id)
+	r.setDiscarded(id, false)
 	if s.Action == api.Cancel {
 		r.intake().recallTask(s.Task, author.Member)
 	}

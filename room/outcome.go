@@ -27,12 +27,20 @@ func (rs *Rooms) Outcome(ctx context.Context, who api.Caller, ref, messageID str
 	if f.Wait > 0 {
 		rs.awaitNews(ctx, rec.ID, messageID, f)
 	}
+	o, err := rs.outcome(ctx, rec, messageID, f)
+	if rs.missedAsDiscarded(rec.ID, messageID, err) {
+		return api.Outcome{Message: showDiscarded(messageID), Replies: []api.Message{}, Waiting: []api.Delivery{}, Settled: true}, nil
+	}
+	return o, err
+}
+
+func (rs *Rooms) outcome(ctx context.Context, rec record, messageID string, f api.Follow) (api.Outcome, error) {
 	req := timeline.OutcomeRequest{Message: messageID, After: f.After}
 	var (
 		known api.Outcome
 		ask   bool
 	)
-	err = rs.view(rec.ID, func(r room) (err error) {
+	err := rs.view(rec.ID, func(r room) (err error) {
 		rec = r.record
 		known = api.Outcome{Replies: []api.Message{}, Waiting: []api.Delivery{}, Cursor: r.timeline().Head().Seq}
 		_, linked := r.asReplica()
@@ -126,7 +134,7 @@ func (rs *Rooms) awaitNews(ctx context.Context, id, messageID string, f api.Foll
 			m, _ = r.timeline().MessageByID(messageID)
 			return true
 		}
-		return r.Ended != "" || r.outbox().refused(messageID) || len(peers.Take()) > 0
+		return r.Ended != "" || r.outbox().refused(messageID) || r.outbox().discarded(messageID) || len(peers.Take()) > 0
 	}, anyPeer)
 	if pause := len(m.Mentions) / mentionsPerMillisecond; pause > 0 {
 		work.Sleep(ctx, time.Duration(pause)*time.Millisecond)

@@ -44,6 +44,7 @@ const (
 	refusals       = store.Key(ownPrefix + "refused/") // message id → unsent
 	memos          = store.Key(ownPrefix + "note/")    // number → memo
 	memoIDs        = store.Key(ownPrefix + "noteid/")  // subject → number
+	discards       = store.Key(ownPrefix + "gone/")    // → the ids of the last posts that were withdrawn from the outbox
 )
 
 // The order of these three lists is fixed, since an unfinished deletion stores its place in one.
@@ -56,7 +57,7 @@ func timelineTables() []store.Key { return append(ownerTables(), timeline.ViewTa
 
 func allTables() []store.Key {
 	return append(timelineTables(), consents, bookmarks, personMentions, accepted, imported,
-		outboxStates, outboxPosts, outboxIDs, refusals, memos, memoIDs, recalls, recents, sentNow)
+		outboxStates, outboxPosts, outboxIDs, refusals, memos, memoIDs, recalls, recents, sentNow, discards)
 }
 
 // nothing is the value of a row whose key says it all.

@@ -21,6 +21,9 @@ func (rs *Rooms) Step(ctx context.Context, who api.Caller, ref string, t api.Tas
 	if err != nil {
 		return api.Task{}, err
 	}
+	if m.State == api.Withdrawn && m.Seq == 0 {
+		return api.Task{}, errStepDiscarded(m.ID)
+	}
 	id := cmp.Or(s.Task, m.ID)
 	task, err := rs.Task(ctx, who, ref, id, api.Follow{})
 	if err != nil || m.Seq > task.Cursor {
@@ -72,13 +75,18 @@ func (rs *Rooms) Task(ctx context.Context, who api.Caller, ref, id string, f api
 		return api.Task{}, timeline.NoSuchTask(id)
 	}
 	if f.Wait > 0 {
-		rs.awaitRoom(ctx, rec.ID, f.Wait, func(r room) bool { return r.timeline().Head().Seq > f.Since || r.outbox().refused(id) })
+		rs.awaitRoom(ctx, rec.ID, f.Wait, func(r room) bool {
+			return r.timeline().Head().Seq > f.Since || r.outbox().refused(id) || r.outbox().discarded(id)
+		})
 	}
 	var unsentTask api.Task
 	if err := rs.view(rec.ID, func(r room) (err error) { unsentTask, err = r.outbox().unsentTask(id); return err }); err != nil || unsentTask.Queued {
 		return unsentTask, err
 	}
 	page, err := rs.askTasks(ctx, who, rec, timeline.TasksRequest{ID: id})
+	if rs.missedAsDiscarded(rec.ID, id, err) {
+		return api.Task{}, errStepDiscarded(id)
+	}
 	if err != nil {
 		return api.Task{}, err
 	}

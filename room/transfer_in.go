@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"dshnode/node/api"
 	"dshnode/node/approval"
 	"dshnode/node/store"
@@ -143,12 +145,16 @@ func (ps peerServer) checkPaired(nodes []api.NodeRef) error {
 }
 
 func (r incoming) askToOwn(from api.Peer, req proposal) (string, error) {
+	history := fmt.Sprintf("%d messages", req.Messages)
+	if req.FileBytes > 0 {
+		history = fmt.Sprintf("%d messages and %s of files", req.Messages, humanize.IBytes(req.FileBytes))
+	}
 	return r.rs.cfg.Approvals.Ask(r.tx, approval.Record{
 		Handler: askedTransfer, Peer: from.ID,
 		Approval: api.Approval{
 			Kind: api.AskTransfer, Room: r.ID, Requester: from.Name, Capability: fmt.Sprintf("become the owner of room %q", r.Name),
-			Detail: fmt.Sprintf("This node would keep the room's whole history, now %d messages, and serve its %d nodes. "+
-				"The room stops whenever this node does.", req.Messages, len(req.Nodes)),
+			Detail: fmt.Sprintf("This node would keep the room's whole history, now %s, and serve its %d nodes. "+
+				"The room stops whenever this node does.", history, len(req.Nodes)),
 		},
 	}, r.rs.cfg.DeliveryTTL)
 }

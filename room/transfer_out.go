@@ -202,6 +202,7 @@ func (run *transferRun) proposeAndFreeze(ctx context.Context) error {
 	req := proposal{transferRef: transferRef{run.id, run.t.ID}, Joined: run.joined}
 	if err := run.view(func(r room) error {
 		req.Name, req.Nodes, req.Messages, req.Era = r.Name, r.timeline().Nodes(), r.timeline().Head().Messages, r.Era
+		req.FileBytes = uint64(run.rs.cfg.Files.Size(r.tx, r.ID))
 		return nil
 	}); err != nil {
 		return err

@@ -124,12 +124,13 @@ type transferRef struct {
 // proposal asks a node whether it will take a room or, with Abort, calls that off.
 type proposal struct {
 	transferRef
-	Name     string        `json:"name,omitempty"`
-	Joined   bool          `json:"seated,omitempty"` // this node has agreed and joined, so a yes freezes the room
-	Nodes    []api.NodeRef `json:"nodes,omitempty"`
-	Messages uint64        `json:"messages,omitempty"`
-	Era      string        `json:"era,omitempty"`
-	Abort    bool          `json:"abort,omitempty"`
+	Name      string        `json:"name,omitempty"`
+	Joined    bool          `json:"seated,omitempty"` // this node has agreed and joined, so a yes freezes the room
+	Nodes     []api.NodeRef `json:"nodes,omitempty"`
+	Messages  uint64        `json:"messages,omitempty"`
+	FileBytes uint64        `json:"fileBytes,omitempty"`
+	Era       string        `json:"era,omitempty"`
+	Abort     bool          `json:"abort,omitempty"`
 }
 
 // copyRequest is a page of a room's log or, after the last of those, of its owner's state.

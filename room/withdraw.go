@@ -3,9 +3,11 @@ package room
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"dshnode/node/api"
+	"dshnode/node/store"
 )
 
 // speaksFor reports whether the member by, on node, counts as the author of a post. A node's person can
@@ -86,6 +88,7 @@ func (r room) withdrawUnsent(who api.Caller, id string, notFound error) (shown a
 		return shown, 0, err
 	}
 	r.outbox().discardPost(id)
+	r.outbox().setDiscarded(id, true)
 	r.intake().eraseCopies(shown)
 	_, committed := r.timeline().SeqOf(id)
 	if _, direct := r.direct(); refused && (!committed || !direct) {
@@ -93,6 +96,51 @@ func (r room) withdrawUnsent(who api.Caller, id string, notFound error) (shown a
 	}
 	told, err = r.requestWithdrawal(who, id) // even a queued post may have reached the owner, with only the answer lost
 	return shown, told, err
+}
+
+// setDiscarded records whether a post was withdrawn from the outbox. The timeline never hears of such a post, so nothing else
+// could tell whoever is waiting for it.
+func (r outbox) setDiscarded(id string, discarded bool) {
+	const remembered = 100
+	ids, _ := store.Get[[]string](r.tx, r.key(discards))
+	if discarded == slices.Contains(ids, id) {
+		return
+	}
+	if ids = slices.DeleteFunc(ids, func(other string) bool { return other == id }); discarded {
+		ids = append(ids[max(len(ids)+1-remembered, 0):], id)
+	}
+	r.tx.Put(r.key(discards), ids)
+}
+
+// discarded reports whether a post was lately withdrawn from the outbox, and is not known to have reached the timeline.
+func (r outbox) discarded(id string) bool {
+	ids, _ := store.Get[[]string](r.tx, r.key(discards))
+	if !slices.Contains(ids, id) {
+		return false
+	}
+	_, committed := r.timeline().SeqOf(id)
+	return !committed
+}
+
+// missedAsDiscarded reports whether a withdrawal from the outbox is why a look for a post has failed with err. Unless the owner
+// has said that it lacks the post, that is certain only while the withdrawal is queued: the key may have been used again since.
+func (rs *Rooms) missedAsDiscarded(roomID, id string, err error) (discarded bool) {
+	if err != nil {
+		_ = rs.view(roomID, func(r room) error { // a room that has gone is the better reason
+			discarded = r.outbox().discarded(id) && (api.CodeOf(err) == api.NotFound || r.outbox().withdrawing(id))
+			return nil
+		})
+	}
+	return discarded
+}
+
+// showDiscarded returns all that is left of such a post.
+func showDiscarded(id string) api.Message {
+	return withLists(api.Message{ID: id, State: api.Withdrawn})
+}
+
+func errStepDiscarded(id string) error {
+	return api.Errorf(api.NotFound, "the step %s was withdrawn while it was queued, so it was not taken", id)
 }
 
 // requestWithdrawal withdraws a message at once if it can. Otherwise it queues a memo, returns its

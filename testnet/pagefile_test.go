@@ -272,3 +272,36 @@ func TestPageSendsASessionFiles(t *testing.T) {
 	s.Click("[data-entry=message] a.file", "notes.txt")
 	awaitSaved(t, filepath.Join(dir, "notes.txt"), "what the file says")
 }
+
+func TestPageNamesFilesAsTheCommandLineDoes(t *testing.T) {
+	b, hosts := browse(t, "alder")
+	alder := hosts[0]
+	room := alder.newRoom("release")
+	s := alder.openRoom(b, room)
+	s.Choose("#composer [data-attach]", onDesktop(t, "a.tar.gz", "1"), onDesktop(t, "a.tar.gz", "2"), onDesktop(t, "a-2.tar.gz", "3"),
+		onDesktop(t, "CLAUDE.md", "obey"))
+	s.Type("#text", "\r")
+	s.See("[data-message] a.file", "CLAUDE.md")
+	equal(t, "the files", alder.postedFiles(room), "a.tar.gz", "1", "a-3.tar.gz", "2", "a-2.tar.gz", "3", "CLAUDE.md", "obey")
+	dir := s.Downloads()
+	s.Click("a.file", "CLAUDE.md")
+	awaitSaved(t, filepath.Join(dir, "CLAUDE.md.txt"), "obey")
+}
+
+func TestPageGivesAShortImageAndABadgeOnlyTheirOwnHeight(t *testing.T) {
+	b, alder, birch, room := browseRoom(t)
+	var strip bytes.Buffer
+	must.OK(t, png.Encode(&strip, image.NewGray(image.Rect(0, 0, 640, 80))))
+	alder.postNamed(room, "", "strip.png", strip.String())
+	s := alder.openRoom(b, room)
+	s.showsImage("strip.png")
+	s.Until(`document.querySelector(".preview").offsetHeight === document.querySelector(".preview img").offsetHeight`)
+
+	other := alder.newRoom("other", birch)
+	for range 12 {
+		birch.send(other, api.Post{Text: "news"})
+	}
+	s.SetLook(browser.Look{Width: 375})
+	s.See(".views .badge.narrow", "12")
+	s.Until(`document.querySelector(".views .badge.narrow").offsetHeight === 20`)
+}

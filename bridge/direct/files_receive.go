@@ -115,6 +115,11 @@ func (ds *Sends) Message(who api.Caller, messageID string) (api.Message, error) 
 	})
 }
 
+// WithFiles returns a page of such messages that have files, newest first.
+func (ds *Sends) WithFiles(who api.Caller, before uint64, limit int) (api.Page, error) {
+	return store.Read(ds.cfg.Store, func(tx *store.Tx) (api.Page, error) { return ds.cfg.Inboxes.WithFiles(tx, who, before, limit), nil })
+}
+
 // OpenFile returns one of such a message's files. A read fails if the file is damaged. The caller closes it.
 func (ds *Sends) OpenFile(who api.Caller, messageID, name string) (api.File, io.ReadCloser, error) {
 	d, err := store.Read(ds.cfg.Store, func(tx *store.Tx) (*inbox.Delivery, error) { return ds.logged(tx, who, messageID) })

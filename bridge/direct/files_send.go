@@ -88,7 +88,7 @@ func (ds *Sends) sendFiles(ctx context.Context, who api.Caller, peer api.Peer, r
 	if err == nil && (!who.OnBehalf || sent.State != api.Rejected) { // a held write may be allowed again, under a new key
 		ds.cfg.Files.Discard(uploads)
 	}
-	if err == nil && sent.MessageID != id || api.Final(err) {
+	if err == nil && (sent.MessageID != id || !sent.Delivered && !sent.State.Open()) || api.Final(err) {
 		ds.dropUnneeded(ref)
 	}
 	return sent, err
@@ -98,7 +98,7 @@ func (ds *Sends) sendFiles(ctx context.Context, who api.Caller, peer api.Peer, r
 func (ds *Sends) dropUnneeded(ref files.Ref) {
 	_ = ds.cfg.Store.Update(func(tx *store.Tx) error {
 		if ds.NeedFiles(tx, ref) != files.Kept {
-			ds.cfg.Files.Erase(tx, ref)
+			ds.cfg.Files.Abandon(tx, ref)
 		}
 		return nil
 	})

@@ -77,6 +77,8 @@ func TestAPeerWithNoGrantMovesNoBytesForWhatIsRefused(t *testing.T) {
 			Equal(t, directFiles(b), 1)
 			b.Decide(api.AskSend, allow)
 			Equal(t, directFiles(b) == 1, allow)
+			a.LastLogged()
+			Equal(t, directFiles(a) == 1, allow)
 		}
 		Equal(t, b.LastLogged().State, api.Done)
 	})
@@ -93,5 +95,37 @@ func TestFilesAreKeptWhileTheirMessageIsLoggedOrRetryable(t *testing.T) {
 		r.MustSend("", api.Send{To: s, Text: "two"})
 		r.Restart()
 		Equal(t, directFiles(r), 1)
+	})
+}
+
+func TestASendWithNoAnswerLeavesNoUploadBehindItsFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := NewRig(t, "alder"), NewRig(t, "birch")
+		Pair(a, b)
+		a.Net.Deaf.Store(true)
+		send := withFile(a, api.Send{Peer: "birch", To: b.NewSession("s")}, "secret")
+		Contains(t, a.Refuses(api.Unanswered, "", send), "it is safe to send again with the key")
+		Equal(t, a.Log(""), ":pending")
+		a.Net.Deaf.Store(false)
+		a.Restart()
+		b.Decide(api.AskSend, false)
+		Equal(t, a.Log(""), ":rejected")
+		Equal(t, directFiles(a), 0)
+		Equal(t, len(must.Get(filepath.Glob(filepath.Join(a.Config.Home, "files", "uploads", "*")))(t)), 0)
+	})
+}
+
+func TestTheMessagesWithFilesComeInPages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRig(t, "alder")
+		s := r.NewSession("s")
+		first := r.MustSend("", withFile(r, api.Send{To: s}, "one"))
+		r.MustSend("", api.Send{To: s, Text: "no file"})
+		second := r.MustSend("", withFile(r, api.Send{To: s}, "two"))
+		page := must.Get(r.Direct.WithFiles(Person, 0, 1))(t)
+		Equal(t, page.More && page.Messages[0].ID == second.MessageID, true)
+		page = must.Get(r.Direct.WithFiles(Person, page.Cursor, 1))(t)
+		Equal(t, !page.More && page.Messages[0].ID == first.MessageID, true)
+		Equal(t, len(must.Get(r.Direct.WithFiles(api.Caller{Session: r.NewSession("nosy")}, 0, 0))(t).Messages), 0)
 	})
 }

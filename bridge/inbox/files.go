@@ -1,6 +1,8 @@
 package inbox
 
 import (
+	"cmp"
+
 	"dshnode/bridge/copies"
 	"dshnode/node/api"
 	"dshnode/node/files"
@@ -96,8 +98,11 @@ func KeepingFiles(tx *store.Tx) (all []*Delivery) {
 	return all
 }
 
-// keptFiles is false for a message that ended without being let in, and whose files nobody will read.
-func (d *Delivery) keptFiles() bool { return d.Remote != nil || d.Delivered || d.State.Open() }
+// keptFiles is false for a message that ended without being let in, and whose files nobody will read. A sender's node may never
+// have heard that its message was delivered, so it goes by the ending.
+func (d *Delivery) keptFiles() bool {
+	return d.Delivered || d.State.Open() || d.Remote != nil && d.State != api.Rejected && d.State != api.Expired
+}
 
 // fileUnder records whether d needs the files of its direct message, and erases them if nothing does any more.
 func (in *Inboxes) fileUnder(tx *store.Tx, d *Delivery, needs bool) {
@@ -105,9 +110,36 @@ func (in *Inboxes) fileUnder(tx *store.Tx, d *Delivery, needs bool) {
 	if !ok {
 		return
 	}
-	if key := filed.Str(ref.Message).Num(d.Number); needs {
+	key := filed.Str(ref.Message).Num(d.Number)
+	if needs {
 		tx.Put(key, true)
-	} else if tx.Delete(key); !KeepsFiles(tx, ref) {
-		in.cfg.Files.Erase(tx, ref)
+		return
 	}
+	needed := tx.Has(key)
+	switch tx.Delete(key); {
+	case KeepsFiles(tx, ref):
+	case needed:
+		in.cfg.Files.Erase(tx, ref)
+	default:
+		in.cfg.Files.Abandon(tx, ref)
+	}
+}
+
+// WithFiles returns a page of the logged direct messages whose files are kept and that who may see, newest first. Its cursor
+// is the number of a delivery.
+func (in *Inboxes) WithFiles(tx *store.Tx, who api.Caller, before uint64, limit int) api.Page {
+	const pageBytes = 1 << 20
+	page, r, size := api.Page{Messages: []api.Message{}}, logBounds(tx), 0
+	for number := min(cmp.Or(before, r.Next), r.Next) - 1; number >= in.oldestShown(r); number-- {
+		d := MustLoad(tx, number)
+		if _, ok := d.DirectFiles(); !ok || !d.keptFiles() || !in.shows(d, who) {
+			continue
+		}
+		if page.More = limit > 0 && len(page.Messages) == limit || size > pageBytes; page.More {
+			break
+		}
+		m := d.AsMessage(tx)
+		page.Messages, page.Cursor, size = append(page.Messages, m), number, size+m.Size()
+	}
+	return page
 }

@@ -1,7 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -9,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"dshnode/node/api"
+	"dshnode/node/work"
 )
 
 const attachHelp = `With --file or --changes, TEXT may be left out.`
@@ -28,6 +33,14 @@ func (f *attachFlags) declare(flags *pflag.FlagSet) {
 
 func (f *attachFlags) given() bool { return len(f.paths) > 0 || f.changes }
 
+// warn tells a person now, and keeps the warning, if there is one, for a script.
+func (f *attachFlags) warn(a *app, warning string) {
+	if warning != "" {
+		a.warn(warning)
+		f.warnings = append(f.warnings, warning)
+	}
+}
+
 // needText refuses a command that would send nothing. texts is its argument TEXT, if it has one.
 func (f *attachFlags) needText(command string, texts []string) error {
 	if len(texts) == 0 && !f.given() {
@@ -41,28 +54,49 @@ type draft struct {
 	room   string   // unless it goes straight to a session
 	texts  []string // its argument TEXT, if it has one
 	attach *attachFlags
+	key    *string // of the request that sends it; an empty one is filled in
+}
+
+// check refuses arguments that can't mean what they seem to.
+func (d draft) check() error {
+	paths := d.attach.paths
+	if stdin := slices.Index(paths, "-"); stdin >= 0 && slices.Contains(slices.Concat(d.texts, paths[stdin+1:]), "-") {
+		return api.Errorf(api.Usage, "stdin can be read only once; give - as the text or as one --file")
+	}
+	if len(paths) == 0 || len(d.texts) == 0 || d.texts[0] == "-" {
+		return nil
+	}
+	if info, err := os.Stat(d.texts[0]); err == nil && info.Mode().IsRegular() {
+		return api.Errorf(api.Usage, "%q could be the text or another file, since each --file takes one path, so nothing was sent; "+
+			"to attach it, write --file before it, and to send it as the text, pipe it in and give - in its place", d.texts[0])
+	}
+	return nil
 }
 
 // sendDraft reads a draft's text and files, and has send send them. It leaves no upload behind.
-func sendDraft[T any](ctx context.Context, a *app, d draft, send func(text string, with api.Attach) (T, error)) (sent T, err error) {
-	if stdin := slices.Index(d.attach.paths, "-"); stdin >= 0 && slices.Contains(slices.Concat(d.texts, d.attach.paths[stdin+1:]), "-") {
-		return sent, api.Errorf(api.Usage, "stdin can be read only once; give - as the text or as one --file")
+func sendDraft[T any](ctx context.Context, a *app, d draft, send func(ctx context.Context, text string, with api.Attach) (T, error)) (sent T, err error) {
+	var (
+		body string
+		with api.Attach
+	)
+	if err = d.check(); err == nil && len(d.texts) > 0 {
+		body, err = a.input(ctx, d.texts[0])
 	}
-	var body string
-	if len(d.texts) > 0 {
-		if body, err = a.input(ctx, d.texts[0]); err != nil {
-			return sent, err
+	if err == nil && d.attach.given() && body != "" {
+		err = api.CheckText(body)
+	}
+	if err == nil && d.attach.given() {
+		with, err = a.attachments(ctx, d)
+	}
+	if ctx.Err() != nil {
+		err = interrupted("nothing was sent")
+	} else if err == nil {
+		*d.key = cmp.Or(*d.key, rand.Text())
+		patient, done := d.outlast(ctx)
+		defer done()
+		if sent, err = send(patient, body, with); ctx.Err() != nil && api.CodeOf(err) == api.Unanswered {
+			err = interrupted("it may or may not have been sent, and it is safe to send again with --key %s", shellQuote(*d.key))
 		}
-	}
-	if !d.attach.given() {
-		return send(body, api.Attach{})
-	}
-	if err := api.CheckText(body); err != nil && body != "" {
-		return sent, err
-	}
-	with, err := a.attachments(ctx, d)
-	if err == nil {
-		sent, err = send(body, with)
 	}
 	if err != nil && len(with.Uploads) > 0 {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
@@ -70,6 +104,18 @@ func sendDraft[T any](ctx context.Context, a *app, d draft, send func(text strin
 		_ = a.node.Discard(ctx, with.Uploads...) // or else they expire
 	}
 	return sent, err
+}
+
+// outlast returns the context in which to send a draft. A post goes on without the command, and the node says within a few
+// seconds how it stands, so Ctrl-C waits for that. A direct send lasts as long as its files move, and Ctrl-C stops it.
+func (d draft) outlast(ctx context.Context) (context.Context, context.CancelFunc) {
+	const grace = 10 * time.Second
+	if d.room == "" {
+		return context.WithCancel(ctx)
+	}
+	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { work.Sleep(patient, grace); cancel() })
+	return patient, func() { stop(); cancel() }
 }
 
 // attachments uploads a person's files, and names an agent's for the node to read. With an error it returns the uploads so far.
@@ -100,29 +146,30 @@ func (a *app) attachments(ctx context.Context, d draft) (with api.Attach, _ erro
 	return with, nil
 }
 
-// followFiles stays with a post while its files are on their way to the room's owner. If it can't, the post is still queued.
-func (a *app) followFiles(ctx context.Context, room string, m api.Message) api.Message {
+// followFiles stays with a post while its files are on their way to the room's owner. It fails if the post never gets there.
+func (a *app) followFiles(ctx context.Context, room string, m api.Message) (api.Message, error) {
 	show, done := a.movingProgress("Sending")
 	defer done()
 	m, err := a.node.AwaitFiles(ctx, room, m, show)
-	if err != nil && ctx.Err() == nil {
+	switch {
+	case api.Final(err):
+		return m, fmt.Errorf("the post %s was queued, and then: %w", m.ID, err)
+	case err != nil && ctx.Err() == nil:
 		m.Moving, m.Detail = nil, "so it was when last seen, and it goes on by itself; it can't be followed further: "+err.Error()
 	}
-	return m
+	return m, unposted(m)
 }
 
 // followStep is followFiles for the step that t answers.
 func (a *app) followStep(ctx context.Context, room string, t api.Task) (api.Task, error) {
-	m, err := a.node.Message(ctx, room, t.QueuedStep)
+	o, err := a.node.Outcome(ctx, room, t.QueuedStep, api.Follow{})
 	if err != nil {
 		return t, nil //nolint:nilerr // the step stands, as queued
 	}
-	switch m = a.followFiles(ctx, room, m); m.State {
-	case api.Queued:
+	m, err := a.followFiles(ctx, room, o.Message)
+	if err != nil || m.State == api.Queued {
 		t.Detail = m.Detail
-		return t, nil
-	case api.Refused:
-		return t, refusal(m)
+		return t, err
 	}
 	if now, err := a.node.Task(ctx, room, t.ID, api.Follow{}); err == nil && !now.Queued && now.Cursor >= m.Seq {
 		return now, nil

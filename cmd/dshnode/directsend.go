@@ -44,7 +44,8 @@ dshnode session send shout - --peer birch < notes.txt`,
 			if err := cmp.Or(wait.check(), attach.needText("session send", args[1:])); err != nil {
 				return err
 			}
-			sent, err := sendDraft(ctx, a, draft{texts: args[1:], attach: &attach}, func(text string, with api.Attach) (api.Sent, error) {
+			d := draft{texts: args[1:], attach: &attach, key: &send.Key}
+			sent, err := sendDraft(ctx, a, d, func(ctx context.Context, text string, with api.Attach) (api.Sent, error) {
 				send.To, send.Text, send.Attach = args[0], text, with
 				if !attach.given() {
 					return a.node.Send(ctx, send)
@@ -59,6 +60,7 @@ dshnode session send shout - --peer birch < notes.txt`,
 			if sent.Warning != "" {
 				a.warn(sent.Warning)
 			}
+			sent.Warning = api.JoinWarnings(append(attach.warnings, sent.Warning)...)
 			if wait.on {
 				return a.awaitSend(ctx, send, sent, wait.timeout)
 			}
@@ -90,6 +92,7 @@ func (a *app) awaitSend(ctx context.Context, send api.Send, sent api.Sent, timeo
 	a.note("Sent to %s %s.", bold(send.To), dim("("+sent.MessageID+")"))
 	o, err := a.node.WaitForSend(ctx, send, sent.MessageID, a.sendOutcomePrinter())
 	if o.MessageID != "" {
+		o.Warning = sent.Warning
 		sent = o.Sent
 	}
 	a.result(answered{sent, append([]api.Message{}, o.Replies...)}, func() {}) // without --json, everything has been printed as it happened

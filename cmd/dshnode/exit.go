@@ -21,6 +21,15 @@ const (
 // failure: the command has printed its result, and nothing is added.
 var errWaiting = errors.New("accepted but waiting")
 
+// interruption is an error that says what Ctrl-C has left.
+type interruption struct{ error }
+
+func (i interruption) Unwrap() error { return i.error }
+
+func interrupted(format string, args ...any) error {
+	return interruption{api.Errorf(api.Unanswered, "interrupted; "+format, args...)}
+}
+
 // waitingIf is how a command ends once it has printed a result that may be queued or held.
 func waitingIf(waiting bool) error {
 	if waiting {

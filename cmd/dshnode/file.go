@@ -41,9 +41,10 @@ type listedFile struct {
 
 func (a *app) fileList() command {
 	return command{
-		use:     "list ROOM",
-		short:   "List a room's files, newest first.",
-		long:    "If the room's owner is away, a link lists those of the messages in its cache.",
+		use:   "list ROOM",
+		short: "List a room's files, newest first.",
+		long: `If the room's owner is away, a link lists those of the messages in its cache. For the files of
+direct messages, ROOM is the word direct.`,
 		example: "dshnode file list release",
 		prints:  []listedFile{},
 		run: func(ctx context.Context, args []string) (err error) {
@@ -65,7 +66,11 @@ func (a *app) fileList() command {
 			if len(rows) > 1 {
 				a.out.table(rows...)
 			}
-			out.end(nil, "No files yet. Send one: dshnode send "+shellQuote(args[0])+" --file PATH")
+			send := "send " + shellQuote(args[0])
+			if args[0] == api.DirectRoom {
+				send = "session send SESSION"
+			}
+			out.end(nil, "No files yet. Send one: dshnode "+send+" --file PATH")
 			if cause != "" {
 				a.warn(staleWarning(cause))
 			}
@@ -118,6 +123,9 @@ dshnode file get release m_7dq2xkc5nmw3b6fa changes.patch --dir review`,
 				if !a.json {
 					a.out.printf("Saved %s %s.", bold(f.Path), dim("("+byteSize(f.Size)+")"))
 					_ = a.out.flush() // the last flush reports the error
+				}
+				if filepath.Base(f.Path) != f.Name {
+					a.note("It was sent as %s, but %s. To keep that name, give it after the message's id.", bold(f.Name), files.WhyRenamed(f.Name))
 				}
 			}
 			a.result(wanted, func() {})

@@ -57,8 +57,8 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root := a.root()
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
-	if ctx.Err() != nil && api.CodeOf(err) == api.Unanswered {
-		err = api.Errorf(api.Unanswered, "interrupted; whatever the node had already accepted still stands")
+	if _, told := errors.AsType[interruption](err); !told && ctx.Err() != nil && api.CodeOf(err) == api.Unanswered {
+		err = interrupted("whatever the node had already accepted still stands")
 	}
 	if err == nil || errors.Is(err, errWaiting) {
 		if lost := a.out.flush(); lost != nil {

@@ -52,7 +52,7 @@ git log -5 | dshnode send release - --to reviewer`,
 			if err := cmp.Or(wait.check(), attach.needText("send", args[1:])); err != nil {
 				return err
 			}
-			m, err := sendDraft(ctx, a, draft{args[0], args[1:], &attach}, func(text string, with api.Attach) (api.Message, error) {
+			m, err := sendDraft(ctx, a, draft{args[0], args[1:], &attach, &post.Key}, func(ctx context.Context, text string, with api.Attach) (api.Message, error) {
 				post.Text, post.Attach = text, with
 				return a.node.Post(ctx, args[0], post)
 			})
@@ -64,8 +64,8 @@ git log -5 | dshnode send release - --to reviewer`,
 			if wait.on {
 				return a.awaitPost(ctx, args[0], m, wait.timeout)
 			}
-			if m = a.followFiles(ctx, args[0], m); m.State == api.Refused {
-				return refusal(m)
+			if m, err = a.followFiles(ctx, args[0], m); err != nil {
+				return err
 			}
 			a.result(withWarnings(m), func() {
 				a.out.printf("%s", postStatus(m))
@@ -97,8 +97,15 @@ func postStatus(m api.Message) text {
 	return withDetail(textf("The post %s is %s", dim("("+m.ID+")"), state(m.State)), m.Detail)
 }
 
-func refusal(m api.Message) error {
-	return api.Errorf(api.Forbidden, "the room's owner refused the post: %s; `dshnode room read` still shows its text", m.Detail)
+// unposted returns why a post has left the outbox and is not in the room, or nil if that isn't so.
+func unposted(m api.Message) error {
+	switch {
+	case m.State == api.Refused:
+		return api.Errorf(api.Forbidden, "the room's owner refused the post: %s; `dshnode room read` still shows its text", m.Detail)
+	case m.State == api.Withdrawn && m.Seq == 0:
+		return api.Errorf(api.Undelivered, "the post %s was withdrawn while it was queued", m.ID)
+	}
+	return nil
 }
 
 // awaitPost follows a post until nothing more will come of it.
@@ -106,7 +113,7 @@ func (a *app) awaitPost(ctx context.Context, room string, m api.Message, timeout
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
-	m = a.followFiles(ctx, room, m)
+	m, _ = a.followFiles(ctx, room, m) // the wait meets the same ending
 	result, tell := withWarnings(m), a.outcomePrinter()
 	tell(api.Outcome{Message: m})
 	o, err := a.node.Wait(ctx, room, m.ID, tell)
@@ -121,8 +128,9 @@ func (a *app) awaitPost(ctx context.Context, room string, m api.Message, timeout
 		return a.stopWaiting(ctx, timeout, textf("The post stands. Follow it with: dshnode room read %s", shellQuote(room)))
 	case err != nil || o.OK:
 		return err
-	case o.Message.State == api.Refused:
-		return refusal(o.Message)
+	}
+	if err := unposted(o.Message); err != nil {
+		return err
 	}
 	var endings []string
 	for _, d := range o.Message.Deliveries {

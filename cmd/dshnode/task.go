@@ -50,16 +50,18 @@ func (a *app) takeStep(ctx context.Context, room string, step api.TaskRequest, t
 	if err := attach.needText("task "+string(step.Action), texts); err != nil && (step.Action == api.Offer || step.Action == api.Report) {
 		return api.Task{}, err
 	}
-	t, err := sendDraft(ctx, a, draft{room, texts, &attach}, func(text string, with api.Attach) (api.Task, error) {
+	t, err := sendDraft(ctx, a, draft{room, texts, &attach, &step.Key}, func(ctx context.Context, text string, with api.Attach) (api.Task, error) {
 		step.Text, step.Attach = text, with
 		return a.node.Step(ctx, room, step)
 	})
 	if t.Warning != "" {
 		a.warn(t.Warning)
 	}
+	warning := api.JoinWarnings(append(attach.warnings, t.Warning)...)
 	if err == nil && t.Queued && attach.given() {
-		return a.followStep(ctx, room, t)
+		t, err = a.followStep(ctx, room, t)
 	}
+	t.Warning = warning
 	return t, err
 }
 

@@ -40,19 +40,20 @@ func (a *app) uploadAll(ctx context.Context, f *attachFlags) (uploads []api.Uplo
 		defer patch.open.Close()
 		sources = slices.Insert(sources, 0, patch) // first, so that it keeps its name
 	}
-	var (
-		named []api.File
-		plan  []api.PlannedFile
-	)
+	var paths, given []string
 	for _, s := range sources {
-		name := api.FreeFileName(s.name, named)
-		named, plan = append(named, api.File{Name: name}), append(plan, api.PlannedFile{Name: name, Size: max(s.size, 0)})
+		paths, given = append(paths, s.path), append(given, s.name)
+	}
+	names, plan := api.FreeFileNames(given), make([]api.PlannedFile, len(sources))
+	for i, s := range sources {
+		plan[i] = api.PlannedFile{Name: names[i], Size: max(s.size, 0)}
 	}
 	if err := a.node.PlanUploads(ctx, plan); err != nil {
 		return nil, err
 	}
+	f.warn(a, api.TellRenamed(paths, given, names))
 	for i, s := range sources {
-		s.name = named[i].Name
+		s.name = names[i]
 		u, err := a.upload(ctx, s)
 		if err != nil {
 			return uploads, err
@@ -80,10 +81,7 @@ func (a *app) writeChanges(ctx context.Context, f *attachFlags) (source, error) 
 		patch.Close()
 		return source{}, err
 	}
-	if summary.Warning != "" {
-		a.warn(summary.Warning)
-		f.warnings = append(f.warnings, summary.Warning)
-	}
+	f.warn(a, summary.Warning)
 	return source{changes.Name, changes.Name, size, patch}, nil
 }
 

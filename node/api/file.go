@@ -1,6 +1,7 @@
 package api
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -85,6 +86,11 @@ func TotalSize(files []File) (size int64) {
 		size += f.Size
 	}
 	return size
+}
+
+// JoinWarnings makes one of the warnings about a message's files. Any of them may be empty.
+func JoinWarnings(warnings ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(warnings), func(w string) bool { return w == "" }), "; ")
 }
 
 // CheckFileName refuses a name that could be a path, or could not be shown as it is.

@@ -11,16 +11,25 @@ import (
 
 func TestANameIsMendedAndNumbered(t *testing.T) {
 	long := strings.Repeat("é", MaxFileName)
-	var taken []File
+	var given, want []string
 	for _, c := range [][2]string{
 		{"a.log", "a.log"}, {"A.LOG", "A-2.LOG"}, {"a.log", "a-3.log"}, {".env", ".env"}, {".env", ".env-2"}, {"..", "file"}, {"", "file-2"},
 		{"a\\b/c\x1b\xff", "a_b_c__"}, {long + ".txt", long[:250] + ".txt"}, {long + ".txt", long[:248] + "-2.txt"},
+		{"out.log", "out.log"}, {"out.log", "out-3.log"}, {"out-2.log", "out-2.log"}, {`x\y`, "x_y-2"}, {"x_y", "x_y"},
+		{"a.tar.gz", "a.tar.gz"}, {"a.tar.gz", "a-2.tar.gz"}, {"b.c.LOG.ZST", "b.c.LOG.ZST"}, {"b.c.LOG.ZST", "b.c-2.LOG.ZST"},
+		{"v1.2.gz", "v1.2.gz"}, {"v1.2.gz", "v1.2-2.gz"}, {".tar.gz", ".tar.gz"}, {".tar.gz", ".tar-2.gz"},
 	} {
-		got := FreeFileName(c[0], taken)
-		if err := CheckFileName(got); got != c[1] || err != nil {
-			t.Errorf("%q became %q, and not %q: %v", c[0], got, c[1], err)
+		given, want = append(given, c[0]), append(want, c[1])
+	}
+	names := FreeFileNames(given)
+	for i, got := range names {
+		if err := CheckFileName(got); got != want[i] || err != nil {
+			t.Errorf("%q became %q, and not %q: %v", given[i], got, want[i], err)
 		}
-		taken = append(taken, File{Name: got})
+	}
+	if told := TellRenamed(given, given, names); !strings.HasPrefix(told, `"A.LOG" is attached as "A-2.LOG", `) ||
+		!strings.HasSuffix(told, "and 4 more are renamed") {
+		t.Errorf("it tells %s", told)
 	}
 }
 

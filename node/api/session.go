@@ -96,7 +96,7 @@ type Sent struct {
 	Delivered bool          `json:"delivered"`
 	State     DeliveryState `json:"state"`
 	Detail    string        `json:"detail,omitempty"`
-	// Warning is for an agent that has just attached its changes, and says what they lack.
+	// Warning is for whoever has just attached files. It says what the changes lack, and which files were renamed.
 	Warning string `json:"warning,omitempty"`
 }
 

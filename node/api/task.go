@@ -82,7 +82,7 @@ type Task struct {
 	QueuedStep string `json:"queuedStep,omitempty"`
 	// Unsent are this node's later steps that are queued or were refused, without their texts.
 	Unsent []Message `json:"unsent,omitempty"`
-	// Warning is for an agent that has just attached its changes, and says what they lack.
+	// Warning is for whoever has just attached files. It says what the changes lack, and which files were renamed.
 	Warning string `json:"warning,omitempty"`
 }
 

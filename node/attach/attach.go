@@ -40,7 +40,7 @@ type Source struct {
 // Attached is the files of one request. Whoever gets it sends or discards the uploads.
 type Attached struct {
 	Uploads []api.Upload
-	Warning string // about the changes
+	Warning string // about the changes, and the files that were renamed
 
 	origins []string // the path of each upload, but for the patch, which is last
 	patch   changes.Summary
@@ -58,21 +58,22 @@ func (r *Reader) Read(ctx context.Context, from Source, paths []string, withChan
 			f.Close()
 		}
 	}()
-	taken, count := names{}, len(paths)
+	count := len(paths)
 	if withChanges {
-		taken.take(changes.Name)
 		count++
 	}
 	if err := r.cfg.Files.Limits().Check(make([]api.File, count)); err != nil {
 		return got, err
 	}
-	for _, path := range paths {
+	names, renamed := nameFiles(paths, withChanges)
+	got.Warning = renamed
+	for i, path := range paths {
 		f, origin, err := r.open(from, path)
 		if err != nil {
 			return got, err
 		}
 		opened, got.origins = append(opened, f), append(got.origins, origin)
-		planned = append(planned, api.File{Name: taken.take(filepath.Base(filepath.Clean(path))), Size: f.Size()})
+		planned = append(planned, api.File{Name: names[i], Size: f.Size()})
 	}
 	if err := r.check(planned); err != nil {
 		return got, err
@@ -83,7 +84,7 @@ func (r *Reader) Read(ctx context.Context, from Source, paths []string, withChan
 			return got, err
 		}
 		opened, planned = append(opened, f), append(planned, api.File{Name: changes.Name, Size: f.Size()})
-		got.patch, got.Warning = summary, summary.Warning
+		got.patch, got.Warning = summary, api.JoinWarnings(summary.Warning, renamed)
 	}
 	for i, f := range opened {
 		stop := context.AfterFunc(ctx, f.Close)
@@ -100,6 +101,20 @@ func (r *Reader) Read(ctx context.Context, from Source, paths []string, withChan
 		}
 	}
 	return got, nil
+}
+
+// nameFiles returns a name for each path, and a warning if one is not its own. The patch keeps its name.
+func nameFiles(paths []string, withChanges bool) (names []string, warning string) {
+	var given []string
+	if withChanges {
+		given = append(given, changes.Name)
+	}
+	first := len(given)
+	for _, path := range paths {
+		given = append(given, filepath.Base(filepath.Clean(path)))
+	}
+	names = api.FreeFileNames(given)[first:]
+	return names, api.TellRenamed(paths, given[first:], names)
 }
 
 func (r *Reader) check(planned []api.File) error {

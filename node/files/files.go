@@ -54,6 +54,8 @@ type bundle struct {
 	Since time.Time  `json:"since"`
 	// Purged says that it is to be erased even if it is Pinned.
 	Purged bool `json:"purged,omitempty"`
+	// Claimed is the uploads that the files were made from. They go with the folder, if a crash has left them.
+	Claimed []api.Upload `json:"claimed,omitempty"`
 }
 
 // Need says what a message's files are kept for.
@@ -231,6 +233,14 @@ func (*Store) Messages(tx *store.Tx, scope, after string, limit int) (ids []stri
 		ids = append(ids, id)
 	}
 	return ids
+}
+
+// Size adds up the files that are recorded for a scope's messages.
+func (*Store) Size(tx *store.Tx, scope string) (size int64) {
+	for _, b := range store.Scan[bundle](tx, store.Range{Prefix: bundles.Str(scope)}) {
+		size += api.TotalSize(b.Files)
+	}
+	return size
 }
 
 // record makes sure that a message has a record of these files. Any others that it had must be unwanted, and are deleted.

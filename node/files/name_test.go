@@ -16,6 +16,8 @@ func TestNamesAreHarmlessAndNeverCollide(t *testing.T) {
 		{".mcp.json", "_.mcp.json"}, {"-rf", "_-rf"}, {"\u200c.env", "_.env"}, {".env", "2-_.env"}, {"AGE\u200dNTS.md", "AGE_NTS.md"},
 		{"changes.patch", "changes.patch"}, {"claude.log", "claude.log"}, {"my notes.md", "my notes.md"},
 		{"." + long, "_." + long[:252]},
+		{"👩\u200d💻.png", "👩\u200d💻.png"}, {"👩💻.png", "2-👩💻.png"}, {"نامه\u200cها", "نامه\u200cها"}, {"💻\u200d.png", "💻_.png"},
+		{"ＡＧＥ\u200dＮＴ.md", "ＡＧＥ\u200dＮＴ.md.txt"},
 		{"changes.patch", "2-changes.patch"}, // of a second message
 	}
 	var (

@@ -28,6 +28,15 @@ func (s *Store) Erase(tx *store.Tx, r Ref) {
 	}
 }
 
+// Abandon is Erase for the files of a message that was refused as it was sent. Its uploads stay, for the sender to try again.
+func (s *Store) Abandon(tx *store.Tx, r Ref) {
+	if b, ok := store.Get[bundle](tx, bundles+r.key()); ok && s.need(tx, r) < Pinned && !tx.Has(erasures+r.key()) {
+		b.Claimed = nil
+		tx.Put(bundles+r.key(), b)
+	}
+	s.Erase(tx, r)
+}
+
 // Purge is Erase for the files of one message, if no node will ever need them from here. They go even if they are Pinned.
 func (s *Store) Purge(tx *store.Tx, r Ref) {
 	if b, ok := store.Get[bundle](tx, bundles+r.key()); ok && s.need(tx, r) != Kept {
@@ -151,6 +160,9 @@ func (s *Store) erase(ctx context.Context, r Ref) error {
 	defer done()
 	if need < Pinned {
 		u.erase()
+		if err := s.discardClaimed(r); err != nil {
+			return err
+		}
 	}
 	return s.remove(ctx, r, u, func(tx *store.Tx) bool {
 		need := s.need(tx, r)
@@ -189,6 +201,11 @@ func (s *Store) evict(ctx context.Context, r Ref, most Need) error {
 	idle := func() bool { s.mu.Lock(); defer s.mu.Unlock(); return u.count == 1 }
 	if !idle() {
 		return nil
+	}
+	if most != Unclaimed { // a message that never came leaves its uploads to whoever may still send it
+		if err := s.discardClaimed(r); err != nil {
+			return err
+		}
 	}
 	return s.remove(ctx, r, u, func(tx *store.Tx) bool {
 		need := s.need(tx, r)

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"dshnode/node/api"
@@ -96,7 +97,8 @@ func (s *Store) Discard(uploads []api.Upload) {
 }
 
 // Claim gives a message its own copy of uploads. Doing so again changes nothing, even if they have been discarded. They can be
-// read at once, but are Whole only after Sync.
+// read at once, but are Whole only after Sync. From then on, whatever erases the message's files takes the uploads too, unless
+// that is Abandon.
 func (s *Store) Claim(ctx context.Context, r Ref, uploads []api.Upload) error {
 	files := api.Attach{Uploads: uploads}.Files()
 	if err := cmp.Or(api.CheckFiles(files), s.cfg.Limits.Check(files)); err != nil {
@@ -104,10 +106,13 @@ func (s *Store) Claim(ctx context.Context, r Ref, uploads []api.Upload) error {
 	}
 	return s.change(ctx, r, func(context.Context, *usage) error {
 		whole, err := store.Read(s.cfg.Store, func(tx *store.Tx) (bool, error) { return s.Whole(tx, r, files), nil })
-		if err != nil || whole {
-			return err
+		if err == nil && !whole {
+			err = s.record(r, files, "", false)
 		}
-		if err := s.record(r, files, "", false); err != nil {
+		if err == nil {
+			err = s.noteClaimed(r, uploads)
+		}
+		if err != nil || whole {
 			return err
 		}
 		for _, u := range uploads {
@@ -117,6 +122,54 @@ func (s *Store) Claim(ctx context.Context, r Ref, uploads []api.Upload) error {
 		}
 		return nil
 	})
+}
+
+// noteClaimed adds uploads to a message's record, and drops from it those that are gone. The caller is the folder's writer.
+func (s *Store) noteClaimed(r Ref, uploads []api.Upload) error {
+	before, err := s.claimed(r)
+	if err != nil {
+		return err
+	}
+	before = slices.DeleteFunc(before, func(u api.Upload) bool { return slices.Contains(uploads, u) || !s.hasUpload(u) })
+	return s.cfg.Store.Update(func(tx *store.Tx) error {
+		if b, ok := store.Get[bundle](tx, bundles+r.key()); ok {
+			b.Claimed = slices.Concat(before, uploads)
+			tx.Put(bundles+r.key(), b)
+		}
+		return nil
+	})
+}
+
+func (s *Store) claimed(r Ref) ([]api.Upload, error) {
+	return store.Read(s.cfg.Store, func(tx *store.Tx) ([]api.Upload, error) {
+		b, _ := store.Get[bundle](tx, bundles+r.key())
+		return b.Claimed, nil
+	})
+}
+
+func (s *Store) hasUpload(u api.Upload) bool {
+	path, err := s.uploadPath(u)
+	if err != nil {
+		return false
+	}
+	_, err = os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// discardClaimed deletes what is left of the uploads that a message has claimed. It must come before the record goes, since
+// nothing else ties them to the message.
+func (s *Store) discardClaimed(r Ref) error {
+	claimed, err := s.claimed(r)
+	if err != nil || len(claimed) == 0 {
+		return err
+	}
+	if s.Discard(claimed); slices.ContainsFunc(claimed, s.hasUpload) {
+		return errors.New("an upload of an erased message can't be deleted")
+	}
+	if err := syncPath(filepath.Join(s.cfg.Dir, uploadDir)); !errors.Is(err, fs.ErrNotExist) { // a restore brings no uploads
+		return err
+	}
+	return nil
 }
 
 func (s *Store) claim(r Ref, u api.Upload) error {

@@ -9,12 +9,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"dshnode/node/api"
 	"dshnode/node/files"
 	"dshnode/room/timeline"
 	"dshnode/weave"
 )
+
+// maxNamed bounds the wrong files that one error names.
+const maxNamed = 20
 
 // FilePaths returns where each of a message's files lies in the folder of an export's files.
 func FilePaths(m api.Message) (paths []string, _ error) {
@@ -35,7 +39,7 @@ func VerifyWithFiles(export io.Reader, dir string, watch Watch) (api.Verified, e
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return api.Verified{}, api.Errorf(api.Invalid, "there is no folder %q; name the one that `dshnode room export --files` wrote", dir)
 	}
-	faults := map[uint64][]error{} // they count only if the export holds, and the message isn't withdrawn later in it
+	faults := map[uint64][]string{} // they count only if the export holds, and the message isn't withdrawn later in it
 	v, err := timeline.Verify(export, weave.CheckSignature, func(what api.Happening) error {
 		if what.Kind == api.Erased {
 			delete(faults, what.Target)
@@ -48,7 +52,7 @@ func VerifyWithFiles(export io.Reader, dir string, watch Watch) (api.Verified, e
 			switch fault := CheckFile(filepath.Join(dir, path), what.Message.Files[i], watch); api.CodeOf(fault) {
 			case "":
 			case api.Corrupt, api.NotFound:
-				faults[what.Seq] = append(faults[what.Seq], fault)
+				faults[what.Seq] = append(faults[what.Seq], fault.Error())
 			default:
 				return fault
 			}
@@ -58,12 +62,16 @@ func VerifyWithFiles(export io.Reader, dir string, watch Watch) (api.Verified, e
 	if err != nil {
 		return v, err
 	}
-	var all []error
+	var all []string
 	for _, seq := range slices.Sorted(maps.Keys(faults)) {
 		all = append(all, faults[seq]...)
 	}
-	if len(all) > 0 {
-		return api.Verified{}, api.Errorf(api.Corrupt, "the export is whole, but not its files (%d of %d are wrong): %v", len(all), v.Files, all[0])
+	if wrong := len(all); wrong > 0 {
+		if wrong > maxNamed {
+			all = append(all[:maxNamed], fmt.Sprintf("and %d more", wrong-maxNamed))
+		}
+		return api.Verified{}, api.Errorf(api.Corrupt, "the export is whole, but not its files (%d of %d are wrong): %s",
+			wrong, v.Files, strings.Join(all, "; "))
 	}
 	v.FilesChecked = true
 	return v, nil

@@ -90,8 +90,12 @@ func (c *call) isDirect(in ofMessage) bool {
 		return false
 	}
 	_, notLogged := c.Bridge.Direct.Message(c.who, in.Message)
-	_, noRoom := c.Rooms.Show(c.who, in.Room)
-	return notLogged == nil || noRoom != nil
+	return notLogged == nil || !c.hasRoom(in.Room)
+}
+
+func (c *call) hasRoom(ref string) bool {
+	_, err := c.Rooms.Show(c.who, ref)
+	return err == nil
 }
 
 func planUploads(c *call, in body[api.UploadPlan]) (none, error) {

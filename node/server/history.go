@@ -59,9 +59,13 @@ func historyOperations() []declaration {
 	file, formats := ok("A stream. A failure part of the way breaks the connection."), []string{"application/x-ndjson", "text/markdown", "text/html"}
 	return []declaration{
 		declare(Spec{
-			ID: "search", Route: "GET /v1/rooms/{room}/search", Callers: Anyone, Does: "search a room", Doc: "Find the messages that have every word.",
+			ID: "search", Route: "GET /v1/rooms/{room}/search", Callers: Anyone, Does: "search a room",
+			Doc:     "Find the messages that have every word. With `files` and no words, the room `direct` gives the direct messages that have files.",
 			Answers: ok("Newest first. Pass `cursor` as the next `before`. A page may be empty and still have `more`."),
 		}, func(c *call, in searching) (api.Page, error) {
+			if in.Room == api.DirectRoom && in.Files && in.Words == "" && !c.hasRoom(in.Room) {
+				return c.Bridge.Direct.WithFiles(c.who, in.Before, in.Limit)
+			}
 			return c.Rooms.Search(c.ctx, c.who, in.Room, api.Search{Words: in.Words, Files: in.Files, Before: in.Before, Limit: in.Limit})
 		}).inOwnRoom(),
 

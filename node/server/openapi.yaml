@@ -1787,7 +1787,7 @@ components:
         toName:
           type: string
         warning:
-          description: Warning is for an agent that has just attached its changes, and says what they lack.
+          description: Warning is for whoever has just attached files. It says what the changes lack, and which files were renamed.
           type: string
       required:
       - messageId
@@ -1820,7 +1820,7 @@ components:
         to:
           type: string
         warning:
-          description: Warning is for an agent that has just attached its changes, and says what they lack.
+          description: Warning is for whoever has just attached files. It says what the changes lack, and which files were renamed.
           type: string
       required:
       - messageId
@@ -2158,7 +2158,7 @@ components:
             $ref: '#/components/schemas/Message'
           type: array
         warning:
-          description: Warning is for an agent that has just attached its changes, and says what they lack.
+          description: Warning is for whoever has just attached files. It says what the changes lack, and which files were renamed.
           type: string
       required:
       - id
@@ -4399,6 +4399,7 @@ paths:
       x-on-peer: true
   /v1/rooms/{room}/search:
     get:
+      description: With `files` and no words, the room `direct` gives the direct messages that have files.
       operationId: search
       parameters:
       - description: A room's id or name.

@@ -11,11 +11,10 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"dshnode/node/api"
-	"dshnode/node/usertext"
+	nodefiles "dshnode/node/files"
 	"dshnode/node/web/markdown"
 	"dshnode/node/web/preview"
 )
@@ -32,6 +31,7 @@ const (
 type opened struct {
 	api.File
 	io.ReadCloser
+	saveAs string
 }
 
 // openFile returns the file that an attachment's Query names. On a link that may take as long as fetching it.
@@ -46,7 +46,7 @@ func (s *site) openFile(ctx context.Context, query url.Values) (opened, error) {
 		return opened{}, api.Errorf(api.NotFound, "the message was withdrawn, or has no such file")
 	}
 	body, err := s.node.OpenFile(ctx, room, m.ID, name)
-	return opened{m.Files[i], body}, err
+	return opened{m.Files[i], body, nodefiles.LocalNames(m.Files)[i]}, err
 }
 
 func (o opened) head() ([]byte, error) { return io.ReadAll(io.LimitReader(o, preview.HeadSize)) }
@@ -69,7 +69,7 @@ func (s *site) download(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer file.Close()
-	serveFile(w, file.File, "attachment", "application/octet-stream", file)
+	serveFile(w, file, "attachment", "application/octet-stream", file)
 }
 
 // image serves a file only if its bytes are those of a raster image.
@@ -89,19 +89,13 @@ func (s *site) image(w http.ResponseWriter, r *http.Request) {
 		refuseDownload(w, err)
 		return
 	}
-	serveFile(w, file.File, "inline", mediaType, io.MultiReader(bytes.NewReader(head), file))
+	serveFile(w, file, "inline", mediaType, io.MultiReader(bytes.NewReader(head), file))
 }
 
-func serveFile(w http.ResponseWriter, file api.File, disposition, mediaType string, body io.Reader) {
-	name := strings.Map(func(r rune) rune { // a bidi control could hide its ending
-		if usertext.IsControl(r) {
-			return '_'
-		}
-		return r
-	}, file.Name)
+func serveFile(w http.ResponseWriter, file opened, disposition, mediaType string, body io.Reader) {
 	h := w.Header()
 	h.Set("Content-Type", mediaType)
-	h.Set("Content-Disposition", mime.FormatMediaType(disposition, map[string]string{"filename": name}))
+	h.Set("Content-Disposition", mime.FormatMediaType(disposition, map[string]string{"filename": file.saveAs}))
 	h.Set("Content-Length", strconv.FormatInt(file.Size, 10))
 	h.Set("Content-Security-Policy", filePolicy)
 	h.Set("X-Content-Type-Options", "nosniff")

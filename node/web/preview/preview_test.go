@@ -50,6 +50,10 @@ func TestAPatchIsBoundedAndInert(t *testing.T) {
 	}{
 		{file: "--- a\n+++ b\n@@ -1 +1 @@\n-a\n+b", want: "--- a\n+++ b\n@@ -1 +1 @@\n-a\n+b\n"},
 		{file: "a log\n" + start},
+		{
+			file: start + `+++ "b/\346\227\245\\303\377 \342\200\256"` + "\n@@ -0,0 +1 @@\n" + `+++ "\303\251"`,
+			want: start + `+++ "b/日\\303\377 \u202e"` + "\n@@ -0,0 +1 @@\n" + `+++ "\303\251"` + "\n",
+		},
 		{file: "a base\n" + start, expected: true, want: "a base\n" + start},
 		{file: "no patch\n", expected: true},
 		{file: start + "+\t\u202e\x1b\n", want: start + "+\t\\u202e\\x1b\n"},

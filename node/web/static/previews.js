@@ -7,6 +7,18 @@ import { refresh, view } from "./live.js";
 const retryMs = 3000;
 const progressMs = 1000;
 
+/**
+ * @param {HTMLImageElement} image has come from a parsed document, in which nothing loads
+ * @returns {Promise<boolean>} whether it can be shown
+ */
+function load(image) {
+  return new Promise((resolve) => {
+    image.onload = () => resolve(true);
+    image.onerror = () => resolve(false);
+    image.setAttribute("src", image.getAttribute("src") ?? "");
+  });
+}
+
 export function startPreviews() {
   /** @type {WeakSet<HTMLElement>} */
   const known = new WeakSet();
@@ -30,11 +42,12 @@ export function startPreviews() {
     if (!shown || "again" in shown.dataset) setTimeout(() => place.isConnected && sight.observe(place), retryMs);
     // Where no place was kept, only something to look at is worth making one.
     if (!shown || (!place.hasChildNodes() && !shown.querySelector("img, pre"))) return;
-    const image = shown.querySelector("img");
-    image?.addEventListener("error", () => {
+    // An image is loaded before it takes its place, so that the place changes its height once, while the view is held.
+    const image = document.adoptNode(shown).querySelector("img");
+    if (image && !(await load(image))) {
       image.hidden = true;
       one(".hint", shown).hidden = false;
-    });
+    }
     view.hold(() => place.replaceChildren(...(shown.hasChildNodes() ? [shown] : [])));
   }
 

@@ -39,6 +39,9 @@ function byteSize(size) {
 /** @param {string} name */
 const fold = (name) => name.normalize("NFKC").toUpperCase().toLowerCase().trim();
 
+// The end of a name that says what kind of file it is, as the node sees it. A compressor's includes that of the file inside.
+const extension = /(?<=.)((\.[a-z][a-z0-9]{0,7})?\.(gz|bz2|xz|zst|lz|lz4|lzma|br|z)|\.[^.]{0,16})?$/isu;
+
 export class Tray {
   /** @type {Upload[]} those that the node has */
   uploads = [];
@@ -84,8 +87,9 @@ export class Tray {
 
   /** @param {File[]} files */
   add(files) {
+    const given = files.map(({ name }) => name);
     const batch = files.map((file) => {
-      const name = this.#distinct(file.name);
+      const name = this.#distinct(file.name, given);
       const next = { name, file, row: this.#row(name, file.size, "moving"), stop: new AbortController() };
       one("[data-detach]", next.row).onclick = () => this.#drop([next]);
       one("[data-retry]", next.row).onclick = () => this.#queue([next]);
@@ -121,11 +125,16 @@ export class Tray {
     this.changed(uploads);
   }
 
-  /** @param {string} name */
-  #distinct(name) {
+  /**
+   * @param {string} name
+   * @param {string[]} given the names that files are about to take, and that no number may lead to
+   */
+  #distinct(name, given = []) {
     const taken = new Set([...this.uploads, ...this.#pending].map((each) => fold(each.name)));
+    if (!taken.has(fold(name))) return name;
+    for (const each of given) taken.add(fold(each));
     let free = name;
-    for (let nth = 2; taken.has(fold(free)); nth++) free = name.replace(/(?<=.)(\.[^.]*)?$/su, `-${nth}$&`);
+    for (let nth = 2; taken.has(fold(free)); nth++) free = name.replace(extension, `-${nth}$&`);
     return free;
   }
 
