@@ -25,7 +25,8 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
 		panic(err)
 	}
-	goleak.VerifyTestMain(withEveryControlUsed{m})
+	// The highlighter's clock is the process's, and stops by itself a second after its last use.
+	goleak.VerifyTestMain(withEveryControlUsed{m}, goleak.IgnoreAnyFunction("github.com/dlclark/regexp2/v2.runClock"))
 }
 
 func TestAMentionWakesARemoteSessionOnceItsPersonAllows(t *testing.T) {
