@@ -178,7 +178,7 @@ func New(cfg Config) (*Bridge, error) {
 	b.Managed = managed.New(managed.Config{
 		Store: cfg.Store, Writer: b.writer, Approvals: cfg.Approvals, Inboxes: b.inboxes, Direct: b.Direct, Trust: b.Trust,
 		Rules: b.Rules, Engines: b.Engines, Rooms: b.rooms, Peers: cfg.Peers, Self: cfg.Self, Limited: b.limited,
-		Copies: b.copies, Readable: b.filesReadable,
+		Copies: b.copies, Readable: b.filesReadable, SurveyCheckouts: b.surveyCheckouts,
 		KeepAnswers: cfg.KeepAnswers, MaxTurns: cfg.MaxTurns, MaxIdleAgents: cfg.MaxIdleAgents, ApprovalTTL: cfg.ApprovalTTL,
 		IdleTimeout: cfg.IdleTimeout, SilenceTimeout: cfg.SilenceTimeout, Log: cfg.Log,
 	})
@@ -240,6 +240,7 @@ func (b *Bridge) Recover() error {
 // returns. Keep the store open until it has.
 func (b *Bridge) Run(ctx context.Context) {
 	var wg sync.WaitGroup
+	wg.Go(func() { b.surveyCheckouts(ctx) })
 	for _, run := range []func(context.Context){b.writer.Run, b.copies.Run, b.inboxes.Run, b.Scrubber.Run, b.Direct.Run, b.Attached.Run, b.Managed.Run} {
 		wg.Go(func() { run(ctx) })
 	}

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"dshnode/bridge/catalog"
+	"dshnode/bridge/worktree"
 	"dshnode/node/api"
 	"dshnode/node/naming"
 	"dshnode/node/store"
@@ -26,6 +27,7 @@ func (b *Bridge) Create(ctx context.Context, n api.NewSession) (api.Session, err
 		}
 		s.Workspace = s.Worktree.Dir
 	}
+	s.Checkout = worktree.CheckoutOf(s.Workspace)
 	made, err := store.Write(b.cfg.Store, func(tx *store.Tx) (api.Session, error) {
 		catalog.Add(tx, &s)
 		return b.describe(tx, s), nil

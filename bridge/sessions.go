@@ -17,10 +17,10 @@ func (b *Bridge) List(archived bool) ([]api.Session, error) {
 	return store.Read(b.cfg.Store, func(tx *store.Tx) ([]api.Session, error) {
 		all := catalog.All(tx)
 		slices.SortStableFunc(all, func(x, y catalog.Session) int { return x.Created.Compare(y.Created) })
-		list := []api.Session{}
+		list, checkouts := []api.Session{}, catalog.Checkouts{}
 		for _, s := range all {
 			if archived || !s.Archived {
-				list = append(list, b.describe(tx, s))
+				list = append(list, b.describeAmong(tx, s, checkouts))
 			}
 		}
 		return list, nil
@@ -136,8 +136,13 @@ func confinementBy(all []trust.Origin) api.Confinement {
 }
 
 func (b *Bridge) describe(tx *store.Tx, s catalog.Session) api.Session {
+	return b.describeAmong(tx, s, catalog.Checkouts{})
+}
+
+// describeAmong is describe for one of many sessions, which have checkouts in common.
+func (b *Bridge) describeAmong(tx *store.Tx, s catalog.Session, checkouts catalog.Checkouts) api.Session {
 	view := b.outline(tx, s)
-	view.Retryable = len(b.inboxes.Retryable(tx, s.ID))
+	view.Retryable, view.SharesWith = len(b.inboxes.Retryable(tx, s.ID)), checkouts.SharedWith(tx, s)
 	return view
 }
 
@@ -146,7 +151,7 @@ func (b *Bridge) outline(tx *store.Tx, s catalog.Session) api.Session {
 	a := catalog.ActivityOf(tx, s.ID)
 	view := api.Session{
 		ID: s.ID, Title: s.Title, Kind: api.Managed, Workspace: s.Workspace, Engine: s.Engine, Model: s.Model,
-		Branch: s.Worktree.Branch, StartedBy: s.Lead, MaxTokens: s.MaxTokens,
+		Branch: s.Worktree.Branch, Began: s.Worktree.Began, StartedBy: s.Lead, MaxTokens: s.MaxTokens,
 		Preset: s.Preset, Parent: s.Parent, Usage: a.Usage.Plus(a.TurnUsage),
 		LastActive: cmp.Or(a.LastActive, s.Created), Inbox: inbox.Of(s.ID).Len(tx), Paused: inbox.PauseOf(tx, s.ID),
 	}

@@ -25,6 +25,7 @@ func trust(t *testing.T, host, guest fixture, grants ...api.Grant) {
 func TestAManagerReachesOnlyTheRoutesThatSaySo(t *testing.T) {
 	open := []string{
 		"GET /v1/presets", "GET /v1/engines", "GET /v1/deliveries", "POST /v1/sessions", "GET /v1/sessions", "GET /v1/sessions/{session}",
+		"POST /v1/advice",
 		"GET /v1/sessions/{session}/transcript", "GET /v1/sessions/{session}/approvals",
 		"POST /v1/sessions/{session}/cancel", "POST /v1/sessions/{session}/retry",
 		"POST /v1/sessions/{session}/pause", "POST /v1/sessions/{session}/resume", "POST /v1/sessions/{session}/reset",

@@ -10,6 +10,7 @@ import (
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/inbox"
 	"dshnode/bridge/internal/digest"
+	"dshnode/bridge/worktree"
 	"dshnode/node/api"
 	"dshnode/node/naming"
 	"dshnode/node/store"
@@ -51,6 +52,7 @@ func (as *Sessions) Attach(a api.AttachRequest) (api.AttachAnswer, error) {
 	if err := checkRequest(a); err != nil {
 		return api.AttachAnswer{}, err
 	}
+	checkout := worktree.CheckoutOf(a.Workspace) // it reads the disk, which an update must not wait for
 	return store.Write(as.cfg.Store, func(tx *store.Tx) (api.AttachAnswer, error) {
 		id, last := as.sessionFor(tx, a), processOf(tx, a.Process).Session
 		if err := as.presences.attach(id, a); err != nil {
@@ -63,7 +65,7 @@ func (as *Sessions) Attach(a api.AttachRequest) (api.AttachAnswer, error) {
 		if last != "" && last != id && as.presences.switchConversation(a, last, id) {
 			as.reconcile(tx, last)
 		}
-		as.applyReport(tx, id, a)
+		as.applyReport(tx, id, a, checkout)
 		as.reconcile(tx, id)
 		if a.Wakes || last != id {
 			as.cfg.Inboxes.RequestTurn(tx, id)
@@ -103,11 +105,11 @@ func (as *Sessions) sessionFor(tx *store.Tx, a api.AttachRequest) string {
 
 // applyReport records what a program says. A title or an archiving counts only when the program has changed it, so
 // that a repeated report doesn't undo what the person did here.
-func (as *Sessions) applyReport(tx *store.Tx, id string, a api.AttachRequest) {
+func (as *Sessions) applyReport(tx *store.Tx, id string, a api.AttachRequest, checkout string) {
 	was, title := statusOf(tx, id), fitTitle(a.Title)
 	s, _ := catalog.Load(tx, id)
-	if workspace := filepath.Clean(a.Workspace); a.Workspace != "" && workspace != s.Workspace {
-		s.Workspace = workspace
+	if workspace := filepath.Clean(a.Workspace); a.Workspace != "" && (workspace != s.Workspace || checkout != s.Checkout) {
+		s.Workspace, s.Checkout = workspace, checkout
 		catalog.Save(tx, s)
 	}
 	if title != "" && title != was.Title {

@@ -37,6 +37,8 @@ type Session struct {
 	Created    time.Time `json:"created"`
 	Archived   bool      `json:"archived,omitempty"`
 
+	Checkout string `json:"checkout,omitempty"` // the top of the Git checkout that its workspace was last seen in
+
 	Worktree  worktree.Tree `json:"worktree,omitzero"`   // if the node made its workspace
 	Lead      string        `json:"lead,omitempty"`      // the session that started it as a worker
 	MaxTokens int64         `json:"maxTokens,omitempty"` // for it and its workers together
@@ -75,6 +77,7 @@ func Load(tx *store.Tx, id string) (Session, bool) {
 
 // Save stores a change of a session. For a change of its title, use Retitle.
 func Save(tx *store.Tx, s Session) {
+	indexCheckout(tx, s)
 	tx.Put(sessions.Str(s.ID), s)
 	tx.Put(titled(s.Title).Str(s.ID), true)
 	tx.Notify(api.TopicSession, s.ID)

@@ -7,7 +7,7 @@ import (
 // Repair rebuilds the indexes after any row may have been lost. It returns the ids of the sessions whose
 // records are gone, so that what else is left of them can be deleted.
 func Repair(s *store.Store) (lost []string, _ error) {
-	if err := s.Clear(titles, tokens); err != nil {
+	if err := s.Clear(titles, tokens, occupants); err != nil {
 		return nil, err
 	}
 	if err := store.Each(s, sessions, func(tx *store.Tx, _ store.Key, session Session) {

@@ -46,6 +46,8 @@ func Running(tx *store.Tx, session string) *Delivery {
 func (in *Inboxes) Prompt(tx *store.Tx, d *Delivery) prompt.Prompt {
 	p := prompt.Prompt{Wake: d.Wake, Self: in.cfg.Self.ID, Trusted: !in.cfg.Trust.OriginOf(tx, d.Wake, d.TakenAt()).Untrusted}
 	p.Wake.Content, p.Also, p.Files = d.Content(tx), d.GatheredWakes(tx), in.Copies(d)
+	s, _ := catalog.Load(tx, d.To)
+	p.Branch, p.Shared = s.Worktree.Branch, len(catalog.Checkouts{}.SharedWith(tx, s)) > 0
 	if room := d.Wake.Room; room != nil {
 		p.Unread, p.UnreadAfter = in.cfg.Rooms.Unread(tx, room.ID, d.To, d.Wake.Seq)
 	}

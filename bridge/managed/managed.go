@@ -49,6 +49,8 @@ type Config struct {
 	Self api.NodeRef
 	// Readable returns which of its copies a session's running turn may read, as Copies.Show takes it.
 	Readable func(tx *store.Tx, session string) string
+	// SurveyCheckouts is called when a session is found in another checkout than its record says.
+	SurveyCheckouts func(context.Context)
 	// Limited pauses a session whose engine has met a usage limit.
 	Limited func(tx *store.Tx, session string, p api.Pause)
 

@@ -90,9 +90,9 @@ func (ms *Sessions) work(node, ctx context.Context, id string) {
 func (ms *Sessions) takeTurn(node, ctx context.Context, s catalog.Session) {
 	// The resume comes first and belongs to no message: all that wait share it, and one that is called
 	// off meanwhile is simply no longer in the inbox.
+	openErr := ms.checkWorkspace(ctx, s)
 	agent := ms.scheduler.agent(s.ID)
-	var openErr error
-	if agent == nil {
+	if agent == nil && openErr == nil {
 		agent, openErr = ms.openAgent(ctx, s)
 	}
 	var t *turn
@@ -148,6 +148,9 @@ func (ms *Sessions) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 			origin.Untrusted = true
 		}
 		tx.Put(origins.Str(id), origin)
+		if t.prompt.Shared && !origin.Untrusted {
+			t.prompt.SharesWith = catalog.Checkouts{}.SharedWith(tx, s)
+		}
 		d.OnHold, d.NotFirst = "", ""
 		ms.cfg.Inboxes.Start(tx, d)
 		ms.cfg.Inboxes.Set(tx, d, api.Running, "")

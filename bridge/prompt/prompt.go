@@ -24,6 +24,11 @@ type Prompt struct {
 	UnreadAfter uint64
 	// Posts says that the node sends the turn's final answer to whoever asked.
 	Posts bool
+	// Branch is that of the session's own worktree, if it has one.
+	Branch string `json:",omitempty"`
+	// Shared says that other sessions work in its checkout. SharesWith has their titles, if the turn is sure to be unconfined.
+	Shared     bool     `json:",omitzero"`
+	SharesWith []string `json:"-"`
 	// Also are the notices that share this one's turn.
 	Also []api.Wake `json:"-"`
 	// Files are the session's copies of those that came with the wake.
@@ -67,6 +72,7 @@ func (p Prompt) describe(out *lines, w api.Wake, first bool) {
 		out.add("Unread messages before it: 0.")
 	}
 	if first {
+		p.describeCheckout(out)
 		p.describeFiles(out)
 	}
 	mark := rand.Text()

@@ -65,23 +65,38 @@ func (m *Maker) shared(t Tree) git.Runner {
 	return git.New(t.Common, m.Env).With("GIT_DIR=" + t.Common)
 }
 
-func (m *Maker) add(ctx context.Context, from git.Runner, title string) (t Tree, err error) {
+// CanAdd reports whether dir is in a repository of which Add makes worktrees.
+func (m *Maker) CanAdd(ctx context.Context, dir string) bool {
+	_, _, err := m.plan(ctx, git.New(dir, m.Env))
+	return err == nil
+}
+
+// plan finds a new worktree's repository, its first commit, and the folder in which it would lie.
+func (m *Maker) plan(ctx context.Context, from git.Runner) (t Tree, parent string, err error) {
 	if t.Common, err = from.Ask(ctx, "rev-parse", "--path-format=absolute", "--git-common-dir"); err != nil || t.Common == "" {
-		return Tree{}, cmp.Or(err, api.Errorf(api.Invalid, "%q is in no Git repository that git will open, so there can be no worktree of it; see `git status` there", from.Dir()))
+		return Tree{}, "", cmp.Or(err, api.Errorf(api.Invalid, "%q is in no Git repository that git will open, so there can be no worktree of it; see `git status` there", from.Dir()))
 	}
 	if t.Began, err = from.Ask(ctx, "rev-parse", "--verify", "--quiet", "HEAD^{commit}"); err != nil || t.Began == "" {
-		return Tree{}, cmp.Or(err, api.Errorf(api.Invalid, "the repository of %q has no commit for a branch to begin at; make one first", from.Dir()))
+		return Tree{}, "", cmp.Or(err, api.Errorf(api.Invalid, "the repository of %q has no commit for a branch to begin at; make one first", from.Dir()))
 	}
 	checkout := t.Common
 	if filepath.Base(checkout) == ".git" {
 		checkout = filepath.Dir(checkout)
 	}
 	if _, inside := folder.Below(m.Home, checkout); inside {
-		return Tree{}, api.Errorf(api.Invalid, "the repository of %q is in the node's home, where no worktree may lie; move it", from.Dir())
+		return Tree{}, "", api.Errorf(api.Invalid, "the repository of %q is in the node's home, where no worktree may lie; move it", from.Dir())
+	}
+	return t, checkout + folderSuffix, nil
+}
+
+func (m *Maker) add(ctx context.Context, from git.Runner, title string) (Tree, error) {
+	t, parent, err := m.plan(ctx, from)
+	if err != nil {
+		return Tree{}, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if err := m.reserve(ctx, &t, checkout+folderSuffix, nameOf(title)); err != nil {
+	if err := m.reserve(ctx, &t, parent, nameOf(title)); err != nil {
 		return Tree{}, err
 	}
 	if err := m.checkOut(ctx, &t); err != nil {

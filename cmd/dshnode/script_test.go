@@ -38,7 +38,7 @@ const patience = time.Minute
 //	model COMMAND...         script a model that does a task by running COMMAND
 //	repeat FILE N TEXT       write N copies of TEXT, which may have Go's escapes
 //
-// The program `terminal` runs its arguments on a terminal of 60 columns.
+// The program `terminal` runs its arguments on a terminal of 60 columns, and types its stdin there.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
@@ -185,7 +185,8 @@ func onTerminal() {
 	if err != nil {
 		panic(err)
 	}
-	_, _ = io.Copy(os.Stdout, tty) // a terminal ends with an error
+	go func() { _, _ = io.Copy(tty, os.Stdin) }() // what a person types
+	_, _ = io.Copy(os.Stdout, tty)                // a terminal ends with an error
 	_ = cmd.Wait()
 	os.Exit(cmd.ProcessState.ExitCode())
 }

@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/pflag"
 
@@ -72,72 +70,6 @@ drops the next message. Later messages still run.`,
 			},
 		}},
 	}
-}
-
-func (a *app) sessionNew() command {
-	var (
-		want api.NewSession
-		dir  string
-	)
-	return command{
-		use:   "new TITLE [-- COMMAND...]",
-		short: "Create a session.",
-		long: `Its preset decides which agent it is. Titles need not be unique. It warns if the engine lacks its
-program or its key. Your home folder or / is its workspace only if you name it with --dir.
-
-With a COMMAND it has no preset. COMMAND runs once for each message, in the workspace and with no
-shell, with the message's text on stdin. It can use this command line to speak as the session.`,
-		example: `dshnode session new reviewer --preset claude-code
-dshnode session new scout --parent reviewer --model deepseek-v4-pro
-dshnode session new shout --reply -- tr a-z A-Z
-dshnode session new tests --dir ~/src/app --reply -- sh -c 'make test | tail -5'`,
-		prints: api.Session{},
-		flags: func(f *pflag.FlagSet) {
-			f.StringVar(&dir, "dir", "", "work in `DIR` (default: the current folder); with --peer, a path there, absolute or from '~'")
-			f.StringVar(&want.Preset, "preset", "", "use `PRESET`, one of those in: dshnode preset list")
-			f.StringVar(&want.Model, "model", "", "run on `MODEL` (default: the engine's)")
-			f.StringVar(&want.Parent, "parent", "", "make it a subagent of `SESSION`, which always runs on deepseek")
-			f.BoolVar(&want.Reply, "reply", false, "send the command's output back as its reply")
-		},
-		run: func(ctx context.Context, args []string) (err error) {
-			want.Title, want.Command = args[0], args[1:]
-			switch {
-			case a.peerFlag == "":
-				want.Workspace, err = workspace(dir)
-			case dir == "":
-				err = api.Errorf(api.Usage, "name the folder on %s in which it works, such as --dir '~/src/app'", a.peerFlag)
-			default:
-				want.Workspace = dir
-			}
-			if err != nil {
-				return err
-			}
-			s, err := a.node.NewSession(ctx, want)
-			if err == nil {
-				defer a.warnIfNotReady(ctx, s.Engine)
-			}
-			return a.confirm(s, err, "Created session %s %s on %s in %s.", bold(s.Title), dim("("+s.ID+")"), s.Engine, s.Workspace)
-		},
-	}
-}
-
-// workspace makes --dir absolute. The default is the current folder, but not the user's home or /:
-// a terminal often opens there by chance, and an agent would have every file in reach.
-func workspace(dir string) (string, error) {
-	path, err := filepath.Abs(dir)
-	if err != nil || dir != "" {
-		return path, err
-	}
-	if _, err := os.Stat(path); err != nil {
-		return "", err
-	}
-	home, _ := os.UserHomeDir() // with no home there is none to protect
-	for _, wide := range []string{home, "/"} {
-		if sameFile(path, wide) {
-			return "", api.Errorf(api.Invalid, "the session would work in all of %s; go to a project's folder, or name this one with --dir", path)
-		}
-	}
-	return path, nil
 }
 
 func (a *app) sessionList() command {

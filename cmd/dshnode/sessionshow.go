@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"dshnode/node/api"
 )
@@ -43,14 +44,19 @@ func (a *app) printSession(s shownSession) {
 	if s.Finishing {
 		standing += "; its last turn is still running"
 	}
-	a.out.table(
-		row{dim("session"), textf("%s %s", bold(s.Title), dim("("+s.ID+")"))},
-		row{dim("state"), standing},
-		row{dim("runs on"), runsOn(s.Session)},
-		row{dim("workspace"), s.Workspace},
-		row{dim("inbox"), s.Inbox},
-		row{dim("active"), ago(s.LastActive)},
-	)
+	rows := []row{
+		{dim("session"), textf("%s %s", bold(s.Title), dim("("+s.ID+")"))},
+		{dim("state"), standing},
+		{dim("runs on"), runsOn(s.Session)},
+		{dim("workspace"), s.Workspace},
+	}
+	if s.Branch != "" {
+		rows = append(rows, row{dim("branch"), s.Branch})
+	}
+	if len(s.SharesWith) > 0 {
+		rows = append(rows, row{dim("shared with"), strings.Join(s.SharesWith, ", ")})
+	}
+	a.out.table(append(rows, row{dim("inbox"), s.Inbox}, row{dim("active"), ago(s.LastActive)})...)
 	if len(s.Failed) == 0 {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/changes"
+	"dshnode/node/folder"
 )
 
 // source is a file that a person is about to upload.
@@ -69,12 +70,16 @@ func (a *app) writeChanges(ctx context.Context, f *attachFlags) (source, error) 
 	if err != nil {
 		return source{}, err
 	}
+	began, err := a.worktreeBegan(ctx, dir)
+	if err != nil {
+		return source{}, err
+	}
 	patch, err := os.CreateTemp("", "dshnode-changes-")
 	if err != nil {
 		return source{}, err
 	}
 	_ = os.Remove(patch.Name()) // at worst it stays, and only this user can read it
-	summary, err := changes.Write(ctx, patch, changes.Options{Dir: dir, Home: a.home})
+	summary, err := changes.Write(ctx, patch, changes.Options{Dir: dir, Home: a.home, Began: began})
 	size, errSize := patch.Seek(0, io.SeekCurrent)
 	_, errRewind := patch.Seek(0, io.SeekStart)
 	if err := cmp.Or(err, errSize, errRewind); err != nil {
@@ -83,6 +88,20 @@ func (a *app) writeChanges(ctx context.Context, f *attachFlags) (source, error) 
 	}
 	f.warn(a, summary.Warning)
 	return source{changes.Name, changes.Name, size, patch}, nil
+}
+
+// worktreeBegan returns the commit at which a session's worktree began, if dir is in one.
+func (a *app) worktreeBegan(ctx context.Context, dir string) (string, error) {
+	sessions, err := a.node.Sessions(ctx, "", true)
+	for _, s := range sessions {
+		if s.Began == "" {
+			continue
+		}
+		if _, inside := folder.Below(s.Workspace, dir); inside {
+			return s.Began, nil
+		}
+	}
+	return "", err
 }
 
 // examine refuses what can't be attached. It opens no pipe, since that would wait for its writer.

@@ -48,11 +48,15 @@ type Session struct {
 	Retryable int    `json:"retryable,omitzero"` // failed and interrupted messages that can run again
 
 	Branch    string `json:"branch,omitempty"`    // of its own worktree, which is then its workspace
+	Began     string `json:"began,omitempty"`     // the commit at which that branch began
 	StartedBy string `json:"startedBy,omitempty"` // the id of its lead, if it is a worker
 	MaxTokens int64  `json:"maxTokens,omitzero"`  // it is paused when it and its workers have spent so many
-	// SharesWith has the titles of the other agents that work in the same checkout.
+	// SharesWith has the titles of up to eight other live sessions that work in the same Git checkout.
 	SharesWith []string `json:"sharesWith,omitempty"`
 }
+
+// MaxSharers bounds a SharesWith.
+const MaxSharers = 8
 
 // ExecEngine is the id of the engine that runs a command, and no model.
 const ExecEngine = "exec"
@@ -72,6 +76,22 @@ type NewSession struct {
 	// Worktree gives it a Git worktree and a branch of its own, made from the workspace's repository.
 	Worktree  bool  `json:"worktree,omitzero"`
 	MaxTokens int64 `json:"maxTokens,omitzero"` // pause it when it and its workers have spent so many
+	// Room is the id or name of a room to invite it to, as the node that is asked knows it, also if a peer makes the session.
+	Room string `json:"room,omitempty"`
+}
+
+// CreatedSession is the answer to a NewSession.
+type CreatedSession struct {
+	Session
+	Member  *Member `json:"member,omitempty"`  // in the room, where it may be held for a person's approval
+	Warning string  `json:"warning,omitempty"` // that it shares its checkout
+}
+
+// Advice is what a person should know before a session is created.
+type Advice struct {
+	SharesWith []string `json:"sharesWith,omitempty"` // as the session would have it
+	// OfferWorktree says that it would be a second agent in its checkout, and can have a worktree instead.
+	OfferWorktree bool `json:"offerWorktree"`
 }
 
 // Lookup says how a direct send finds its recipient.

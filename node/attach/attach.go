@@ -32,6 +32,7 @@ func New(cfg Config) (*Reader, error) { return &Reader{cfg}, os.RemoveAll(cfg.Sc
 // Source says where one agent's files may come from.
 type Source struct {
 	Workspace string
+	Began     string // the commit at which its worktree began, if it has one
 	Received  string // the folder of the files that it was sent
 	// Only is the folder beneath Received that it may use now: "." for all of it, or "" for none.
 	Only string
@@ -79,7 +80,7 @@ func (r *Reader) Read(ctx context.Context, from Source, paths []string, withChan
 		return got, err
 	}
 	if withChanges {
-		f, summary, err := r.makePatch(ctx, from.Workspace)
+		f, summary, err := r.makePatch(ctx, from)
 		if err != nil {
 			return got, err
 		}

@@ -14,8 +14,8 @@ import (
 )
 
 // makePatch returns a workspace's changes as a file that is open and already deleted.
-func (r *Reader) makePatch(ctx context.Context, workspace string) (_ *folder.File, summary changes.Summary, _ error) {
-	if !filepath.IsAbs(workspace) {
+func (r *Reader) makePatch(ctx context.Context, from Source) (_ *folder.File, summary changes.Summary, _ error) {
+	if !filepath.IsAbs(from.Workspace) {
 		return nil, summary, api.Errorf(api.Invalid, "this session has no workspace, so it has no changes to send")
 	}
 	if err := os.MkdirAll(r.cfg.Scratch, 0o700); err != nil {
@@ -29,7 +29,7 @@ func (r *Reader) makePatch(ctx context.Context, workspace string) (_ *folder.Fil
 	defer file.Close()
 	out := bufio.NewWriterSize(&bounded{to: file, reader: r}, 1<<20)
 	summary, err = changes.Write(ctx, out, changes.Options{
-		Dir: workspace, Within: workspace, Home: r.cfg.Home, Env: r.cfg.Env,
+		Dir: from.Workspace, Within: from.Workspace, Began: from.Began, Home: r.cfg.Home, Env: r.cfg.Env,
 		Scratch: r.cfg.Scratch, MaxSize: r.cfg.Files.Limits().FileSize, Fits: r.fits,
 	})
 	if err != nil {

@@ -13,6 +13,16 @@ func (c *Client) NewSession(ctx context.Context, s api.NewSession) (api.Session,
 	return call[api.Session](ctx, c, post("/v1/sessions").with(s))
 }
 
+// CreateSession is NewSession with the rest of the answer: its membership of the room, and any warning.
+func (c *Client) CreateSession(ctx context.Context, s api.NewSession) (api.CreatedSession, error) {
+	return call[api.CreatedSession](ctx, c, post("/v1/sessions").with(s))
+}
+
+// Advise says whether a new session would share its checkout. It creates nothing.
+func (c *Client) Advise(ctx context.Context, s api.NewSession) (api.Advice, error) {
+	return call[api.Advice](ctx, c, post("/v1/advice").with(s))
+}
+
 // Sessions lists this node's sessions or, if peer is not empty, that peer's.
 func (c *Client) Sessions(ctx context.Context, peer string, archived bool) ([]api.Session, error) {
 	query := url.Values{}

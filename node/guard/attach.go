@@ -71,7 +71,9 @@ func (a Agent) read(ctx context.Context, w Write) (attach.Attached, error) {
 	b, named := a.guard.cfg.Bridge, w.attach()
 	from, err := store.Read(a.guard.cfg.Store, func(tx *store.Tx) (attach.Source, error) {
 		session, _ := b.Session(tx, a.Session)
-		return attach.Source{Workspace: session.Workspace, Received: b.FilesDir(a.Session), Only: b.FilesWithin(tx, a.Session, a.Within)}, nil
+		return attach.Source{
+			Workspace: session.Workspace, Began: session.Began, Received: b.FilesDir(a.Session), Only: b.FilesWithin(tx, a.Session, a.Within),
+		}, nil
 	})
 	if err != nil {
 		return attach.Attached{}, err

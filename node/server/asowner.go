@@ -116,7 +116,11 @@ func (c *call) inviteAsOwner(room api.Room, i api.Invitation) (_ api.Member, err
 		}
 		i.Peer = ""
 	}
-	member, err := askOwner[api.Member](c, room, i)
+	raw, err := json.Marshal(i)
+	if err != nil {
+		return api.Member{}, err
+	}
+	member, err := runOn[api.Member](c, room.Owner, "/v1/rooms/"+room.ID+"/members", raw)
 	if err != nil {
 		return api.Member{}, fmt.Errorf("only its owner, %s, can invite another node to room %q; %w", room.Owner.Name, room.Name, err)
 	}

@@ -87,7 +87,7 @@ func status(c *call, _ none) (api.Status, error) {
 func confinedStatus(c *call, in none) (api.Status, error) {
 	now, err := status(c, in)
 	now.Addrs, now.Warnings, now.Relay = []string{}, []string{}, nil
-	now.Session.Parent, now.Session.Inbox = "", 0
+	now.Session.Parent, now.Session.Inbox, now.Session.SharesWith = "", 0, nil
 	return now, err
 }
 

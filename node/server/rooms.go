@@ -105,15 +105,19 @@ func addMember(c *call, in toRoom[api.Invitation]) (api.Member, error) {
 	if c.who.IsAgent() && i.Peer != "" {
 		return api.Member{}, c.agent.Hold(c.ctx, guard.Write{Room: in.Room, Invite: &i})
 	}
-	if theirs, ok := c.linkedRoom(in.Room); ok && i.Peer != "" {
+	return c.invite(in.Room, i)
+}
+
+func (c *call) invite(room string, i api.Invitation) (api.Member, error) {
+	if theirs, ok := c.linkedRoom(room); ok && i.Peer != "" {
 		return c.inviteAsOwner(theirs, i)
 	}
-	member, err := invite.Inviter{Rooms: c.Rooms, Bridge: c.Bridge, Weave: c.Weave}.Invite(c.ctx, c.who, in.Room, i)
+	member, err := invite.Inviter{Rooms: c.Rooms, Bridge: c.Bridge, Weave: c.Weave}.Invite(c.ctx, c.who, room, i)
 	if member.State == api.MemberHeld {
 		c.status = http.StatusAccepted
 	}
 	if err == nil && member.State == api.MemberHeld && i.Peer == "" {
-		member.Approval = c.approvalToJoin(in.Room, member.ID)
+		member.Approval = c.approvalToJoin(room, member.ID)
 	}
 	return member, err
 }

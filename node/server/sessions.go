@@ -2,8 +2,6 @@ package server
 
 import (
 	"net/http"
-	"os"
-	"strings"
 
 	"dshnode/node/api"
 	"dshnode/node/guard"
@@ -47,7 +45,12 @@ func sessionOperations() []declaration {
 
 		declare(Spec{
 			ID: "newSession", Route: "POST /v1/sessions", Does: "create a session", Doc: "Create a managed session.", Answers: created("The session."),
-		}, newSession).managed(),
+		}, newSession).managed().forPeer(newSessionOn),
+
+		declare(Spec{
+			ID: "adviseSession", Route: "POST /v1/advice", Does: "ask about a new session",
+			Doc: "Say whether a new session would share its checkout. Nothing is created.", Answers: ok("With whom, and whether to offer a worktree."),
+		}, adviseSession).managed(),
 
 		declare(Spec{
 			ID: "listSessions", Route: "GET /v1/sessions", Callers: Anyone, Does: "list sessions",
@@ -118,18 +121,6 @@ func sessionOperations() []declaration {
 			return c.Bridge.Messages(c.who, in.Limit, string(in.To))
 		}).managed(),
 	}
-}
-
-func newSession(c *call, in body[api.NewSession]) (api.Session, error) {
-	s := in.Body
-	if c.manager != nil && (s.Workspace == "~" || strings.HasPrefix(s.Workspace, "~/")) { // no shell of this machine has seen it
-		dir, err := os.UserHomeDir()
-		if err != nil {
-			return api.Session{}, api.Errorf(api.Invalid, "%v; give the workspace's absolute path", err)
-		}
-		s.Workspace = dir + s.Workspace[1:]
-	}
-	return c.Bridge.Create(c.ctx, s)
 }
 
 func listSessions(c *call, in sessionFilter) ([]api.Session, error) {

@@ -28,6 +28,7 @@ type outcome struct {
 	While   string            `json:"while,omitempty"`
 	Go      string            `json:"go,omitempty"`   // the view to open
 	Fill    map[string]string `json:"fill,omitempty"` // texts that no view has, by the id of their place
+	Ask     string            `json:"ask,omitempty"`  // the id of a dialog, whose buttons send the form again with an answer
 	Uploads []api.Upload      `json:"uploads,omitempty"`
 	cookie  *http.Cookie
 }

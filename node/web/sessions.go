@@ -3,8 +3,6 @@ package web
 import (
 	"context"
 	"net/http"
-	"net/url"
-	"strings"
 
 	"dshnode/node/api"
 	"dshnode/node/client"
@@ -84,19 +82,4 @@ func presetsOf(ctx context.Context, host *client.Client) (list []preset, missing
 		list = append(list, preset{p, missing[p.Engine] != ""})
 	}
 	return list, missing, err
-}
-
-func (s *site) createSession(ctx context.Context, f form) (outcome, error) {
-	workspace, view := strings.TrimSpace(f.Get("workspace")), url.Values{}
-	var err error
-	if on := f.Get("on"); on != "" {
-		view.Set("on", on)
-	} else if workspace, err = folder(workspace); err != nil {
-		return outcome{}, err
-	}
-	session, err := s.node.On(f.Get("on")).NewSession(ctx, api.NewSession{
-		Title: f.Get("title"), Workspace: workspace, Preset: f.Get("preset"), Model: strings.TrimSpace(f.Get("model")),
-	})
-	view.Set("id", session.ID)
-	return outcome{Go: "session?" + view.Encode()}, err
 }

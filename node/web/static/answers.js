@@ -9,6 +9,7 @@ import { all, one } from "./dom.js";
  * @property {string} [notice]
  * @property {string} [while] a selector, which finds something for as long as the notice is true
  * @property {string} [go]
+ * @property {string} [ask] the id of a dialog, whose buttons send the form again with an answer
  * @property {Record<string, string>} [fill]
  * @property {import("./tray.js").Upload[]} [uploads]
  */

@@ -4,7 +4,7 @@ import { all, one, onClick } from "./dom.js";
 import { typedIn } from "./typing.js";
 
 /** @param {string} id */
-function open(id) {
+export function open(id) {
   const dialog = /** @type {HTMLDialogElement} */ (document.getElementById(id));
   for (const old of all("[data-answer]", dialog)) old.replaceChildren();
   dialog.returnValue = "";

@@ -2,7 +2,7 @@
 
 import { answer, toast } from "./answers.js";
 import { post } from "./connection.js";
-import { confirmed } from "./dialogs.js";
+import { confirmed, open } from "./dialogs.js";
 import { all, home, one, onClick } from "./dom.js";
 import { refresh } from "./live.js";
 import { trayOf, withUploads } from "./tray.js";
@@ -56,6 +56,15 @@ export async function whenUploaded(form, tray) {
   return wanted;
 }
 
+/** @param {import("./answers.js").Outcome} outcome */
+function fill(outcome) {
+  for (const [id, text] of Object.entries(outcome.fill ?? {})) {
+    const place = document.getElementById(id);
+    place?.replaceChildren(text);
+    place?.scrollIntoView({ block: "nearest" });
+  }
+}
+
 /**
  * @param {HTMLFormElement} form
  * @param {HTMLElement | null} submitter
@@ -70,16 +79,18 @@ async function submit(form, submitter) {
   form.ariaBusy = "true";
   answer(form, {});
   const outcome = await post(form.action, body);
+  if (outcome.ask) {
+    form.ariaBusy = null;
+    fill(outcome);
+    if (form.checkVisibility()) open(outcome.ask);
+    return;
+  }
   if (!outcome.error) tray?.show(tray.uploads.filter((each) => !uploads.includes(each)));
   if (!outcome.error && !form.hasAttribute("data-stay-open")) form.closest("dialog")?.close();
   if (outcome.go) return location.assign(outcome.go);
   await refresh();
   answer(form, outcome);
-  for (const [id, text] of Object.entries(outcome.fill ?? {})) {
-    const place = document.getElementById(id);
-    place?.replaceChildren(text);
-    place?.scrollIntoView({ block: "nearest" });
-  }
+  fill(outcome);
   form.ariaBusy = null;
   if (outcome.error) rescue(typedIn(form));
   // A form that is sent on each change must never show a choice that is not in force.
