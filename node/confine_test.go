@@ -3,6 +3,8 @@ package node
 import (
 	"context"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -87,6 +89,19 @@ func TestNoRouteTellsAConfinedAgentOfAnythingElse(t *testing.T) {
 		if len(slices.Compact(bodies)) > 1 || strings.Contains(bodies[0], "secret-") {
 			t.Errorf("%s tells: %q", name, bodies)
 		}
+	}
+}
+
+func TestAConfinedAgentsStatusNamesNobodyInItsCheckout(t *testing.T) {
+	ctx := t.Context()
+	c := confinedBy(t, func(c confined) {
+		must.OK(t, os.WriteFile(filepath.Join(c.self.Workspace, ".git"), []byte("gitdir: elsewhere\n"), 0o600))
+		must.Get(c.person.NewSession(ctx, api.NewSession{Title: "secret-sharer", Workspace: c.self.Workspace, Command: []string{"true"}}))(t)
+		must.Get(c.birch.person.Post(ctx, "shared", api.Post{Text: "go", Mentions: []string{"agent"}}))(t)
+	})
+	persons, own := must.Get(c.person.Session(ctx, "agent"))(t), must.Get(c.agent.Status(ctx))(t).Session
+	if len(persons.SharesWith) == 0 || len(own.SharesWith) > 0 {
+		t.Errorf("its person sees %q, and it sees %q", persons.SharesWith, own.SharesWith)
 	}
 }
 
