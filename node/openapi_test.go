@@ -216,6 +216,7 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must.Get(b.SessionApprovals(ctx, "asker"))(t)
 
 	must.Get(b.Engines(ctx))(t)
+	must.Get(b.Advise(ctx, api.NewSession{Title: "model", Workspace: t.TempDir()}))(t)
 	must.Get(b.NewSession(ctx, api.NewSession{Title: "model", Workspace: t.TempDir()}))(t)
 	must.Get(b.SetPreset(ctx, "model", must.Get(b.Presets(ctx))(t)[0].ID))(t)
 	must.Get(b.Session(ctx, "model"))(t)
