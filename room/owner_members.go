@@ -1,6 +1,7 @@
 package room
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 
@@ -35,10 +36,14 @@ func (r owner) join(m api.Member, alias string, by timeline.Actor) (timeline.Mem
 	if existing, known, err := r.roster().checkJoin(m, alias); known || err != nil {
 		return existing, err
 	}
+	if old := r.roster().replaceable(alias, m.Node.ID); alias != "" && old.ID != "" {
+		r.remove(old, api.Dropped, "another session took over its alias", by)
+	} else if old := r.roster().retired(cmp.Or(alias, withoutAt(m.Alias)), m.Node.ID); old.ID != "" {
+		old.Alias = r.roster().formerAlias(old.Alias)
+		r.log.Append(timeline.MemberSet{Member: old.Member})
+	}
 	if alias == "" {
 		alias = r.roster().uniqueAlias(m.Alias)
-	} else if old := r.roster().replaceable(alias, m.Node.ID); old.ID != "" {
-		r.remove(old, api.Dropped, "another session took over its alias", by)
 	}
 	if r.timeline().Head().Members >= api.MaxMembers {
 		r.remove(r.roster().oldestArchived(), api.Dropped, "it was archived, and the room needed its place", by)

@@ -46,7 +46,7 @@ func (r roster) checkJoin(m api.Member, alias string) (existing timeline.Member,
 	case known:
 	case r.timeline().Head().Members >= api.MaxMembers && r.oldestArchived().ID == "":
 		err = api.Errorf(api.Limit, "room %q has the limit of %d members; remove one first", r.Name, api.MaxMembers)
-	case alias != "" && r.aliasTaken(alias) && r.replaceable(alias, m.Node.ID).ID == "":
+	case alias != "" && !r.available(alias, m.Node.ID):
 		err = api.Errorf(api.Conflict, "the alias %q is taken in room %q; choose another", alias, r.Name)
 	}
 	return existing, known, err
@@ -73,6 +73,29 @@ func (r roster) replaceable(alias, node string) timeline.Member {
 	return timeline.Member{}
 }
 
+// retired returns the member that has alias if it is an archived session of node's, which gives that alias up to
+// the node's next member. A link knows that of its own sessions before its cache does.
+func (r roster) retired(alias, node string) timeline.Member {
+	m, ok := r.timeline().ByAlias(alias)
+	if !ok || m.Node.ID != node {
+		return timeline.Member{}
+	}
+	if s, _ := r.rs.cfg.Sessions.Session(r.tx, m.ID); m.State == api.MemberArchived || node == r.self() && s.State == api.SessionArchived {
+		return m
+	}
+	return timeline.Member{}
+}
+
+// available reports whether a new member of node's can have alias.
+func (r roster) available(alias, node string) bool {
+	return !r.aliasTaken(alias) || r.replaceable(alias, node).ID != "" || r.retired(alias, node).ID != ""
+}
+
+// formerAlias returns what a member is called once it has given up alias.
+func (r roster) formerAlias(alias string) string {
+	return r.uniqueAlias(withSuffix(alias, "-old"))
+}
+
 func (r roster) aliasTaken(alias string) bool {
 	_, ok := r.timeline().ByAlias(alias)
 	return ok || usertext.Fold(alias) == everyone
@@ -84,10 +107,15 @@ func (r roster) uniqueAlias(name string) string {
 
 // unique returns name or, if that is taken, name-2, name-3 and so on.
 func unique(name string, taken func(string) bool) string {
-	base := []rune(name)
-	for n := 2; taken(name); n++ {
-		suffix := fmt.Sprintf("-%d", n)
-		name = strings.TrimSpace(string(base[:min(len(base), api.MaxName-len(suffix))])) + suffix
+	free := name
+	for n := 2; taken(free); n++ {
+		free = withSuffix(name, fmt.Sprintf("-%d", n))
 	}
-	return name
+	return free
+}
+
+// withSuffix shortens name as far as it must to stay a name.
+func withSuffix(name, suffix string) string {
+	base := []rune(name)
+	return strings.TrimSpace(string(base[:min(len(base), api.MaxName-len(suffix))])) + suffix
 }

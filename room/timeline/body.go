@@ -21,7 +21,7 @@ func (b Created) happening(Event) api.Happening {
 	return api.Happening{Kind: api.Created, By: b.Owner.Name, Room: &api.RoomRef{ID: b.Room, Name: b.Name}, Owner: &b.Owner}
 }
 
-// MemberSet adds a member, or changes its state.
+// MemberSet adds a member, or changes its state or its alias.
 type MemberSet struct {
 	Member api.Member `json:"member"`
 	Actor             // who added it; empty for a change
@@ -35,8 +35,12 @@ func (b MemberSet) apply(w writer, ev Event, h *Head) {
 		m.Joined = ev.Seq
 		h.Members++
 	}
-	if !known || m.State != b.Member.State {
+	renamed := known && m.Alias != b.Member.Alias
+	if !known || renamed || m.State != b.Member.State {
 		w.happened(ev, b.happening(ev))
+	}
+	if renamed && w.whole {
+		w.tx.Delete(w.key(aliases) + NameKey(m.Alias))
 	}
 	w.recount(m.Node.ID, b.Member.Node.ID, ev.Seq)
 	m.Member = b.Member
