@@ -55,9 +55,11 @@ func (r deliverer) recipient(m timeline.Member, h holdReason) timeline.Recipient
 		return timeline.Recipient{ID: m.ID, State: api.Held, Detail: fmt.Sprintf("waiting for the person on %s to approve its invitation", node)}
 	case heldForBudget:
 		return timeline.Recipient{ID: m.ID, State: api.Held, Detail: fmt.Sprintf("the wake budget is used up; the person on %s can approve more", ownerName)}
-	default:
-		return timeline.Recipient{ID: m.ID, State: api.Pending, Detail: fmt.Sprintf("waiting for %s to take it, as it does whenever it is online", node)}
 	}
+	if r.absence(m.Node.ID) != "" { // stored, because a link can't tell whether another link is there
+		return timeline.Recipient{ID: m.ID, State: api.Pending, Detail: fmt.Sprintf("waiting for %s to come back online", node)}
+	}
+	return timeline.Recipient{ID: m.ID, State: api.Pending, Detail: fmt.Sprintf("on its way to %s", node)}
 }
 
 // checkHeldLimit refuses a post that could take the room past its limit of held deliveries.
