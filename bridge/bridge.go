@@ -13,6 +13,7 @@
 //   - inbox: deliveries, their queues and their states
 //   - direct: messages that go through no room
 //   - managed, attached: the two kinds of session, which take messages out of their inboxes
+//   - deletion: takes a session out of all of those
 //
 // Rooms may call back into the bridge, so no row is carried across a call to Rooms: it is saved
 // before, or read again after.
@@ -32,6 +33,7 @@ import (
 	"dshnode/bridge/attached"
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/copies"
+	"dshnode/bridge/deletion"
 	"dshnode/bridge/direct"
 	"dshnode/bridge/inbox"
 	"dshnode/bridge/internal/durable"
@@ -71,6 +73,8 @@ type Config struct {
 	Stalled func(*store.Tx, api.StallReport)
 	// Paused is told when a usage limit pauses a session, in that transaction. It may be nil.
 	Paused func(*store.Tx, api.Session)
+	// Forget deletes what the rest of the node keeps of a deleted session, and reports whether it has finished. It may be nil.
+	Forget func(tx *store.Tx, session string) bool
 
 	KeepAnswers        bool          // post no model's final answer
 	RecentMessages     int           // deliveries in the log
@@ -93,6 +97,7 @@ type Rooms interface {
 	trust.Rooms
 	managed.Rooms
 	attached.Rooms
+	deletion.Rooms
 	// FetchFiles makes sure that a message's files are on this node. An error that is not api.Final may pass.
 	FetchFiles(ctx context.Context, room string, b api.Bundle, only ...api.File) error
 	// Archived is told when a session is archived or brought back.
@@ -106,6 +111,7 @@ type Bridge struct {
 	Managed  *managed.Sessions
 	Attached *attached.Sessions
 	Direct   *direct.Sends
+	Deleter  *deletion.Deleter
 	Engines  *managed.Engines
 	Rules    *rule.Book
 	Scrubber *transcript.Scrubber
@@ -191,6 +197,11 @@ func New(cfg Config) (*Bridge, error) {
 		Store: cfg.Store, Writer: b.writer, Forget: b.Engines.Forget,
 		WakeOf: func(tx *store.Tx, delivery uint64) api.Wake { return inbox.MustLoad(tx, delivery).Wake },
 	})
+	b.Deleter = deletion.New(deletion.Config{
+		Store: cfg.Store, Approvals: cfg.Approvals, Inboxes: b.inboxes, Direct: b.Direct, Managed: b.Managed, Attached: b.Attached,
+		Engines: b.Engines, Rules: b.Rules, Copies: b.copies, Scrubber: b.Scrubber, Worktrees: b.worktrees, Rooms: b.rooms,
+		Elsewhere: cfg.Forget, Log: cfg.Log,
+	})
 	peers := &catalogServer{store: cfg.Store, self: cfg.Self, rooms: b.rooms, describe: b.outline, salt: rand.Text()}
 	cfg.Peers.Handle(methodCatalog, new(peercall.Throttle).Around(peercall.Serve(peers.serveCatalog)))
 	cfg.Peers.Handle(methodFind, peercall.Serve(peers.serveFind))
@@ -241,7 +252,7 @@ func (b *Bridge) Recover() error {
 func (b *Bridge) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { b.surveyCheckouts(ctx) })
-	for _, run := range []func(context.Context){b.writer.Run, b.copies.Run, b.inboxes.Run, b.Scrubber.Run, b.Direct.Run, b.Attached.Run, b.Managed.Run} {
+	for _, run := range []func(context.Context){b.writer.Run, b.copies.Run, b.inboxes.Run, b.Scrubber.Run, b.Deleter.Run, b.Direct.Run, b.Attached.Run, b.Managed.Run} {
 		wg.Go(func() { run(ctx) })
 	}
 	wg.Wait()

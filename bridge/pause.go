@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -50,7 +51,7 @@ func (b *Bridge) pauseEach(ctx context.Context, list []api.Session) ([]api.Sessi
 
 // pause takes the place of a limit's pause, so that no timer ends it.
 func (b *Bridge) pause(tx *store.Tx, id string) {
-	if was := inbox.PauseOf(tx, id); was != nil && !was.Limit {
+	if was := inbox.PauseOf(tx, id); was != nil && !was.Limit || !catalog.Exists(tx, id) {
 		return
 	}
 	p := api.Pause{Since: time.Now().UTC(), Reason: "a person paused it"}
@@ -112,19 +113,22 @@ func (b *Bridge) changeEach(left []string, change func(tx *store.Tx, id string))
 	})
 }
 
+// describeAgain leaves out those that have been deleted since.
 func (b *Bridge) describeAgain(list []api.Session) ([]api.Session, error) {
-	return list, b.cfg.Store.View(func(tx *store.Tx) error {
-		for i := range list {
-			s, _ := catalog.Load(tx, list[i].ID)
-			list[i] = b.describe(tx, s)
+	return store.Read(b.cfg.Store, func(tx *store.Tx) ([]api.Session, error) {
+		now := []api.Session{}
+		for _, was := range list {
+			if s, ok := catalog.Load(tx, was.ID); ok {
+				now = append(now, b.describe(tx, s))
+			}
 		}
-		return nil
+		return now, nil
 	})
 }
 
 func only(list []api.Session, err error) (api.Session, error) {
-	if err != nil {
-		return api.Session{}, err
+	if err != nil || len(list) == 0 {
+		return api.Session{}, cmp.Or(err, catalog.ErrDeleted())
 	}
 	return list[0], nil
 }

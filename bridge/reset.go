@@ -58,7 +58,11 @@ func (b *Bridge) chooseAfresh(s catalog.Session, r api.Reset) (_ catalog.Session
 }
 
 func (b *Bridge) reset(tx *store.Tx, chosen catalog.Session) {
-	s, _ := catalog.Load(tx, chosen.ID)
+	s, exists := catalog.Load(tx, chosen.ID)
+	if !exists {
+		tx.Fail(catalog.ErrDeleted())
+		return
+	}
 	moved := s.Engine != chosen.Engine || s.Model != chosen.Model
 	s.Preset, s.Engine, s.Model, s.ModelNamed = chosen.Preset, chosen.Engine, chosen.Model, chosen.ModelNamed
 	catalog.Save(tx, s)

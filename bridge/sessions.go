@@ -82,7 +82,9 @@ func (b *Bridge) SetPreset(ref, preset string) (api.Session, error) {
 		return api.Session{}, err
 	}
 	return store.Write(b.cfg.Store, func(tx *store.Tx) (api.Session, error) {
-		switch s, _ := catalog.Load(tx, chosen.ID); {
+		switch s, exists := catalog.Load(tx, chosen.ID); {
+		case !exists:
+			return api.Session{}, catalog.ErrDeleted()
 		case !catalog.ActivityOf(tx, s.ID).Accepted:
 			s.Preset, s.Engine, s.Model = chosen.Preset, chosen.Engine, chosen.Model
 			catalog.Save(tx, s)

@@ -34,6 +34,7 @@ func TestAManagerReachesOnlyTheRoutesThatSaySo(t *testing.T) {
 		"POST /v1/sessions/{session}/archive", "POST /v1/sessions/{session}/unarchive", "POST /v1/sessions/{session}/rename",
 		"POST /v1/sessions/{session}/preset", "POST /v1/rooms", "GET /v1/rooms/{room}", "DELETE /v1/rooms/{room}",
 		"POST /v1/rooms/{room}/members", "DELETE /v1/rooms/{room}/members/{member}", "POST /v1/rooms/{room}/transfer",
+		"DELETE /v1/sessions/{session}",
 		"DELETE /v1/rooms/{room}/transfer", "POST /v1/rooms/{room}/messages/{message}/withdraw",
 	}
 	ctx, vps, laptop := t.Context(), start(t, "vps"), start(t, "laptop")

@@ -40,6 +40,7 @@ func (n *Node) wire() (err error) {
 		Tools:              func(token string) []engine.Tool { return mcp.Tools(n.Client(token)) },
 		Stalled:            stalled,
 		Paused:             func(tx *store.Tx, s api.Session) { n.inbox.Paused(tx, s) },
+		Forget:             n.forgetSession,
 		UserServers:        cfg.UserServers,
 		KeepAnswers:        !cfg.PostAnswers,
 		ApprovalTTL:        cfg.ApprovalTTL,
@@ -100,6 +101,10 @@ func (n *Node) wire() (err error) {
 	return nil
 }
 
+func (n *Node) forgetSession(tx *store.Tx, id string) bool {
+	return n.guard.ForgetSession(tx, id) && n.inbox.ForgetSession(tx, id)
+}
+
 func (n *Node) needFiles(tx *store.Tx, r files.Ref) files.Need {
 	if r.Scope == files.Direct {
 		return n.bridge.Direct.NeedFiles(tx, r)
@@ -113,7 +118,7 @@ func (n *Node) conditions() health.Conditions {
 		{
 			Name: "erasing", Private: true, Fix: "wait: it goes on by itself",
 			// The store is asked last, because each of the others ends by giving it more to erase.
-			Check: health.Erasing(n.files.Erasing, n.bridge.ErasingCopies, n.bridge.Scrubber.Erasing, n.store.Erasing),
+			Check: health.Erasing(n.bridge.Deleter.Erasing, n.files.Erasing, n.bridge.ErasingCopies, n.bridge.Scrubber.Erasing, n.store.Erasing),
 		},
 		{Name: "drain", Check: health.Draining(n.bridge.Draining), Private: true, Fix: "wait, or stop it at once with `dshnode down`"},
 		{Name: "repair", Check: health.Repaired(n.home.File(home.StoreDir)), Private: true, Fix: "delete that folder"},

@@ -58,6 +58,7 @@ const (
 const (
 	jobArchived jobKind = "archived" // the session Subject is archived if On, and otherwise back
 	jobClosed   jobKind = "closed"   // the session Subject is closed if On, and otherwise back
+	jobDeleted  jobKind = "deleted"  // the session Subject is gone for good
 	jobUnpaired jobKind = "unpaired" // the peer Subject is forgotten
 )
 
@@ -115,23 +116,30 @@ func (rs *Rooms) resume(tx *store.Tx, j job) {
 func (rs *Rooms) inEveryRoom(tx *store.Tx, j job) {
 	for key, rec := range store.Scan[record](tx, store.Range{Prefix: records, From: j.From}) {
 		r := room{record: rec, rs: rs, tx: tx}
-		if tx.Full() {
+		if tx.Full() || !r.doPartOf(j) {
 			j.From = key
 			r.postpone(j)
 			return
 		}
-		switch j.Kind {
-		case jobArchived:
-			r.sessions().showArchived(j.Subject, j.On)
-		case jobClosed:
-			r.sessions().showClosed(j.Subject, j.On)
-		case jobUnpaired:
-			r.role().unpaired(j.Subject)
-		default:
-			tx.Fail(api.Errorf(api.Corrupt, "the rooms have unfinished work of the unknown kind %q", j.Kind))
-		}
 	}
 	rs.jobs.Finish(tx, j)
+}
+
+// doPartOf does the room's part of a job in every room, and reports whether it has finished.
+func (r room) doPartOf(j job) bool {
+	switch j.Kind {
+	case jobArchived:
+		r.sessions().showArchived(j.Subject, j.On)
+	case jobClosed:
+		r.sessions().showClosed(j.Subject, j.On)
+	case jobDeleted:
+		return r.sessions().forget(j.Subject)
+	case jobUnpaired:
+		r.role().unpaired(j.Subject)
+	default:
+		r.tx.Fail(api.Errorf(api.Corrupt, "the rooms have unfinished work of the unknown kind %q", j.Kind))
+	}
+	return true
 }
 
 // Archived shows every room of a session's that it has been archived, or is back.
@@ -142,6 +150,11 @@ func (rs *Rooms) Archived(tx *store.Tx, session string, archived bool) {
 // Closed shows every room of an attached session's that its program has gone, or is back.
 func (rs *Rooms) Closed(tx *store.Tx, session string, closed bool) {
 	rs.inEveryRoom(tx, job{Kind: jobClosed, Subject: session, On: closed})
+}
+
+// Deleted takes a session out of every room, or queues that for the owner.
+func (rs *Rooms) Deleted(tx *store.Tx, session string) {
+	rs.inEveryRoom(tx, job{Kind: jobDeleted, Subject: session})
 }
 
 // Unpaired ends all that this node shares with a peer, from the transaction that forgets it on.

@@ -148,7 +148,7 @@ func (r localSessions) addAnswered(a approval.Record) error {
 		return nil
 	}
 	alias := a.Subject
-	if alias != "" && r.roster().aliasTaken(alias) && r.roster().replaceable(alias, r.self()).ID == "" {
+	if alias != "" && !r.roster().available(alias, r.self()) {
 		alias = r.roster().uniqueAlias(alias)
 	}
 	if r.admits(a.Session) {
@@ -233,4 +233,32 @@ func (r localSessions) showClosed(session string, closed bool) {
 	if c, ok := r.consent(session); ok {
 		r.destination().changeMember(memberChange{Member: session, Joined: c.Joined, Closed: &closed})
 	}
+}
+
+// forget takes a deleted session out of the room, and reports whether it has finished. What the session has posted stays, and
+// what it has queued still goes out. Only the posts that were refused go with it.
+func (r localSessions) forget(session string) bool {
+	for key, u := range store.Scan[unsent](r.tx, store.Range{Prefix: r.key(refusals)}) {
+		if r.tx.Full() {
+			return false
+		}
+		if id, _ := key.CutStr(); u.Author == session && u.Lost == "" {
+			r.tx.Erase()
+			r.outbox().discardPost(id)
+			if _, committed := r.timeline().SeqOf(id); !committed && len(u.Files) > 0 {
+				r.rs.cfg.Files.Erase(r.tx, r.files(id))
+			}
+		}
+	}
+	m, present := r.timeline().Member(session)
+	if _, agreed := r.consent(session); agreed || present && m.Node.ID == r.self() {
+		r.revoke(session)
+		r.destination().changeMember(memberChange{Member: session, Gone: "the session was deleted"})
+	}
+	for _, table := range []store.Key{bookmarks, imported} {
+		if key := r.key(table).Str(session); r.tx.Has(key) {
+			r.tx.Delete(key)
+		}
+	}
+	return true
 }

@@ -81,15 +81,18 @@ func (as *Sessions) Attach(a api.AttachRequest) (api.AttachAnswer, error) {
 // sessionFor returns the id of a's session. A new one is closed until a presence keeps it open.
 func (as *Sessions) sessionFor(tx *store.Tx, a api.AttachRequest) string {
 	var last string
-	if h := processOf(tx, a.Process); h.Program == a.Program {
+	if h := processOf(tx, a.Process); h.Program == a.Program && catalog.Exists(tx, h.Session) {
 		last = h.Session
 	}
 	key := conversationKey(a.Program, a.Conversation)
-	id, known := store.Get[string](tx, key)
+	id, _ := store.Get[string](tx, key)
+	if !catalog.Exists(tx, id) { // the conversation of a deleted session starts afresh
+		id = ""
+	}
 	switch {
 	case a.Follows && last != "":
 		return last
-	case known, a.Conversation == "":
+	case id != "", a.Conversation == "":
 		return id
 	case a.Continues && last != "":
 		id = last

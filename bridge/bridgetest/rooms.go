@@ -21,6 +21,7 @@ type Rooms struct {
 	receipts   []api.Receipt
 	Replies    []string // their keys
 	Archivings []bool
+	Deletions  []string // their sessions
 	Endings    []string // of tasks
 }
 
@@ -90,6 +91,11 @@ func (*Rooms) OwesReport(*store.Tx, string, string, string) (owes, known bool) {
 // Archived implements bridge.Rooms.
 func (f *Rooms) Archived(tx *store.Tx, _ string, archived bool) {
 	f.commit(tx, func() { f.Archivings = append(f.Archivings, archived) })
+}
+
+// Deleted implements bridge.Rooms.
+func (f *Rooms) Deleted(tx *store.Tx, session string) {
+	f.commit(tx, func() { f.Deletions = append(f.Deletions, session) })
 }
 
 // Closed implements bridge.Rooms.

@@ -18,7 +18,9 @@ func Repair(s *store.Store) (lost []string, _ error) {
 	}
 	err := store.Each(s, activities, func(tx *store.Tx, key store.Key, _ Activity) {
 		if id, _ := key.CutStr(); !tx.Has(sessions + key) {
-			lost = append(lost, id)
+			if !tx.Has(deleted + key) { // or else its deletion goes on, and nothing was lost
+				lost = append(lost, id)
+			}
 			tx.Delete(activities + key)
 		}
 	})

@@ -21,6 +21,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"dshnode/bridge/catalog"
 	"dshnode/node/api"
 	"dshnode/node/files"
 	"dshnode/node/store"
@@ -147,6 +148,15 @@ func (s *Store) Make(ctx context.Context, session string, set Set) ([]api.LocalF
 		return nil, err
 	}
 	defer done()
+	// From here on Forget would stop it, so a deleted session's folder can't come back.
+	if err := s.cfg.Store.View(func(tx *store.Tx) error {
+		if !catalog.Exists(tx, session) {
+			return catalog.ErrDeleted()
+		}
+		return nil
+	}); err != nil {
+		return nil, err
+	}
 	rest := list
 	for i, ref := range set.Refs() {
 		b := set.Bundles[i]

@@ -108,6 +108,23 @@ func (s *Store) eraseFolder(ctx context.Context, f folder) error {
 	return errors.Join(removeAndSync(s.path(f)), removeAndSync(s.asidePath(f)))
 }
 
+// Forget removes all the copies of a deleted session, and ends any that is being made.
+func (s *Store) Forget(ctx context.Context, session string) error {
+	s.mu.Lock()
+	busy := slices.Collect(maps.Keys(s.busy))
+	delete(s.shown, session)
+	s.mu.Unlock()
+	for _, f := range busy {
+		if f.session() != session {
+			continue
+		}
+		if err := s.eraseFolder(ctx, f); err != nil {
+			return err
+		}
+	}
+	return s.eraseFolder(ctx, folder(session))
+}
+
 func removeAndSync(path string) error {
 	if err := removeAll(path); err != nil {
 		return err

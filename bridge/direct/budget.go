@@ -88,11 +88,10 @@ func (ds *Sends) enqueueCounted(tx *store.Tx, d *inbox.Delivery) error {
 
 func (ds *Sends) askForBudget(tx *store.Tx, d *inbox.Delivery) error {
 	from := d.Wake.From
-	to, _ := catalog.Load(tx, d.To)
 	r := approval.Record{
 		Approval: api.Approval{
-			Kind: api.AskBudget, Requester: ds.cfg.Inboxes.Label(from), Session: to.ID,
-			Capability: fmt.Sprintf("let %q and %q wake each other %d more times", from.Alias, to.Title, ds.cfg.WakeBudget),
+			Kind: api.AskBudget, Requester: ds.cfg.Inboxes.Label(from), Session: d.To,
+			Capability: fmt.Sprintf("let %q and %q wake each other %d more times", from.Alias, catalog.TitleOf(tx, d.To), ds.cfg.WakeBudget),
 			Detail:     "they have used their wake budget with no message from a person; `dshnode session messages` shows what they said",
 		},
 		Handler: budgetHandler, Subject: d.Wake.Budget,

@@ -62,7 +62,7 @@ func (ds *Sends) sendDecided(tx *store.Tx, r approval.Record) error {
 
 // refuseHeld ends a held delivery whose approval ended in anything but yes. by is whose doing a no is.
 func (ds *Sends) refuseHeld(tx *store.Tx, d *inbox.Delivery, verdict api.ApprovalState, by api.Stopper) {
-	switch to, _ := catalog.Load(tx, d.To); {
+	switch to, exists := catalog.Load(tx, d.To); {
 	case tx.Has(restoring):
 		d.StoppedBy = api.StoppedByRestore
 		ds.cfg.Inboxes.Set(tx, d, api.Interrupted, inbox.WhyRestored)
@@ -74,6 +74,9 @@ func (ds *Sends) refuseHeld(tx *store.Tx, d *inbox.Delivery, verdict api.Approva
 			d.StoppedBy = by
 		}
 		ds.cfg.Inboxes.Set(tx, d, api.Expired, "nobody approved it in time")
+	case !exists:
+		d.StoppedBy = api.StoppedByPerson
+		ds.cfg.Inboxes.Set(tx, d, api.Rejected, inbox.WhyDeleted)
 	case to.Archived:
 		ds.cfg.Inboxes.Set(tx, d, api.Rejected, inbox.WhyArchived)
 	default:
@@ -81,7 +84,7 @@ func (ds *Sends) refuseHeld(tx *store.Tx, d *inbox.Delivery, verdict api.Approva
 	}
 }
 
-// RejectHeld rejects the held messages for a session that has been archived, and reports whether it has finished.
+// RejectHeld rejects the held messages for a session that has been archived or deleted, and reports whether it has finished.
 func (ds *Sends) RejectHeld(tx *store.Tx, session string) bool {
 	for _, r := range ds.cfg.Approvals.Open(tx) {
 		switch {

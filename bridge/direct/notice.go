@@ -28,8 +28,7 @@ func (ds *Sends) EndedBadly(tx *store.Tx, d *inbox.Delivery) {
 	if w.Question() == nil || d.StoppedBy == api.StoppedByAsker {
 		return
 	}
-	s, _ := catalog.Load(tx, d.To)
-	to := api.Member{ID: d.To, Alias: s.Title, Kind: api.KindSession, Node: ds.cfg.Self, State: api.MemberActive}
+	to := api.Member{ID: d.To, Alias: catalog.TitleOf(tx, d.To), Kind: api.KindSession, Node: ds.cfg.Self, State: api.MemberActive}
 	ds.owe(tx, d, owed{Notice: &notice{
 		Stall: api.Stall{Message: w.MessageID, To: to, State: d.State, Detail: d.Detail, StoppedBy: d.StoppedBy},
 		Asker: w.From.ID, Open: openAfter(d),
@@ -67,6 +66,9 @@ func (ds *Sends) serveNotice(_ context.Context, caller api.Peer, n notice) (stru
 // takeNotice wakes the agent that asked, once, or else tells this node's person. asked finds the message that it is about.
 func (ds *Sends) takeNotice(tx *store.Tx, n notice, trusted bool, asked inbox.SeenKey) error {
 	s, isSession := catalog.Load(tx, n.Asker)
+	if !isSession && api.SessionID.Valid(n.Asker) { // it has been deleted, so nobody waits
+		return nil
+	}
 	if n.Quiet || !isSession || s.Engine == engine.Exec || inbox.WhyRefused(tx, s.ID) != "" {
 		ds.reportStall(tx, n, s)
 		return nil

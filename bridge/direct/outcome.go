@@ -92,8 +92,8 @@ func (ds *Sends) findSent(tx *store.Tx, who api.Caller, node api.NodeRef, id str
 			usertext.Excerpt(id, api.MaxName), node.Name)
 	}
 	if node.ID == ds.cfg.Self.ID {
-		if s, ok := catalog.Load(tx, m.To); ok {
-			m.toName = s.Title
+		if api.SessionID.Valid(m.To) {
+			m.toName = catalog.TitleOf(tx, m.To)
 		}
 		m.repliesAfter = seen.Delivery
 	} else if m.remote, ok = inbox.Load(tx, seen.Delivery); ok {

@@ -66,7 +66,7 @@ func (in *Inboxes) CallOff(tx *store.Tx, d *Delivery, state api.DeliveryState, w
 		in.Set(tx, d, state, why)
 		return
 	}
-	if state == api.Rejected {
+	if why == WhyArchived {
 		in.EndSuspended(tx, d, Halt{Why: "a person archived the session during the paused turn", By: api.StoppedByPerson}.Ending())
 		return
 	}

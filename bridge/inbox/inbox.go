@@ -26,6 +26,7 @@ const inboxes = store.Key("b/inbox/") // session → a queue of the deliveries t
 // Details of deliveries that more than one package gives.
 const (
 	WhyArchived = "the session is archived; `dshnode session unarchive` on its node brings it back"
+	WhyDeleted  = "the session was deleted"
 	WhyUnpaired = "the sender's node is no longer paired"
 	WhyRestored = "its node was restored from a backup, so it may have run"
 )
@@ -99,6 +100,9 @@ func Of(session string) Queue[uint64] { return Queue[uint64](inboxes.Str(session
 func WhyRefused(tx *store.Tx, id string) string {
 	switch s, ok := catalog.Load(tx, id); {
 	case !ok:
+		if _, deleted := catalog.RemainsOf(tx, id); deleted {
+			return WhyDeleted
+		}
 		return "the session does not exist on its node"
 	case s.Archived:
 		return WhyArchived
@@ -191,15 +195,19 @@ func (in *Inboxes) WhyDropped(tx *store.Tx, d *Delivery) string {
 	return ""
 }
 
-// RejectQueued rejects the deliveries in q that are for the archived session id, and reports whether it has finished.
+// RejectQueued rejects the deliveries in q that are for the archived or deleted session id, and reports whether it has finished.
 func (in *Inboxes) RejectQueued(tx *store.Tx, q Queue[uint64], id string) bool {
+	why := WhyRefused(tx, id)
 	for at, number := range q.All(tx) {
 		if tx.Full() {
 			return false
 		}
 		if d := MustLoad(tx, number); d.To == id {
 			q.Remove(tx, at)
-			in.CallOff(tx, d, api.Rejected, WhyArchived)
+			if why == WhyDeleted {
+				d.StoppedBy = api.StoppedByPerson
+			}
+			in.CallOff(tx, d, api.Rejected, why)
 		}
 	}
 	return true

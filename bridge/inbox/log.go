@@ -92,8 +92,7 @@ func (in *Inboxes) Describe(tx *store.Tx, d *Delivery) api.LoggedDelivery {
 	case d.To == in.cfg.Self.ID:
 		row.ToName = in.cfg.Self.Name
 	default:
-		s, _ := catalog.Load(tx, d.To)
-		row.ToName = s.Title
+		row.ToName = catalog.TitleOf(tx, d.To)
 	}
 	if from.Node.ID != in.cfg.Self.ID {
 		row.Peer, row.Transport = from.Node.Name, api.ViaPeer

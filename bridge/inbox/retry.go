@@ -64,10 +64,14 @@ func (in *Inboxes) Retry(tx *store.Tx, ahead bool, list ...*Delivery) {
 func (in *Inboxes) Retire(tx *store.Tx, room string, seq uint64, session, why string) {
 	for _, d := range KeptForRetry(tx, session) {
 		if d.Wake.Room != nil && d.Wake.Room.ID == room && d.Wake.Seq == seq {
-			d.release(tx)
-			in.Set(tx, d, d.State, strings.TrimSuffix(d.Detail, RetryAdvice)+"; then "+why)
+			in.retire(tx, d, why)
 		}
 	}
+}
+
+func (in *Inboxes) retire(tx *store.Tx, d *Delivery, why string) {
+	d.release(tx)
+	in.Set(tx, d, d.State, strings.TrimSuffix(d.Detail, RetryAdvice)+"; then "+why)
 }
 
 // keepEarlier keeps a delivery for a retry by its id, and lets the oldest go if there are too many.

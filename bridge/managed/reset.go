@@ -34,9 +34,11 @@ func (ms *Sessions) Reset(tx *store.Tx, id string) {
 // finishReset closes a session's agent and removes its conversation. It is the session's only worker.
 func (ms *Sessions) finishReset(node context.Context, id string) {
 	ms.closeAgent(id)
-	err := ms.cfg.Engines.removeState(id)
+	err := ms.cfg.Engines.RemoveState(id)
 	ms.cfg.Writer.Persist(node, func(tx *store.Tx) error {
-		switch s, _ := catalog.Load(tx, id); {
+		switch s, exists := catalog.Load(tx, id); {
+		case !exists:
+			return nil
 		case !catalog.ActivityOf(tx, id).Resetting:
 		case err != nil:
 			catalog.ChangeActivity(tx, id, func(a *catalog.Activity) { a.ResetError = err.Error() })
@@ -50,8 +52,8 @@ func (ms *Sessions) finishReset(node context.Context, id string) {
 	})
 }
 
-// removeState removes what a session's engine remembers, in a way that lasts through a power cut.
-func (es *Engines) removeState(id string) error {
+// RemoveState removes what a session's engine remembers, in a way that lasts through a power cut.
+func (es *Engines) RemoveState(id string) error {
 	dir := es.stateDir(id)
 	if err := os.RemoveAll(dir); err != nil {
 		return err

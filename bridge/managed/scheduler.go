@@ -36,7 +36,8 @@ type scheduler struct {
 type worker struct {
 	stop   context.CancelCauseFunc
 	placed bool
-	back   work.Signal // raised when it is given a place again
+	back   work.Signal     // raised when it is given a place again
+	heirs  []chan struct{} // have seized the session, and follow it in this order
 }
 
 type openAgent struct {
@@ -172,6 +173,10 @@ func (s *scheduler) done(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.unplace(s.workers[id])
+	if heirs := s.workers[id].heirs; len(heirs) > 0 {
+		s.grant(id, heirs)
+		return
+	}
 	delete(s.workers, id)
 	if a := s.agents[id]; a != nil {
 		a.used = time.Now()
@@ -179,6 +184,26 @@ func (s *scheduler) done(id string) {
 	if s.wanted[id] {
 		s.ready = append(s.ready, id)
 	}
+}
+
+// seize makes the caller the session's next worker, which takes no place. The channel is closed once it is, and
+// the caller must then call done.
+func (s *scheduler) seize(id string) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	granted := make(chan struct{})
+	if w := s.workers[id]; w != nil {
+		w.heirs = append(w.heirs, granted)
+	} else {
+		s.unready(id)
+		s.grant(id, []chan struct{}{granted})
+	}
+	return granted
+}
+
+func (s *scheduler) grant(id string, heirs []chan struct{}) {
+	s.workers[id] = &worker{stop: func(error) {}, heirs: heirs[1:]}
+	close(heirs[0])
 }
 
 // releasePlace lets another session have the place of this one's running turn.
@@ -248,8 +273,9 @@ func (s *scheduler) setAgent(id string, agent engine.Agent) {
 	}
 }
 
+// withAgents leaves out a session that is seized, whose worker closes its agent.
 func (s *scheduler) withAgents() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.agents))
+	return slices.DeleteFunc(slices.Collect(maps.Keys(s.agents)), func(id string) bool { return s.workers[id] != nil })
 }

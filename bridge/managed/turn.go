@@ -80,7 +80,7 @@ func (ms *Sessions) work(node, ctx context.Context, id string) {
 			ms.cfg.Inboxes.RequestTurn(tx, id)
 			return ms.cfg.Inboxes.Finish(tx, id, nodeStopped())
 		})
-	case s.Archived:
+	case s.Archived, s.ID == "":
 		ms.closeAgent(id)
 	case waiting:
 		ms.takeTurn(node, ctx, s)

@@ -45,6 +45,16 @@ func (m Ref) erase(tx *store.Tx, e *Envelope, with string) {
 	}
 }
 
+// Erase erases a direct message, with what it quotes. Doing so again writes nothing.
+func (m Ref) Erase(tx *store.Tx) {
+	if e := m.Envelope(tx); !e.Withdrawn {
+		if m.erase(tx, &e, api.ErasedText); e.Wake.ReplyTo != nil {
+			e.Wake.ReplyTo.Text = api.ErasedText
+		}
+		tx.Put(m.key(envelopes), e)
+	}
+}
+
 // EraseMany erases the quotes of a message or, if there is none, a room's texts and quotes. It reports
 // whether it has finished.
 func EraseMany(tx *store.Tx, room, messageID string) bool {

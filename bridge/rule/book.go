@@ -108,6 +108,12 @@ func (b *Book) Revoke(id string) (api.StandingRule, error) {
 	})
 }
 
+// Forget deletes the rules of a deleted session, and reports whether it has finished.
+func (*Book) Forget(tx *store.Tx, session string) bool {
+	tx.Notify(api.TopicApproval, "")
+	return tx.DeleteAll(rules.Str(session))
+}
+
 // Unscope makes the rules that held in a node's confined turns hold in unconfined ones alone.
 func (*Book) Unscope(tx *store.Tx, node string) {
 	for _, r := range store.All[api.StandingRule](tx, rules) {
@@ -145,8 +151,7 @@ func (b *Book) audit(tx *store.Tx, action string, by api.NodeRef, r api.Standing
 }
 
 func describe(tx *store.Tx, r api.StandingRule) api.StandingRule {
-	s, _ := catalog.Load(tx, r.Session)
-	r.Title = s.Title
+	r.Title = catalog.TitleOf(tx, r.Session)
 	_, r.Capability = Capability(engine.Action(r.Action))
 	return r
 }

@@ -25,7 +25,9 @@ func (sc *Scrubber) scrubTranscript(ctx context.Context, id string, list []scrub
 					if tx.Full() {
 						break
 					}
-					tx.Put(transcripts.Str(id).Num(seq), e)
+					if key := transcripts.Str(id).Num(seq); tx.Has(key) { // its session may have been deleted since
+						tx.Put(key, e)
+					}
 					delete(r.changed, seq) // a failed update ends the whole pass
 				}
 				tx.Notify(api.TopicSession, id)

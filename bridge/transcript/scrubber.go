@@ -76,6 +76,13 @@ func (sc *Scrubber) Erasing() (pending bool, obstacle error) {
 	return pending, obstacle
 }
 
+// BetweenPasses runs fn while no engine's conversation is being rewritten.
+func (sc *Scrubber) BetweenPasses(fn func() error) error {
+	sc.passing.Lock()
+	defer sc.passing.Unlock()
+	return fn()
+}
+
 // Run scrubs until ctx ends.
 func (sc *Scrubber) Run(ctx context.Context) {
 	var wg sync.WaitGroup

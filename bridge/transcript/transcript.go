@@ -63,6 +63,20 @@ func Append(tx *store.Tx, session string, entries ...Entry) {
 	})
 }
 
+// Forget deletes the transcript of a deleted session, and reports whether it has finished.
+func Forget(tx *store.Tx, session string) bool {
+	prefix := transcripts.Str(session)
+	for key, e := range store.Scan[Entry](tx, store.Range{Prefix: prefix}) {
+		if tx.Full() {
+			return false
+		}
+		if tx.Delete(prefix + key); e.Message != "" {
+			e.Message.Refer(tx, -1)
+		}
+	}
+	return true
+}
+
 // Read returns a page of a session's entries after the seq after. If there are none, it waits up to wait for some.
 func Read(ctx context.Context, s *store.Store, session string, after uint64, wait time.Duration) (api.Transcript, error) {
 	w := s.Watch(api.Change{Topic: api.TopicSession, ID: session})
@@ -70,7 +84,12 @@ func Read(ctx context.Context, s *store.Store, session string, after uint64, wai
 	patience, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for {
-		page, err := store.Read(s, func(tx *store.Tx) (api.Transcript, error) { return readPage(tx, session, after), nil })
+		page, err := store.Read(s, func(tx *store.Tx) (api.Transcript, error) {
+			if !catalog.Exists(tx, session) {
+				return api.Transcript{}, catalog.ErrDeleted()
+			}
+			return readPage(tx, session, after), nil
+		})
 		if err != nil || len(page.Entries) > 0 {
 			return page, err
 		}

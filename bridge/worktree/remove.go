@@ -48,6 +48,17 @@ func (m *Maker) Remove(ctx context.Context, t Tree) error {
 	if err := m.CheckClean(ctx, t); err != nil {
 		return err
 	}
+	// It is moved first, or a removal that a crash cut short would pass for uncommitted work. No worktree's name has a dot.
+	going := t.Dir + ".removing"
+	if err := os.RemoveAll(going); err != nil {
+		return err
+	}
+	if err := os.Rename(t.Dir, going); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.RemoveAll(going); err != nil {
+		return err
+	}
 	return discard(t)
 }
 

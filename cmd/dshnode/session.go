@@ -47,7 +47,7 @@ drops the next message. Later messages still run.`,
 				s, err := a.node.ArchiveSession(ctx, args[0], false)
 				return a.confirm(s, err, "%s takes messages again.", bold(s.Title))
 			},
-		}, {
+		}, a.sessionDelete(), {
 			use:     "rename SESSION TITLE",
 			short:   "Change a session's title.",
 			example: "dshnode session rename shout herald",

@@ -56,6 +56,25 @@ func (b *Book) Forget(tx *store.Tx, room string) {
 	}
 }
 
+// ForgetSession cancels a deleted session's open approvals and drops the details of its ended ones. It reports whether it has
+// finished. A question about a budget stays open, since it may hold what others are to get.
+func (b *Book) ForgetSession(tx *store.Tx, session string) bool {
+	for _, r := range b.Open(tx) {
+		if tx.Full() {
+			return false
+		}
+		if r.Session == session && r.Kind != api.AskBudget {
+			b.Cancel(tx, r.ID)
+		}
+	}
+	for _, r := range recent(tx, maxRecent) {
+		if r.Session == session {
+			dropDetail(tx, r.ID)
+		}
+	}
+	return true
+}
+
 // recent returns the approvals that ended last, newest first.
 func recent(tx *store.Tx, most int) []Record {
 	var list []Record

@@ -49,6 +49,21 @@ func (in *Inbox) Stalled(tx *store.Tx, r api.StallReport) {
 	}
 }
 
+// ForgetSession deletes the stalls of what a deleted session asked or was asked, and reports whether it has finished.
+func (in *Inbox) ForgetSession(tx *store.Tx, session string) bool {
+	is := func(m api.Member) bool { return m.ID == session && m.Node.ID == in.cfg.Self.ID }
+	tx.Notify(api.TopicInbox, "")
+	for key, r := range store.Scan[api.StallReport](tx, store.Range{Prefix: stalls}) {
+		if tx.Full() {
+			return false
+		}
+		if is(r.Asker) || is(r.To) && r.Task == "" { // a task stays open, and its offerer must still deal with it
+			tx.Delete(stalls + key)
+		}
+	}
+	return true
+}
+
 // standing returns a stall as it is now, and whether it still waits.
 func (in *Inbox) standing(tx *store.Tx, r api.StallReport) (api.InboxItem, bool) {
 	if r.Room != nil {

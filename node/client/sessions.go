@@ -93,6 +93,11 @@ func (c *Client) ArchiveSession(ctx context.Context, ref string, archived bool) 
 	return call[api.Session](ctx, c, post("/v1/sessions/{session}/unarchive", ref))
 }
 
+// DeleteSession removes a session for good. It is refused while the session's worktree has uncommitted work.
+func (c *Client) DeleteSession(ctx context.Context, ref string) (api.DeletedSession, error) {
+	return call[api.DeletedSession](ctx, c, remove("/v1/sessions/{session}", ref))
+}
+
 // RenameSession changes a session's title.
 func (c *Client) RenameSession(ctx context.Context, ref, title string) (api.Session, error) {
 	return call[api.Session](ctx, c, post("/v1/sessions/{session}/rename", ref).with(api.Naming{Name: title}))

@@ -103,12 +103,21 @@ func (g *Guard) settle(ctx context.Context, h held) error {
 	return g.cfg.Store.Update(func(tx *store.Tx) error {
 		tx.Delete(allowedRows + h.key())
 		tx.Notify(api.TopicApproval, h.Approval)
-		if h.Failure != nil {
+		if h.Failure != nil && tx.Has(heldWrites+h.key()) { // or else it has gone with its session
 			return g.askAbout(tx, &h)
 		}
 		g.forget(tx, h)
 		return nil
 	})
+}
+
+// ForgetSession deletes the writes of a deleted session, also those that are allowed and not yet done. It reports whether it has finished.
+func (g *Guard) ForgetSession(tx *store.Tx, session string) bool {
+	for _, h := range store.All[held](tx, heldWrites.Str(session)) {
+		g.forget(tx, h)
+		tx.Notify(api.TopicApproval, h.Approval)
+	}
+	return tx.DeleteAll(allowedRows.Str(session))
 }
 
 // DropHeld deletes as many of the held writes as fit into tx, and reports whether that was all.
@@ -144,7 +153,14 @@ func (g *Guard) awaitWrite(ctx context.Context, key store.Key, id string) error 
 	w := g.cfg.Store.Watch(api.Change{Topic: api.TopicApproval, ID: id})
 	defer w.Close()
 	for {
-		h, err := store.Read(g.cfg.Store, func(tx *store.Tx) (h held, _ error) { tx.Get(heldWrites+key, &h); return h, nil })
+		h, err := store.Read(g.cfg.Store, func(tx *store.Tx) (h held, _ error) {
+			session, _ := key.CutStr()
+			if _, exists := g.cfg.Bridge.Session(tx, session); !exists {
+				return h, api.Errorf(api.Conflict, "the request was allowed, but its session has been deleted, so it may not have been done")
+			}
+			tx.Get(heldWrites+key, &h)
+			return h, nil
+		})
 		switch {
 		case err != nil:
 			return err

@@ -88,6 +88,9 @@ func (a Agent) hold(ctx context.Context, w Write, got attach.Attached, why strin
 	var fresh bool
 	err = g.cfg.Store.Update(func(tx *store.Tx) error {
 		fresh = false
+		if _, exists := g.cfg.Bridge.Session(tx, a.Session); !exists {
+			return api.Errorf(api.Forbidden, "the session was deleted")
+		}
 		g.cfg.Bridge.Withheld(tx, a.Session)
 		if before, ok := store.Get[held](tx, heldWrites+h.key()); ok {
 			h.Approval = before.Approval

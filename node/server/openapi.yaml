@@ -429,6 +429,24 @@ components:
       - state
       - inbox
       type: object
+    DeletedSession:
+      additionalProperties: false
+      description: DeletedSession is a session that has been removed for good.
+      properties:
+        branch:
+          description: Of its worktree, which the repository keeps.
+          type: string
+        id:
+          type: string
+        title:
+          type: string
+        warning:
+          description: Why its worktree stays, if somebody began to use that during the deletion.
+          type: string
+      required:
+      - id
+      - title
+      type: object
     Delivery:
       additionalProperties: false
       description: Delivery is the state of a message for one of the sessions that it mentions.
@@ -4903,6 +4921,34 @@ paths:
       x-callers: person
       x-on-peer: true
   /v1/sessions/{session}:
+    delete:
+      description: Uncommitted work there is the error conflict.
+      operationId: deleteSession
+      parameters:
+      - description: A session's id or title.
+        in: path
+        name: session
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeletedSession'
+          description: What it was, and the branch that stays.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Delete a session, with its transcript, its memberships and its worktree
+      tags:
+      - Sessions
+      x-callers: person
+      x-on-peer: true
     get:
       operationId: showSession
       parameters:

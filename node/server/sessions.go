@@ -92,6 +92,14 @@ func sessionOperations() []declaration {
 		}, func(c *call, in ofSession) (api.Session, error) { return c.Bridge.SetArchived(in.Session, false) }).managed(),
 
 		declare(Spec{
+			ID: "deleteSession", Route: "DELETE /v1/sessions/{session}", Does: "delete a session",
+			Doc:     "Delete a session, with its transcript, its memberships and its worktree. Uncommitted work there is the error conflict.",
+			Answers: ok("What it was, and the branch that stays."),
+		}, func(c *call, in ofSession) (api.DeletedSession, error) {
+			return c.Bridge.Deleter.Delete(c.ctx, in.Session)
+		}).managed(),
+
+		declare(Spec{
 			ID: "renameSession", Route: "POST /v1/sessions/{session}/rename", Does: "rename a session", Doc: "Change a session's title.", Answers: theSession,
 		}, func(c *call, in toSession[api.Naming]) (api.Session, error) {
 			return c.Bridge.Rename(in.Session, in.Body.Name)

@@ -52,7 +52,8 @@ type action func(context.Context, form) (outcome, error)
 func (s *site) actions() map[string]action {
 	return map[string]action{
 		"create-room": s.createRoom, "leave-room": s.leaveRoom, "delete-room": s.deleteRoom,
-		"post": s.post, "read": s.markRead, "invite": s.invite, "remove-member": s.removeMember,
+		"delete-session": s.deleteSession,
+		"post":           s.post, "read": s.markRead, "invite": s.invite, "remove-member": s.removeMember,
 		"transfer": s.transfer, "abort-transfer": s.abortTransfer,
 		"step": s.step, "withdraw": s.withdraw, "try-export": s.tryExport,
 		"try-upload": s.tryUpload, "discard-uploads": s.discardUploads, "reattach": s.reattach, "try-file": s.tryFile,

@@ -180,3 +180,12 @@ func (s *site) cancelSession(ctx context.Context, f form) (outcome, error) {
 func (s *site) archive(ctx context.Context, f form) (outcome, error) {
 	return done(s.node.On(f.Get("on")).ArchiveSession(ctx, f.Get("session"), f.Get("archived") == "true"))
 }
+
+func (s *site) deleteSession(ctx context.Context, f form) (outcome, error) {
+	list := "sessions"
+	if on := f.Get("on"); on != "" {
+		list += "?on=" + url.QueryEscape(on)
+	}
+	_, err := s.node.On(f.Get("on")).DeleteSession(ctx, f.Get("session"))
+	return outcome{Go: list}, err
+}

@@ -1,0 +1,97 @@
+package room
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+	"dshnode/testnet/must"
+)
+
+func (h *host) change(fn func(*store.Tx)) {
+	must.OK(h.net.t, h.store.Update(func(tx *store.Tx) error { fn(tx); return nil }))
+	synctest.Wait()
+}
+
+func (h *host) aliases() string {
+	var all []string
+	for _, m := range h.show().Members {
+		all = append(all, m.Alias)
+	}
+	return strings.Join(all, " ")
+}
+
+func TestANewMemberTakesOverTheAliasOfAnArchivedOneOfItsNode(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		birch.change(func(tx *store.Tx) { birch.Archived(tx, bot.ID, true) })
+		alder.add("bot")
+		equal(t, birch.aliases(), "alder birch bot bot-2")
+
+		second := birch.add("bot")
+		equal(t, birch.aliases(), "alder birch bot-old bot-2 bot")
+		alder.say("hello", "bot")
+		equal(t, len(birch.inbox(second)), 1)
+
+		birch.change(func(tx *store.Tx) { birch.Archived(tx, second.ID, true) })
+		third := birch.newSession("other")
+		equal(t, must.Get(birch.Add(t.Context(), me, "r", third, "bot"))(t).Alias, "bot")
+		birch.change(func(tx *store.Tx) { birch.Archived(tx, bot.ID, false) })
+		equal(t, alder.aliases(), "alder birch bot-old bot-2 bot-old-2 bot")
+		alder.say("welcome back", "bot-old")
+		equal(t, len(birch.inbox(bot)), 1)
+		equal(t, len(birch.inbox(third)), 0)
+	})
+}
+
+func TestAQueuedPostStillMeansTheMemberThatGaveUpItsAlias(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		old := alder.add("coder")
+		alder.change(func(tx *store.Tx) { alder.Archived(tx, old.ID, true) })
+		alder.stop()
+		m := birch.say("for the first", "coder")
+		birch.stop()
+		alder.start()
+		heir := alder.add("coder")
+		birch.start()
+		equal(t, birch.delivery(m).To, old.ID)
+		equal(t, len(alder.inbox(heir)), 0)
+		equal(t, birch.aliases(), "alder birch bot coder-old coder")
+	})
+}
+
+func TestADeletedSessionLeavesAfterItsQueuedPosts(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		own := alder.add("own")
+		alder.change(func(tx *store.Tx) { alder.Deleted(tx, own.ID) })
+		alder.stop()
+		must.Get(birch.try(api.Caller{Session: bot.ID}, api.Post{Text: "last words"}))(t)
+		birch.change(func(tx *store.Tx) { tx.Delete(testSessions.Str(bot.ID)); birch.Deleted(tx, bot.ID) })
+		birch.stop()
+		alder.start()
+		late := alder.say("too late", "bot")
+		birch.start()
+		equal(t, alder.aliases(), "alder birch")
+		equal(t, alder.delivery(late).State, api.Dropped)
+		equal(t, len(birch.inbox(bot)), 0)
+		equal(t, texts(alder.read(api.Read{}).Messages), "[too late:committed last words:committed]")
+	})
+}
+
+func TestAPendingDeliverySaysOfflineOnlyOfANodeThatIs(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		cedar := net.host("cedar")
+		alder.invite(cedar, nil)
+		equal(t, alder.say("one", "bot").Deliveries[0].Detail, "on its way to birch")
+		synctest.Wait()
+		birch.stop()
+		m := alder.say("two", "bot")
+		equal(t, m.Deliveries[0].Detail, "waiting for birch to come back online; birch is offline")
+		equal(t, strings.HasPrefix(cedar.delivery(m).Detail, "waiting for birch to come back online"), true)
+	})
+}
