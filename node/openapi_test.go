@@ -268,6 +268,8 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must.Get(b.ArchiveSession(ctx, "shout", true))(t)
 	must.Get(b.Sessions(ctx, "", true))(t)
 	must.Get(b.ArchiveSession(ctx, "shout", false))(t)
+	spare := must.Get(b.NewSession(ctx, api.NewSession{Title: "spare", Workspace: t.TempDir(), Command: []string{"cat"}}))(t)
+	must.Get(b.DeleteSession(ctx, spare.ID))(t)
 
 	must.Get(a.ImportDSH(ctx, must.Get(filepath.Abs("../bridge/dsh/testdata/rooms.json"))(t)))(t)
 	must.Get(a.CreateRoom(ctx, "brief"))(t)
