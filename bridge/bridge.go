@@ -178,7 +178,8 @@ func New(cfg Config) (*Bridge, error) {
 	})
 	b.Direct = direct.New(direct.Config{
 		Store: cfg.Store, Writer: b.writer, Approvals: cfg.Approvals, Inboxes: b.inboxes, Files: cfg.Files, Peers: cfg.Peers, Self: cfg.Self,
-		WorkingOn: b.workingOn, Spoke: b.Spoke, Stalled: cfg.Stalled, Audit: cfg.Audit,
+		Companions: func(tx *store.Tx, peer string) []string { return b.rooms.Companions(tx, peer) },
+		WorkingOn:  b.workingOn, Spoke: b.Spoke, Stalled: cfg.Stalled, Audit: cfg.Audit,
 		WakeBudget: cfg.WakeBudget, DeliveryTTL: cfg.DeliveryTTL, Log: cfg.Log,
 	})
 	b.Managed = managed.New(managed.Config{

@@ -107,7 +107,7 @@ func (cs *catalogServer) serveFind(_ context.Context, from api.Peer, req findReq
 		return found{}, err
 	}
 	return store.Read(cs.store, func(tx *store.Tx) (found, error) {
-		s, err := catalog.LookupFor(tx, cs.self, from, req.Ref, req.Mode)
+		s, err := catalog.LookupFor(tx, cs.self, from, cs.rooms.Companions, req.Ref, req.Mode)
 		if err == nil && s.Archived {
 			return found{}, catalog.NotFoundOn(cs.self, req.Ref)
 		}

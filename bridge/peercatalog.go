@@ -9,6 +9,7 @@ import (
 
 	"dshnode/bridge/catalog"
 	"dshnode/node/api"
+	"dshnode/node/naming"
 	"dshnode/node/peercall"
 	"dshnode/node/usertext"
 )
@@ -18,7 +19,7 @@ const (
 	maxFolderName   = 1024
 )
 
-// FindOn returns the unarchived session that ref names exactly, on a peer or, if peerRef is empty, on this node.
+// FindOn returns the unarchived session that ref names, on a peer or, if peerRef is empty, on this node.
 // A peer needs to give no grant, and tells only the id, the title and whether the session is closed.
 func (b *Bridge) FindOn(ctx context.Context, peerRef, ref string, mode api.Lookup) (api.Session, error) {
 	if peerRef == "" {
@@ -35,7 +36,7 @@ func (b *Bridge) FindOn(ctx context.Context, peerRef, ref string, mode api.Looku
 	if err := b.cfg.Peers.Call(ctx, peer.ID, methodFind, findRequest{ref, mode}, &f); err != nil {
 		return api.Session{}, err
 	}
-	named := f.ID == usertext.Fold(ref) || usertext.Fold(f.Title) == usertext.Fold(ref)
+	named := f.ID == usertext.Fold(ref) || usertext.Fold(f.Title) == usertext.Fold(ref) || naming.Shortens(ref, f.ID)
 	if !api.SessionID.Valid(f.ID) || !catalog.IsName(f.Title) || !named {
 		return api.Session{}, peercall.Malformed(peer)
 	}

@@ -1,11 +1,14 @@
 package bridge
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/inbox"
 	"dshnode/node/api"
+	"dshnode/node/naming"
 	"dshnode/node/store"
 )
 
@@ -44,7 +47,7 @@ func (b *Bridge) retryable(tx *store.Tx, s catalog.Session) []api.Retryable {
 }
 
 // RetryDelivery puts a failed or interrupted message at the front of its session's inbox: the one with this
-// id or, with none, that of the last turn which ended so.
+// id, prefix or number or, with none, that of the last turn which ended so.
 func (b *Bridge) RetryDelivery(ref, messageID string) (api.Session, error) {
 	return store.Write(b.cfg.Store, func(tx *store.Tx) (api.Session, error) {
 		s, err := catalog.Find(tx, ref)
@@ -71,6 +74,10 @@ func errNoRetry(why string) error {
 
 func chooseRetry(tx *store.Tx, s catalog.Session, messageID string) (*inbox.Delivery, error) {
 	kept, last := inbox.KeptForRetry(tx, s.ID), catalog.ActivityOf(tx, s.ID).Retry
+	messageID, err := wholeID(kept, messageID)
+	if err != nil {
+		return nil, err
+	}
 	for _, d := range slices.Backward(kept) {
 		if d.Wake.MessageID == messageID || messageID == "" && d.Number == last {
 			return d, nil
@@ -86,6 +93,23 @@ func chooseRetry(tx *store.Tx, s catalog.Session, messageID string) (*inbox.Deli
 	}
 	return nil, api.Errorf(api.Conflict, "nothing was done: the session %q can't retry %s, since it has not failed or been interrupted "+
 		"there, was called off, or is too old; the newest that it keeps is %s", s.Title, messageID, newest)
+}
+
+// wholeID returns the id of the message among kept that ref names by its number or a prefix, or else ref.
+func wholeID(kept []*inbox.Delivery, ref string) (string, error) {
+	var ids, numbered []string
+	seq, isNumber := naming.Number(ref)
+	for _, d := range kept {
+		id := d.Wake.MessageID
+		if ids = append(ids, id); isNumber && d.Wake.Room != nil && d.Wake.Seq == seq && !slices.Contains(numbered, id) {
+			numbered = append(numbered, id)
+		}
+	}
+	if len(numbered) > 1 {
+		return "", api.Errorf(api.Ambiguous, "more than one room's message #%d has failed there; use one of these ids: %s", seq, strings.Join(numbered, ", "))
+	}
+	id, err := naming.CompleteID(slices.Values(ids), ref, "failed message", nil)
+	return cmp.Or(append(numbered, id, ref)...), err
 }
 
 // RetryAll runs a session's failed and interrupted messages again in the order in which they came, but for those

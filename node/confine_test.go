@@ -116,7 +116,7 @@ func TestAConfinedAgentWorksInItsRoom(t *testing.T) {
 	if len(rooms) != 1 || rooms[0].Name != "shared" {
 		t.Fatalf("it sees %+v", rooms)
 	}
-	for _, ref := range []string{" SHARED", rooms[0].ID} {
+	for _, ref := range []string{" SHARED", rooms[0].ID, rooms[0].ID[:3]} {
 		m := must.Get(c.agent.Post(ctx, ref, api.Post{Text: "here"}))(t)
 		must.Get(c.agent.Outcome(ctx, ref, m.ID, api.Follow{}))(t)
 		must.Get(c.agent.Read(ctx, ref, api.Read{}))(t)
@@ -144,6 +144,13 @@ func TestHeldAnswersDoNotDependOnWhatExists(t *testing.T) {
 		return all
 	}
 	there := answers("secret-room", "secret-session")
+	room, session := must.Get(c.person.Room(ctx, "secret-room"))(t), must.Get(c.person.Session(ctx, "secret-session"))(t)
+	if got := answers(room.ID[:12], session.ID[:12]); !slices.Equal(got, there) {
+		t.Errorf("for prefixes it hears %q, and otherwise %q", got, there)
+	}
+	for _, a := range must.Get(c.person.Approvals(ctx))(t) { // or the rest would pass the limit of held writes
+		must.Get(c.person.Decide(ctx, a.ID[:12], false))(t)
+	}
 	for _, name := range []string{"missing", "twin"} {
 		if got := answers(name, name); !slices.Equal(got, there) {
 			t.Errorf("for %s it hears %q, and otherwise %q", name, got, there)

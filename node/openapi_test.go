@@ -200,7 +200,7 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must.OK(t, must.Get(b.ExportSession(ctx, "shout", ""))(t).Close())
 	must.Get(a.Send(ctx, api.Send{Peer: "birch", To: "shout", Text: "psst"}))(t)
 	must.Get(b.Decide(ctx, must.Get(b.Approvals(ctx))(t)[0].ID, false))(t)
-	must.Get(b.RecentApprovals(ctx))(t)
+	must.Get(b.Approval(ctx, must.Get(b.RecentApprovals(ctx))(t)[0].ID[:10]))(t)
 	direct := api.Send{To: "shout", Text: "hello"}
 	heard := must.Get(b.WaitForSend(ctx, direct, must.Get(b.Send(ctx, direct))(t).MessageID, nil))(t)
 	if replies := must.Get(b.Replies(ctx, "", heard.To))(t); !heard.OK || len(replies) != 1 || replies[0].Text != "HELLO" {

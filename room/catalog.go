@@ -179,8 +179,14 @@ func (rs *Rooms) named(tx *store.Tx, name string) []room {
 	return list
 }
 
-// find resolves an id or a name. A room that this node is in wins a name from one that has ended.
+// find resolves an id, a name or a prefix for the person.
 func (rs *Rooms) find(tx *store.Tx, ref string) (room, error) {
+	return rs.findFor(tx, api.Caller{}, ref)
+}
+
+// findFor resolves an id, a name or a prefix. A room that this node is in wins a name from one that has ended. A prefix
+// finds only the rooms that who may list.
+func (rs *Rooms) findFor(tx *store.Tx, who api.Caller, ref string) (room, error) {
 	if id := usertext.Fold(ref); api.RoomID.Valid(id) {
 		if r, ok := rs.open(tx, id); ok && !r.Leaving {
 			return r, nil
@@ -190,12 +196,23 @@ func (rs *Rooms) find(tx *store.Tx, ref string) (room, error) {
 	if slices.ContainsFunc(found, func(r room) bool { return r.Ended == "" }) {
 		found = slices.DeleteFunc(found, func(r room) bool { return r.Ended != "" })
 	}
-	return naming.MatchName(found, ref, "room", "see `dshnode room list`")
+	r, err := naming.MatchName(found, ref, "room", "see `dshnode room list`")
+	if len(found) > 0 {
+		return r, err
+	}
+	return naming.Complete(func(yield func(room) bool) {
+		prefix, _ := naming.Prefix(ref)
+		for id := range store.Starting(tx, records, prefix) {
+			if r, _ := rs.open(tx, id); !r.Leaving && r.includes(who) && !yield(r) {
+				return
+			}
+		}
+	}, ref, "room", err)
 }
 
 // enter is find for a caller that must be in the room.
 func (rs *Rooms) enter(tx *store.Tx, who api.Caller, ref string) (room, error) {
-	r, err := rs.find(tx, ref)
+	r, err := rs.findFor(tx, who, ref)
 	if err == nil && !r.includes(who) {
 		err = api.Errorf(api.Forbidden, "this session is not a member of room %q; it must join first", r.Name)
 	}

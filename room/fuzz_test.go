@@ -82,6 +82,7 @@ func useEveryCall(alder, birch *host, bot api.Session) (errs []error) {
 	try(birch.Read(ctx, me, "r", api.Read{Happenings: true}))
 	if rec, err := birch.locate(me, "r"); err == nil {
 		try(messageQuery.ask(ctx, birch.Rooms, rec, m.ID)) // Message would find it in the cache
+		try(matchQuery.ask(ctx, birch.Rooms, rec, timeline.Shorthand{Prefix: "m_a", Task: true}))
 		try(bookmarkQuery.ask(ctx, birch.Rooms, rec, bookmarkRequest{Seq: m.Seq, Person: birch.id, Last: m.Seq}))
 	}
 	try(birch.Outcome(ctx, me, "r", m.ID, api.Follow{}))
@@ -119,7 +120,7 @@ func wantSound(t *testing.T, h *host) {
 // may panic, spin, or spoil its own store, and no session gets a message twice.
 func FuzzPeersMessage(f *testing.F) {
 	methods := []string{methodInvite, methodPoll, methodPush, methodRead, methodMessage, methodOutcome, methodTasks, methodReading, methodSearch,
-		methodAudit, methodLog, methodPropose, methodCopy, methodHandover}
+		methodAudit, methodLog, methodPropose, methodCopy, methodHandover, methodMatch}
 	for method := range uint8(len(methods)) {
 		f.Add(method, method%2 == 1, uint8(0), uint16(2), "\x00", uint64(1<<63))
 	}

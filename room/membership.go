@@ -22,11 +22,11 @@ func (rs *Rooms) Add(ctx context.Context, who api.Caller, ref string, s api.Sess
 	held.Alias, held.State = cmp.Or(alias, s.Title), api.MemberHeld
 	var asked bool
 	id, err := store.Write(rs.cfg.Store, func(tx *store.Tx) (string, error) {
-		caller := who
+		find := rs.enter
 		if who.Session == s.ID {
-			caller = api.Caller{} // joining is the one thing that needs no membership
+			find = rs.findFor // joining is the one thing that needs no membership
 		}
-		r, err := rs.enter(tx, caller, ref)
+		r, err := find(tx, who, ref)
 		if err != nil {
 			return "", err
 		}

@@ -1,14 +1,15 @@
 package room
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"dshnode/node/api"
+	"dshnode/node/naming"
 	"dshnode/node/usertext"
 	"dshnode/room/timeline"
 )
@@ -25,7 +26,7 @@ func hasAtSign(text string) bool { return strings.Contains(text, "@") || strings
 
 func isEveryone(ref string) bool { return usertext.Fold(withoutAt(ref)) == everyone }
 
-// resolve finds a member by id or alias.
+// resolve finds a member by id, alias or prefix.
 func (r roster) resolve(ref string) (timeline.Member, error) {
 	name := strings.TrimSpace(withoutAt(ref))
 	if m, ok := r.timeline().Member(name); ok {
@@ -34,8 +35,9 @@ func (r roster) resolve(ref string) (timeline.Member, error) {
 	if m, ok := r.timeline().ByAlias(name); ok {
 		return m, nil
 	}
-	return timeline.Member{}, api.Errorf(api.NotFound, "room %q has no member %q; see `dshnode room show %s`",
-		r.Name, usertext.Excerpt(ref, 4*api.MaxName), r.ID)
+	prefix, _ := naming.Prefix(name)
+	return naming.Complete(r.timeline().MembersStarting(prefix), name, "member",
+		api.Errorf(api.NotFound, "room %q has no member %q; see `dshnode room show %s`", r.Name, usertext.Excerpt(ref, 4*api.MaxName), r.ID))
 }
 
 // expand turns a post's mentions into members, each once and in the order given.
@@ -112,34 +114,30 @@ func (r roster) warnings(m api.Message, refs []string) []string {
 	}
 	const literal = "the text says @%s, but text wakes nobody; add a mention (--to %q) to do that"
 	text := usertext.Fold(m.Text)
-	if !broadcast && addresses(text, everyone) {
+	if !broadcast && usertext.Addresses(text, everyone) {
 		list = append(list, fmt.Sprintf(literal, everyone, everyone))
 	}
 	for _, other := range r.timeline().Members() {
 		mentioned := slices.Contains(m.Mentions, other.ID) || broadcast && other.Kind == api.KindSession
-		if !mentioned && other.ID != m.Author.ID && addresses(text, usertext.Fold(other.Alias)) {
+		if !mentioned && other.ID != m.Author.ID && usertext.Addresses(text, usertext.Fold(other.Alias)) {
 			list = append(list, fmt.Sprintf(literal, other.Alias, other.Alias))
 		}
 	}
 	return list
 }
 
-// addresses reports whether text has @alias as a word of its own, and not inside an e-mail address
-// or a longer name. Only ASCII continues a word, since many scripts put no space after a name.
-func addresses(text, alias string) bool {
-	inWord := func(r rune) bool {
-		return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' || r == '_')
+// replyWarnings tells the sender of a reply that mentions nobody if the agent that it answers will not hear of it.
+func (rs *Rooms) replyWarnings(ctx context.Context, rec record, reply api.Message) (list []string) {
+	answered, err := messageQuery.here(rs, rec, reply.ReplyTo)
+	if err != nil && reply.State == api.Committed { // so the owner is there
+		answered, _ = messageQuery.ask(ctx, rs, rec, reply.ReplyTo)
 	}
-	for {
-		before, after, found := strings.Cut(text, "@"+alias)
-		if !found {
-			return false
+	_ = rs.view(rec.ID, func(r room) error { // a room that has just gone has nobody to wake
+		m, _ := r.timeline().Member(answered.Author.ID)
+		if m.Kind == api.KindSession && m.State != api.MemberArchived && m.ID != reply.Author.ID {
+			list = []string{fmt.Sprintf("a reply wakes nobody; add a mention (--to %q) to wake %[1]s", m.Alias)}
 		}
-		last, _ := utf8.DecodeLastRuneInString(before)
-		next, _ := utf8.DecodeRuneInString(after)
-		if !inWord(last) && !inWord(next) {
-			return true
-		}
-		text = after
-	}
+		return nil
+	})
+	return list
 }

@@ -21,6 +21,9 @@ func (rs *Rooms) Outcome(ctx context.Context, who api.Caller, ref, messageID str
 	if err != nil {
 		return api.Outcome{}, err
 	}
+	if messageID, err = rs.MessageID(ctx, who, rec.ID, messageID); err != nil {
+		return api.Outcome{}, err
+	}
 	if !api.MessageID.Valid(messageID) {
 		return api.Outcome{}, timeline.NoSuchMessage(messageID)
 	}

@@ -115,12 +115,15 @@ func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submi
 	if s.Key == "" {
 		s.Key = rand.Text()
 	}
+	if err := rs.spellOut(ctx, who, ref, &s); err != nil {
+		return api.Message{}, err
+	}
 	if err := s.validate(); err != nil {
 		return api.Message{}, err
 	}
 	s.Typed = mentionDigest(s.Mentions)
 	rec, err := store.Read(rs.cfg.Store, func(tx *store.Tx) (record, error) {
-		r, err := rs.find(tx, ref)
+		r, err := rs.findFor(tx, who, ref)
 		if err != nil {
 			return record{}, err
 		}
@@ -159,6 +162,9 @@ func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submi
 	if len(s.Mentions) > 0 || hasAtSign(s.Text) {
 		// The post stands even if the room has just gone, and then there is nothing to warn of.
 		_ = rs.view(rec.ID, func(r room) error { m.Warnings = r.roster().warnings(m, s.Mentions); return nil })
+	}
+	if s.ReplyTo != "" && !answersWake && len(s.Mentions) == 0 {
+		m.Warnings = append(m.Warnings, rs.replyWarnings(ctx, rec, m)...)
 	}
 	return m, nil
 }

@@ -61,6 +61,9 @@ var (
 		}
 		return api.Message{}, timeline.NoSuchMessage(id)
 	}}
+	matchQuery = query[timeline.Shorthand, []string]{methodMatch, func(r room, s timeline.Shorthand) ([]string, error) {
+		return r.timeline().Matches(s)
+	}}
 	outcomeQuery = query[timeline.OutcomeRequest, api.Outcome]{methodOutcome, func(r room, req timeline.OutcomeRequest) (api.Outcome, error) {
 		return r.reader().Outcome(req)
 	}}

@@ -110,6 +110,9 @@ func (rs *Rooms) Message(ctx context.Context, who api.Caller, ref, messageID str
 	if err != nil {
 		return api.Message{}, err
 	}
+	if messageID, err = rs.MessageID(ctx, who, rec.ID, messageID); err != nil {
+		return api.Message{}, err
+	}
 	var unsent bool
 	if err := rs.view(rec.ID, func(r room) error { m, unsent = r.outbox().unsentByID(messageID); return nil }); err != nil {
 		return api.Message{}, err

@@ -24,6 +24,7 @@ func (ps peerServer) register() {
 	ps.rs.cfg.Peers.HandleFetch(methodFile, peercall.Offer(ps.serveFile))
 	readQuery.serve(ps)
 	messageQuery.serve(ps)
+	matchQuery.serve(ps)
 	outcomeQuery.serve(ps)
 	tasksQuery.serve(ps)
 	bookmarkQuery.serve(ps)

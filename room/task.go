@@ -25,6 +25,9 @@ func (rs *Rooms) Step(ctx context.Context, who api.Caller, ref string, t api.Tas
 		return api.Task{}, errStepDiscarded(m.ID)
 	}
 	id := cmp.Or(s.Task, m.ID)
+	if m.Task != nil { // s may have it in short
+		id = m.Task.ID
+	}
 	task, err := rs.Task(ctx, who, ref, id, api.Follow{})
 	if err != nil || m.Seq > task.Cursor {
 		// The step stands, though the task can't be read just now. This much of it is known.
@@ -71,7 +74,10 @@ func (rs *Rooms) Task(ctx context.Context, who api.Caller, ref, id string, f api
 	if err != nil {
 		return api.Task{}, err
 	}
-	if id = strings.TrimSpace(id); !api.MessageID.Valid(id) {
+	if id, err = rs.TaskID(ctx, who, rec.ID, strings.TrimSpace(id)); err != nil {
+		return api.Task{}, err
+	}
+	if !api.MessageID.Valid(id) {
 		return api.Task{}, timeline.NoSuchTask(id)
 	}
 	if f.Wait > 0 {

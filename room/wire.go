@@ -17,6 +17,7 @@ const (
 	methodRead      = "room.read"
 	methodOutcome   = "room.outcome"
 	methodMessage   = "room.message"
+	methodMatch     = "room.match"
 	methodTasks     = "room.tasks"
 	methodReading   = "room.reading"
 	methodSearch    = "room.search"

@@ -24,7 +24,9 @@ func (rs *Rooms) Withdraw(ctx context.Context, who api.Caller, ref, messageID st
 	if err != nil {
 		return api.Message{}, err
 	}
-	messageID = strings.TrimSpace(messageID)
+	if messageID, err = rs.MessageID(ctx, who, rec.ID, strings.TrimSpace(messageID)); err != nil {
+		return api.Message{}, err
+	}
 	shown, lookup := rs.committed(ctx, rec, messageID)
 	var told uint64
 	err = rs.update(rec.ID, func(r room) (err error) {

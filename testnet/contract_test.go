@@ -41,6 +41,8 @@ func TestContract(t *testing.T) {
 			s.step("files", ownFiles)
 			if e.ID() != rig.Codex { // whose sandbox reads whatever its user can
 				s.step("others' files", othersFiles)
+			} else {
+				s.step("sandboxed command", sandboxedCommand)
 			}
 			s.step("refused image", refusedImage)
 			s.step("rate limit", func(s scene) {

@@ -271,6 +271,7 @@ func TestTerminalOfClaudeCode(t *testing.T) {
 
 func TestTerminalOfCodex(t *testing.T) {
 	d := newDesk(t, rig.Codex)
+	d.step("sandboxed command", sandboxedCommandInATerminal)
 	d.everyWayOfWaking()
 	d.step("killed, and resumed", func(d desk) {
 		m := d.closes()

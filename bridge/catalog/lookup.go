@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"iter"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"dshnode/bridge/internal/digest"
@@ -26,15 +28,40 @@ const (
 
 func titled(title string) store.Key { return titles.Str(digest.Of(usertext.Fold(title))) }
 
-// Find returns the session with this id or title, and prefers an active one.
+// Find returns the session with this id, title or prefix, and prefers an active one.
 func Find(tx *store.Tx, ref string) (Session, error) {
 	return Lookup(tx, ref, api.LookupAuto, PreferActive)
 }
 
-// Lookup finds the one session that ref names. An open session wins a title from a closed one. Its
-// cost doesn't grow with the catalog.
+const hint = "see `dshnode session list`"
+
+// Lookup finds the one session that ref names. An open session wins a title from a closed one, and any title wins over a
+// prefix. Its cost doesn't grow with the catalog.
 func Lookup(tx *store.Tx, ref string, mode api.Lookup, prefer Preference) (Session, error) {
-	const hint = "see `dshnode session list`"
+	s, missing := lookupExact(tx, ref, mode, prefer)
+	if api.CodeOf(missing) != api.NotFound || mode == api.LookupName || mode != api.LookupID && len(WithTitle(tx, ref)) > 0 {
+		return s, missing
+	}
+	s, err := naming.Complete(starting(tx, ref, func(Session) bool { return true }), ref, "session", missing)
+	if s.Archived && prefer == ActiveOnly {
+		return Session{}, missing
+	}
+	return s, err
+}
+
+// starting yields those that count of the sessions whose ids ref shortens.
+func starting(tx *store.Tx, ref string, counts func(Session) bool) iter.Seq[Session] {
+	return func(yield func(Session) bool) {
+		prefix, _ := naming.Prefix(ref)
+		for id := range store.Starting(tx, sessions, prefix) {
+			if s, _ := Load(tx, id); counts(s) && !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+func lookupExact(tx *store.Tx, ref string, mode api.Lookup, prefer Preference) (Session, error) {
 	if mode != api.LookupName {
 		if s, ok := Load(tx, usertext.Fold(ref)); ok && (!s.Archived || prefer != ActiveOnly) {
 			return s, nil
@@ -60,11 +87,20 @@ func Lookup(tx *store.Tx, ref string, mode api.Lookup, prefer Preference) (Sessi
 	return naming.MatchName(preferred, ref, "session", hint)
 }
 
+// Companions returns, in order, the ids of this node's sessions that share a room with a peer.
+type Companions func(tx *store.Tx, peer string) []string
+
 // LookupFor is Lookup for a peer of the node self. A peer may not learn the titles of archived sessions, and
-// the errors name no session that it may not list.
-func LookupFor(tx *store.Tx, self api.NodeRef, peer api.Peer, ref string, mode api.Lookup) (Session, error) {
-	s, err := Lookup(tx, ref, mode, ActiveTitles)
+// the errors name no session that it may not list. Nor does a prefix count any, or it could find them all by trying.
+func LookupFor(tx *store.Tx, self api.NodeRef, peer api.Peer, companions Companions, ref string, mode api.Lookup) (Session, error) {
+	s, err := lookupExact(tx, ref, mode, ActiveTitles)
 	switch code := api.CodeOf(err); {
+	case code == api.NotFound && mode != api.LookupName:
+		shared := sync.OnceValue(func() []string { return companions(tx, peer.ID) })
+		listed := func(s Session) bool {
+			return !s.Archived && (peer.Has(api.GrantListSessions) || slices.Contains(shared(), s.ID))
+		}
+		return naming.Complete(starting(tx, ref, listed), ref, "session", NotFoundOn(self, ref))
 	case code == api.NotFound:
 		err = NotFoundOn(self, ref)
 	case code == api.Ambiguous && !peer.Has(api.GrantListSessions):

@@ -35,6 +35,8 @@ type Config struct {
 	Files     *files.Store
 	Peers     Peers
 	Self      api.NodeRef
+	// Companions says which sessions a peer with no grant may name by a prefix.
+	Companions catalog.Companions
 	// WorkingOn returns the message that a session is working on, which its sends may answer.
 	WorkingOn func(tx *store.Tx, session string) (message.Ref, bool)
 	// Spoke is told that a session has written to the member with the id to.

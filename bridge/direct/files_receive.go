@@ -14,6 +14,7 @@ import (
 	"dshnode/bridge/inbox"
 	"dshnode/node/api"
 	"dshnode/node/files"
+	"dshnode/node/naming"
 	"dshnode/node/store"
 )
 
@@ -139,5 +140,10 @@ func (ds *Sends) logged(tx *store.Tx, who api.Caller, messageID string) (*inbox.
 	if d := ds.cfg.Inboxes.Logged(tx, who, messageID); d != nil {
 		return d, nil
 	}
-	return nil, api.Errorf(api.NotFound, "the log has no direct message %.100q; see `dshnode session messages`", messageID)
+	id, err := naming.CompleteID(ds.cfg.Inboxes.LoggedIDs(tx, who), messageID, "direct message",
+		api.Errorf(api.NotFound, "the log has no direct message %.100q; see `dshnode session messages`", messageID))
+	if err != nil {
+		return nil, err
+	}
+	return ds.cfg.Inboxes.Logged(tx, who, id), nil
 }

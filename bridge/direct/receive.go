@@ -78,7 +78,7 @@ func (ds *Sends) recipient(tx *store.Tx, from api.Member, req Request) (string, 
 	}
 	if from.Node.ID != ds.cfg.Self.ID {
 		peer, _ := ds.cfg.Peers.Peer(from.Node.ID)
-		s, err := catalog.LookupFor(tx, ds.cfg.Self, peer, req.To, req.Mode)
+		s, err := catalog.LookupFor(tx, ds.cfg.Self, peer, ds.cfg.Companions, req.To, req.Mode)
 		return s.ID, err
 	}
 	s, err := catalog.Lookup(tx, req.To, req.Mode, catalog.PreferActive)

@@ -6,6 +6,7 @@ import (
 	"dshnode/bridge/inbox"
 	"dshnode/bridge/message"
 	"dshnode/node/api"
+	"dshnode/node/naming"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
 )
@@ -53,7 +54,7 @@ func (ds *Sends) thread(tx *store.Tx, session, node string, req *Request) {
 	}
 	w := m.Envelope(tx).Wake
 	from, to := w.From, usertext.Fold(req.To)
-	if w.Room != nil || from.Node.ID != node || to != usertext.Fold(from.ID) && to != usertext.Fold(from.Alias) {
+	if w.Room != nil || from.Node.ID != node || to != usertext.Fold(from.ID) && to != usertext.Fold(from.Alias) && !naming.Shortens(req.To, from.ID) {
 		return
 	}
 	req.ReplyTo = quote(w.MessageID, from.Alias, m.Text(tx))

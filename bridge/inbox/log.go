@@ -1,6 +1,8 @@
 package inbox
 
 import (
+	"iter"
+
 	"dshnode/bridge/catalog"
 	"dshnode/node/api"
 	"dshnode/node/store"
@@ -64,6 +66,18 @@ func (in *Inboxes) Logged(tx *store.Tx, who api.Caller, messageID string) (found
 		}
 	}
 	return found
+}
+
+// LoggedIDs yields the ids that Logged would find.
+func (in *Inboxes) LoggedIDs(tx *store.Tx, who api.Caller) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		r := logBounds(tx)
+		for number := r.Next - 1; number >= in.oldestShown(r); number-- {
+			if d := MustLoad(tx, number); d.Wake.Room == nil && in.shows(d, who) && !yield(d.Wake.MessageID) {
+				return
+			}
+		}
+	}
 }
 
 // shows checks nodes as well as ids, since a peer can give its sessions the ids of ours. It hides a

@@ -9,6 +9,7 @@ import (
 	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/naming"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
 )
@@ -97,14 +98,22 @@ func (b *Book) List() ([]api.StandingRule, error) {
 // Revoke ends a rule, for a running turn too.
 func (b *Book) Revoke(id string) (api.StandingRule, error) {
 	return store.Write(b.cfg.Store, func(tx *store.Tx) (api.StandingRule, error) {
-		for _, r := range store.All[api.StandingRule](tx, rules) {
-			if r.ID == usertext.Fold(id) {
-				remove(tx, r)
-				b.audit(tx, "rule revoked", b.cfg.Self, r)
-				return describe(tx, r), nil
-			}
+		all := store.All[api.StandingRule](tx, rules)
+		var ids []string
+		for _, r := range all {
+			ids = append(ids, r.ID)
 		}
-		return api.StandingRule{}, api.Errorf(api.NotFound, "there is no rule %q; see `dshnode approval rules`", usertext.Excerpt(id, api.MaxName))
+		whole, err := naming.CompleteID(slices.Values(ids), id, "rule", nil)
+		if err != nil {
+			return api.StandingRule{}, err
+		}
+		at := slices.Index(ids, cmp.Or(whole, usertext.Fold(id)))
+		if at < 0 {
+			return api.StandingRule{}, api.Errorf(api.NotFound, "there is no rule %q; see `dshnode approval rules`", usertext.Excerpt(id, api.MaxName))
+		}
+		remove(tx, all[at])
+		b.audit(tx, "rule revoked", b.cfg.Self, all[at])
+		return describe(tx, all[at]), nil
 	})
 }
 

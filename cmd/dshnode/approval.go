@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"dshnode/node/api"
+	"dshnode/node/naming"
 )
 
 func (a *app) approval() command {
@@ -49,42 +50,34 @@ func (a *app) approvalAllow() command {
 		given   *pflag.FlagSet
 	)
 	return command{
-		use:   "allow APPROVAL",
-		short: "Say yes to an approval.",
+		use:   "allow APPROVAL...",
+		short: "Say yes to one approval or several.",
 		long: `A rule lets a session do the like without asking. It holds in turns that are not confined, and one
 given in a confined turn also holds for that author's node in that room.
 
-For an agent's held write it returns once the write is done, and the exit code is 1 if it failed.`,
+For an agent's held write it returns once the write is done, and the exit code is 1 if it failed.
+
+` + severalApprovals,
 		example: `dshnode approval allow a_5mzq2hx7k4c6ty3d
+dshnode approval allow a_5mzq a_k27c
 dshnode approval allow a_5mzq2hx7k4c6ty3d --always
 dshnode approval allow a_5mzq2hx7k4c6ty3d --rule 'make *'`,
-		prints: api.Approval{},
+		prints: answersPrinted(),
 		flags: func(f *pflag.FlagSet) {
 			f.BoolVar(&always, "always", false, "for a permission prompt: also make the rule that the list shows")
 			f.StringVar(&pattern, "rule", "", "make a rule with this `PATTERN` instead; '*' is every action of the kind")
 			given = f
 		},
 		run: func(ctx context.Context, args []string) error {
-			var (
-				q   api.Approval
-				err error
-			)
-			switch {
-			case given.Changed("rule"):
-				q, err = a.node.AllowByRule(ctx, args[0], pattern)
-			case always:
-				q, err = a.node.AllowAlways(ctx, args[0])
-			default:
-				q, err = a.node.Decide(ctx, args[0], true)
-			}
-			if q.Rule != "" {
-				defer a.note("To end that, see `dshnode approval rules` on %s.", q.Node.Name)
-				return a.confirm(q, err, "Allowed. From now on %s may %s without asking%s: %s", bold(q.Requester), q.Capability, alsoFor(q), q.Rule)
-			}
-			if always && err == nil {
-				a.note("No narrow rule can cover this request, so it is allowed only this once.")
-			}
-			return a.decided(q, err)
+			return a.answer(ctx, args, always, func(ctx context.Context, id string) (api.Approval, error) {
+				switch {
+				case given.Changed("rule"):
+					return a.node.AllowByRule(ctx, id, pattern)
+				case always:
+					return a.node.AllowAlways(ctx, id)
+				}
+				return a.node.Decide(ctx, id, true)
+			})
 		},
 	}
 }
@@ -92,19 +85,69 @@ dshnode approval allow a_5mzq2hx7k4c6ty3d --rule 'make *'`,
 func (a *app) approvalDeny() command {
 	var reason string
 	return command{
-		use:     "deny APPROVAL",
-		short:   "Say no to an approval.",
+		use:     "deny APPROVAL...",
+		short:   "Say no to one approval or several.",
+		long:    severalApprovals,
 		example: "dshnode approval deny a_5mzq2hx7k4c6ty3d\ndshnode approval deny a_5mzq2hx7k4c6ty3d --reason 'use a new branch'",
-		prints:  api.Approval{},
+		prints:  answersPrinted(),
 		flags: func(f *pflag.FlagSet) {
 			f.StringVar(&reason, "reason", "", "for a permission prompt: `TEXT` that tells the agent why, so that it can try another way")
 		},
-		run: func(ctx context.Context, args []string) error { return a.decided(a.node.Deny(ctx, args[0], reason)) },
+		run: func(ctx context.Context, args []string) error {
+			return a.answer(ctx, args, false, func(ctx context.Context, id string) (api.Approval, error) { return a.node.Deny(ctx, id, reason) })
+		},
 	}
 }
 
-func (a *app) decided(q api.Approval, err error) error {
-	return a.confirm(q, err, "The request from %s is %s: %s", bold(q.Requester), state(q.State), q.Capability)
+const severalApprovals = `A prefix of an id will do, if no other approval has it, open or ended. Of several, none is answered
+if one is unknown or ambiguous. The exit code is 1 if any failed.`
+
+// answerAttempt is what became of one of several approvals.
+type answerAttempt attempt[api.Approval]
+
+func answersPrinted() byCase {
+	return byCase{"": api.Approval{}, "with several approvals": []answerAttempt{}}
+}
+
+// answer has decide answer each of some approvals. always says that the person has asked for a rule.
+func (a *app) answer(ctx context.Context, refs []string, always bool, decide func(context.Context, string) (api.Approval, error)) error {
+	if len(refs) == 1 {
+		q, err := decide(ctx, refs[0])
+		if err == nil {
+			a.result(q, func() { a.printAnswer(q, always, naming.Shortens(refs[0], q.ID)) })
+		}
+		return err
+	}
+	return several[api.Approval]{
+		identify: func(ctx context.Context, ref string) (string, error) {
+			q, err := a.node.Approval(ctx, ref)
+			return q.ID, err
+		},
+		do: decide,
+		tell: func(q api.Approval) bool {
+			if !a.json {
+				a.printAnswer(q, always, true)
+			}
+			return false
+		},
+	}.run(ctx, a, refs)
+}
+
+// printAnswer says how an approval was answered and, if the command leaves any doubt of that, which one it was.
+func (a *app) printAnswer(q api.Approval, always, sayWhich bool) {
+	if q.Rule != "" {
+		a.out.printf("Allowed. From now on %s may %s without asking%s: %s", bold(q.Requester), q.Capability, alsoFor(q), q.Rule)
+		defer a.note("To end that, see `dshnode approval rules` on %s.", q.Node.Name)
+	} else {
+		if always {
+			a.note("No narrow rule can cover this request, so it is allowed only this once.")
+		}
+		a.out.printf("The request from %s is %s: %s", bold(q.Requester), state(q.State), q.Capability)
+	}
+	if sayWhich {
+		a.out.wrapf("  %s on %s", q.ID, q.Node.Name)
+		a.out.quote(q.Detail)
+	}
 }
 
 func alsoFor(q api.Approval) string {

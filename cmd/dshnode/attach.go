@@ -55,6 +55,8 @@ type draft struct {
 	texts  []string // its argument TEXT, if it has one
 	attach *attachFlags
 	key    *string // of the request that sends it; an empty one is filled in
+	// review, if it is set, sees the text before any file is read.
+	review func(ctx context.Context, text string) error
 }
 
 // check refuses arguments that can't mean what they seem to.
@@ -84,6 +86,9 @@ func sendDraft[T any](ctx context.Context, a *app, d draft, send func(ctx contex
 	}
 	if err == nil && d.attach.given() && body != "" {
 		err = api.CheckText(body)
+	}
+	if err == nil && d.review != nil {
+		err = d.review(ctx, body)
 	}
 	if err == nil && d.attach.given() {
 		with, err = a.attachments(ctx, d)

@@ -98,7 +98,7 @@ that a program would load by itself, such as CLAUDE.md or .envrc, is changed unl
 NAME. A link needs the room's owner, unless it has the file already. For a direct message, ROOM is
 the word direct.`,
 		example: `dshnode file get release m_7dq2xkc5nmw3b6fa
-dshnode file get release m_7dq2xkc5nmw3b6fa changes.patch --dir review`,
+dshnode file get release 104 changes.patch --dir review`,
 		prints: []savedFile{},
 		flags: func(f *pflag.FlagSet) {
 			f.StringVar(&dir, "dir", ".", "save into `DIR`, which is made if need be")

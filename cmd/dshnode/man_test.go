@@ -10,7 +10,7 @@ func TestTheManPageHasCommandsFlagsAndExamples(t *testing.T) {
 	writeManual(&page, new(app).root(), build{Version: "v1.2.3", Date: "2026-03-01T14:30:00Z"})
 	for _, want := range []string{
 		`.TH DSHNODE 1 "2026-03-01" "dshnode v1.2.3"`,
-		"\n.SS dshnode room invite ROOM [SESSION]\n",
+		"\n.SS dshnode room invite ROOM [SESSION...]\n",
 		"\n.B \\-\\-home DIR\n",
 		"\n.B \\-f, \\-\\-follow\n",
 		"\nprint up to N messages (default 50)\n",

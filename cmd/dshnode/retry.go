@@ -22,7 +22,7 @@ the inbox. The first run may have had effects, which is why nothing else runs a 
 		example: "dshnode session retry shout\ndshnode session retry shout --message m_fggowuockwguyjwj\ndshnode session retry shout --all",
 		prints:  byCase{"": api.Session{}, "with --all": api.Retried{}},
 		flags: func(f *pflag.FlagSet) {
-			f.StringVar(&message, "message", "", "retry the message with the id `FAILED_ID`")
+			f.StringVar(&message, "message", "", "retry the message with the id or number `FAILED_ID`")
 			f.BoolVar(&all, "all", false, "retry each in its order, but for those that somebody stopped on purpose")
 		},
 		run: func(ctx context.Context, args []string) error {

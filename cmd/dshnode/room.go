@@ -114,41 +114,6 @@ func (a *app) printMembers(members []api.Member) {
 	})
 }
 
-func (a *app) roomInvite() command {
-	var inv api.Invitation
-	return command{
-		use:   "invite ROOM [SESSION]",
-		short: "Add a session, or a peer's person, to a room.",
-		long: `With --peer, SESSION is on that node, and its person joins too. Unless the peer has given this
-node the grant wake, the session is held until that person approves, and the exit code is 3.`,
-		example: `dshnode room invite release shout                 # a session of this node
-dshnode room invite release shout --peer birch    # a session on birch
-dshnode room invite release --peer birch          # only birch's person`,
-		prints: api.Member{},
-		flags: func(f *pflag.FlagSet) {
-			f.StringVar(&inv.Peer, "peer", "", "invite from `PEER`")
-			f.StringVar(&inv.Alias, "alias", "", "the member's `NAME` in the room (default: its title, made unique)")
-		},
-		run: func(ctx context.Context, args []string) error {
-			if len(args) > 1 {
-				inv.Session = args[1]
-			}
-			if inv.Session == "" && (inv.Peer == "" || len(args) > 1) {
-				return api.Errorf(api.Usage, "say whom to invite: a SESSION, --peer PEER, or both; see `dshnode room invite --help`")
-			}
-			m, err := a.node.Invite(ctx, args[0], inv)
-			if err != nil || m.State != api.MemberHeld {
-				return a.confirm(m, err, "%s on %s is in %s.", bold(m.Alias), m.Node.Name, args[0])
-			}
-			a.result(m, func() {
-				a.out.printf("%s is %s until someone on %s approves.", bold(m.Alias), state(m.State), m.Node.Name)
-			})
-			a.note("There, run: dshnode approval list")
-			return errWaiting
-		},
-	}
-}
-
 func (a *app) roomDelete() command {
 	var yes bool
 	return command{

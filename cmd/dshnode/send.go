@@ -24,8 +24,9 @@ func (a *app) send() command {
 	return command{
 		use:   "send ROOM [TEXT|-]",
 		short: "Post a message in a room, and wake those it mentions.",
-		long: `Only --to wakes anyone, whatever the text says. With - the text is stdin, byte for byte. If the
-room's owner is away, the post is queued on this node and the exit code is 3.
+		long: `Only --to wakes anyone, whatever the text says. On a terminal, a text with @name and no --to asks
+whether to add it. With - the text is stdin, byte for byte. If the room's owner is away, the post
+is queued on this node and the exit code is 3.
 
 ` + attachHelp + ` It stays while the files are on their way to the owner.
 
@@ -34,6 +35,7 @@ then 0 if all of its deliveries were done or answered, 1 if one ended otherwise,
 It also waits for the deliveries that the replies cause.`,
 		example: `dshnode send release "the build is green"
 dshnode send release "ship it" --to shout --wait
+dshnode send release "yes, that one" --reply-to 104 --to shout
 dshnode send release "Stop, that is the wrong branch" --to all --now
 dshnode send release "please review" --changes --to reviewer --key review-42
 dshnode send release --file build.log --file screenshot.png
@@ -43,7 +45,7 @@ git log -5 | dshnode send release - --to reviewer`,
 			f.StringArrayVar(&post.Mentions, "to", nil, "wake `MEMBER|all`; may be repeated")
 			f.StringVar(&post.As, "as", "", "post as `SESSION`, one of this node's")
 			f.StringVar(&post.Key, "key", "", keyUsage)
-			f.StringVar(&post.ReplyTo, "reply-to", "", "the `ID` of the message that this answers")
+			f.StringVar(&post.ReplyTo, "reply-to", "", "the message that this answers, by its number or `ID`")
 			f.BoolVar(&post.Now, "now", false, "interrupt the running turn of each that it wakes, and go first")
 			attach.declare(f)
 			wait.declare(f, "stay until its deliveries have ended, and print the replies")
@@ -52,7 +54,9 @@ git log -5 | dshnode send release - --to reviewer`,
 			if err := cmp.Or(wait.check(), attach.needText("send", args[1:])); err != nil {
 				return err
 			}
-			m, err := sendDraft(ctx, a, draft{args[0], args[1:], &attach, &post.Key}, func(ctx context.Context, text string, with api.Attach) (api.Message, error) {
+			d := draft{room: args[0], texts: args[1:], attach: &attach, key: &post.Key}
+			d.review = func(ctx context.Context, text string) error { return a.offerMentions(ctx, args[0], text, &post) }
+			m, err := sendDraft(ctx, a, d, func(ctx context.Context, text string, with api.Attach) (api.Message, error) {
 				post.Text, post.Attach = text, with
 				return a.node.Post(ctx, args[0], post)
 			})

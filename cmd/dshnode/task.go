@@ -15,7 +15,9 @@ func (a *app) task() command {
 		use:   "task",
 		short: "Hand work to one member, and follow it to its result.",
 		long: `A task is a message to one member, who accepts it, reports on it, hands it on or ends it. Each step
-is a message in the room. If the room's owner is away, the step is queued and the exit code is 3.`,
+is a message in the room. If the room's owner is away, the step is queued and the exit code is 3.
+
+TASK is its id, a prefix of that, or the number of one of its messages.`,
 		example: `dshnode task offer release "fix the build" --to fixer --wait
 dshnode task list release`,
 		sub: []command{
@@ -50,7 +52,8 @@ func (a *app) takeStep(ctx context.Context, room string, step api.TaskRequest, t
 	if err := attach.needText("task "+string(step.Action), texts); err != nil && (step.Action == api.Offer || step.Action == api.Report) {
 		return api.Task{}, err
 	}
-	t, err := sendDraft(ctx, a, draft{room, texts, &attach, &step.Key}, func(ctx context.Context, text string, with api.Attach) (api.Task, error) {
+	d := draft{room: room, texts: texts, attach: &attach, key: &step.Key}
+	t, err := sendDraft(ctx, a, d, func(ctx context.Context, text string, with api.Attach) (api.Task, error) {
 		step.Text, step.Attach = text, with
 		return a.node.Step(ctx, room, step)
 	})

@@ -15,7 +15,7 @@ func (a *app) roomWithdraw() command {
 Its author may, and so may the person on the room's owner. If the owner is away, the request is
 queued and the exit code is 3. Whatever a person or a model has already seen, and any earlier export
 or backup, stays as it is: replace a key that has leaked.`,
-		example: "dshnode room withdraw release m_7dq2xkc5nmw3b6fa",
+		example: "dshnode room withdraw release m_7dq2xkc5nmw3b6fa\ndshnode room withdraw release 104    # the message #104",
 		prints:  api.Message{},
 		run: func(ctx context.Context, args []string) error {
 			m, err := a.node.Withdraw(ctx, args[0], args[1])

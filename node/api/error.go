@@ -16,7 +16,7 @@ type Code string
 const (
 	Invalid      Code = "invalid"      // the input is malformed
 	NotFound     Code = "not_found"    // no such room, peer, session, member or approval
-	Ambiguous    Code = "ambiguous"    // a name matches several things; the message lists their ids
+	Ambiguous    Code = "ambiguous"    // a name or a prefix matches several things; the message lists their ids
 	Conflict     Code = "conflict"     // the request contradicts what is already so
 	Forbidden    Code = "forbidden"    // the caller lacks the right
 	HeldBack     Code = "held"         // an agent's write is stored, and is done only if a person allows it

@@ -178,7 +178,7 @@ type Post struct {
 	Text     string   `json:"text"`               // up to 256 KiB of UTF-8; empty only with a file
 	Mentions []string `json:"mentions,omitempty"` // member ids, aliases or "all"
 	Key      string   `json:"key,omitempty"`      // makes it safe to send again
-	ReplyTo  string   `json:"replyTo,omitempty"`  // a message's id
+	ReplyTo  string   `json:"replyTo,omitempty"`  // a message's id, a prefix of it, or its seq
 	As       string   `json:"as,omitempty"`       // a session of this node, which the person speaks for
 	Now      bool     `json:"now,omitzero"`       // interrupt each recipient's running turn, and go first
 	Attach

@@ -8,7 +8,6 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/peercall"
-	"dshnode/node/usertext"
 )
 
 const (
@@ -41,11 +40,12 @@ type Desk struct {
 
 	mu     sync.Mutex
 	theirs map[string][]api.Approval // by peer
+	seen   map[string][]string       // by peer, the ids that its lists have had, oldest first
 }
 
 // NewDesk returns a desk that answers peers. Run it to learn of their approvals.
 func NewDesk(book *Book, peers Peers, decideHere Decider) *Desk {
-	d := &Desk{book: book, peers: peers, decideHere: decideHere, theirs: map[string][]api.Approval{}}
+	d := &Desk{book: book, peers: peers, decideHere: decideHere, theirs: map[string][]api.Approval{}, seen: map[string][]string{}}
 	peers.Handle(methodWatch, peercall.Serve(d.serveWatch))
 	peers.Handle(methodProve, peercall.Serve(d.serveProve))
 	peers.Handle(methodDecide, peercall.Serve(d.serveDecide))
@@ -81,6 +81,7 @@ func (d *Desk) revise(peerID string, change func([]api.Approval) []api.Approval)
 	d.mu.Lock()
 	was := d.theirs[peerID]
 	now := change(was)
+	d.remember(peerID, now)
 	if d.theirs[peerID] = now; len(now) == 0 {
 		delete(d.theirs, peerID)
 	}
@@ -91,8 +92,11 @@ func (d *Desk) revise(peerID string, change func([]api.Approval) []api.Approval)
 }
 
 // Decide gives the answer of this node's person, on whichever node the approval belongs to.
-func (d *Desk) Decide(ctx context.Context, id string, given Answer) (api.Approval, error) {
-	id = usertext.Fold(id)
+func (d *Desk) Decide(ctx context.Context, ref string, given Answer) (api.Approval, error) {
+	id, err := d.wholeID(ref)
+	if err != nil {
+		return api.Approval{}, err
+	}
 	if _, err := d.book.find(id); api.CodeOf(err) != api.NotFound || !api.ApprovalID.Valid(id) {
 		return d.decideHere(ctx, id, Decision{Answer: given, By: d.book.self.Name, ByID: d.book.self.ID})
 	}
@@ -104,7 +108,7 @@ func (d *Desk) Decide(ctx context.Context, id string, given Answer) (api.Approva
 	ctx, cancel := peercall.WhileMoving(ctx, d.peers, peer.ID, decideTimeout)
 	defer cancel()
 	var answer proven
-	err := d.peers.Call(ctx, peer.ID, methodDecide, decideRequest{ID: id, Answer: given}, &answer)
+	err = d.peers.Call(ctx, peer.ID, methodDecide, decideRequest{ID: id, Answer: given}, &answer)
 	if api.CodeOf(err) == api.Unanswered {
 		return api.Approval{}, api.Errorf(api.Unanswered, "%v; answer again, which is safe and tells you if the first answer arrived", err)
 	} else if err != nil {

@@ -20,6 +20,7 @@ import (
 	"dshnode/bridge"
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/naming"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
 	"dshnode/node/work"
@@ -110,7 +111,17 @@ func (in *Inbox) Item(ctx context.Context, id string) (api.InboxItem, error) {
 
 // find also knows a mention by the id of its message, which is all that a reader of that message has.
 func find(items []api.InboxItem, id string) (api.InboxItem, error) {
-	wanted := usertext.Fold(id)
+	ids := make([]string, 0, len(items))
+	for _, it := range items {
+		if ids = append(ids, it.ID); it.Kind == api.InboxMention {
+			ids = append(ids, it.Message)
+		}
+	}
+	whole, err := naming.CompleteID(slices.Values(ids), id, "item", nil)
+	if err != nil {
+		return api.InboxItem{}, err
+	}
+	wanted := cmp.Or(whole, usertext.Fold(id))
 	if i := slices.IndexFunc(items, func(it api.InboxItem) bool {
 		return it.ID == wanted || it.Kind == api.InboxMention && it.Message == wanted && wanted != ""
 	}); i >= 0 {

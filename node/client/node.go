@@ -41,6 +41,11 @@ func (c *Client) RecentApprovals(ctx context.Context) ([]api.Approval, error) {
 	return call[[]api.Approval](ctx, c, get("/v1/approvals/recent"))
 }
 
+// Approval returns one approval, open or ended.
+func (c *Client) Approval(ctx context.Context, id string) (api.Approval, error) {
+	return call[api.Approval](ctx, c, get("/v1/approvals/{approval}/state", id))
+}
+
 // Decide answers an approval, of this node or of a peer.
 func (c *Client) Decide(ctx context.Context, id string, allow bool) (api.Approval, error) {
 	return call[api.Approval](ctx, c, post("/v1/approvals/{approval}/"+verdict(allow), id))

@@ -47,11 +47,14 @@ func ThisShell() api.Shell {
 	return describeShell(os.Getenv, self, Ancestors())
 }
 
+func inCodexSandbox(getenv func(string) string) bool {
+	return getenv("CODEX_SANDBOX") != "" || getenv("CODEX_SANDBOX_NETWORK_DISABLED") != ""
+}
+
 func describeShell(getenv func(string) string, self Process, ancestors []Process) api.Shell {
 	// Codex's sandbox can hide the ancestors, and gives a terminal that only the agent types into.
-	sandboxed := getenv("CODEX_SANDBOX") != "" || getenv("CODEX_SANDBOX_NETWORK_DISABLED") != ""
 	// DSH's persistent shell has such a terminal too.
-	agentsOwn := sandboxed || getenv("DSH_PTY_SESSION_ID") != ""
+	agentsOwn := inCodexSandbox(getenv) || getenv("DSH_PTY_SESSION_ID") != ""
 	shell := api.Shell{Marks: map[api.Program]string{}, Terminal: self.terminal != 0 && !agentsOwn}
 	for program, names := range map[api.Program]struct{ mark, conversation string }{
 		api.ClaudeCode: {"CLAUDECODE", "CLAUDE_CODE_SESSION_ID"},

@@ -56,6 +56,9 @@ func dialHome(ctx context.Context, home string) (net.Conn, error) {
 	switch {
 	case err == nil:
 		return conn, nil
+	case errors.Is(err, fs.ErrPermission) && inCodexSandbox(os.Getenv):
+		return nil, api.Errorf(api.Forbidden, "Codex's sandbox keeps commands from the node's socket; use the dshnode tools instead, such as chat_send "+
+			"and chat_read. If you have none, ask your user to run `dshnode connect codex`")
 	case errors.Is(err, fs.ErrPermission):
 		return nil, api.Errorf(api.Forbidden, "this user may not open the node's socket in %s; run as the user who owns it", home)
 	case errors.Is(err, syscall.EAGAIN):

@@ -3,7 +3,7 @@
 // other writes are held for the node's person, and done once if they allow it. So is any agent's
 // write that would give files to a node without that grant.
 //
-// No answer to a confined agent may depend on anything outside its confinement. So a name is only ever
+// No answer to a confined agent may depend on anything outside its confinement. So a name or a prefix is only ever
 // compared with the one room or sender, and is never looked up: a lookup's error tells what else exists.
 package guard
 
@@ -17,6 +17,7 @@ import (
 	"dshnode/node/approval"
 	"dshnode/node/attach"
 	"dshnode/node/files"
+	"dshnode/node/naming"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
 	"dshnode/room"
@@ -89,9 +90,9 @@ func (a Agent) why() string {
 	return "it was woken from a room that is or was shared with other people's nodes, and reaches only that room (" + a.Within.Room + ")"
 }
 
-// means reports whether ref is this id or this name.
+// means reports whether ref is this id, a prefix of it or this name.
 func means(ref, id, name string) bool {
-	return usertext.Fold(ref) == usertext.Fold(id) || usertext.Fold(ref) == usertext.Fold(name)
+	return usertext.Fold(ref) == usertext.Fold(id) || usertext.Fold(ref) == usertext.Fold(name) || naming.Shortens(ref, id)
 }
 
 // InOwnRoom reports whether ref names the room that it is confined to. If so, it replaces ref with the id,

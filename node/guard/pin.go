@@ -10,6 +10,7 @@ import (
 	"dshnode/node/api"
 	"dshnode/node/naming"
 	"dshnode/node/store"
+	"dshnode/node/usertext"
 )
 
 // pin replaces the names in w with ids, so that what is done is what the person was shown whatever
@@ -17,7 +18,8 @@ import (
 func (g *Guard) pin(ctx context.Context, who api.Caller, w *Write) (string, error) {
 	switch {
 	case w.Create != nil:
-		if room, err := g.cfg.Rooms.Show(api.Caller{}, w.Create.Name); err == nil && room.State != api.RoomRevoked {
+		room, err := g.cfg.Rooms.Show(api.Caller{}, w.Create.Name)
+		if err == nil && room.State != api.RoomRevoked && usertext.Fold(room.Name) == usertext.Fold(w.Create.Name) {
 			return "", api.Errorf(api.Conflict, "there is already a room named %q", room.Name)
 		}
 		return fmt.Sprintf("It would create the room %q, and join it.", w.Create.Name), nil
@@ -33,6 +35,9 @@ func (g *Guard) pin(ctx context.Context, who api.Caller, w *Write) (string, erro
 	w.Room = room.ID
 	if t := w.Step; t != nil {
 		t.Key = cmp.Or(t.Key, rand.Text())
+		if t.Task, err = g.cfg.Rooms.TaskID(ctx, who, room.ID, t.Task); err != nil {
+			return "", err
+		}
 		how := ""
 		if t.Task != "" {
 			how += fmt.Sprintf(" of the task %q", t.Task)
@@ -45,9 +50,12 @@ func (g *Guard) pin(ctx context.Context, who api.Caller, w *Write) (string, erro
 	if w.Post != nil {
 		w.Post.Key = cmp.Or(w.Post.Key, rand.Text())
 		if w.Post.ReplyTo == api.ReplyToWake {
-			if w.Post.ReplyTo, err = g.wakeIn(room.ID, who.Session); err != nil {
-				return "", err
-			}
+			w.Post.ReplyTo, err = g.wakeIn(room.ID, who.Session)
+		} else {
+			w.Post.ReplyTo, err = g.cfg.Rooms.MessageID(ctx, who, room.ID, w.Post.ReplyTo)
+		}
+		if err != nil {
+			return "", err
 		}
 		how := ""
 		if len(w.Post.Mentions) > 0 {

@@ -2,6 +2,7 @@
 package naming
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -31,8 +32,8 @@ type Named interface {
 	Names() (id, name string)
 }
 
-// Match finds the one item whose id is ref or, failing that, whose name is. It never guesses. what
-// is the noun for errors, and hint says where to look when nothing matches.
+// Match finds the one item whose id is ref or, failing that, whose name is or, failing that too, whose id ref
+// shortens. It never guesses. what is the noun for errors, and hint says where to look when nothing matches.
 func Match[T Named](items []T, ref, what, hint string) (T, error) {
 	bare := usertext.Trim(ref)
 	for _, item := range items {
@@ -40,7 +41,11 @@ func Match[T Named](items []T, ref, what, hint string) (T, error) {
 			return item, nil
 		}
 	}
-	return MatchName(items, ref, what, hint)
+	item, err := MatchName(items, ref, what, hint)
+	if api.CodeOf(err) == api.NotFound {
+		return Complete(slices.Values(items), ref, what, err)
+	}
+	return item, err
 }
 
 // MatchName is Match by name alone.

@@ -7,7 +7,7 @@ import (
 
 type (
 	ofApproval struct {
-		Approval string `path:"approval" doc:"An approval's id."`
+		Approval string `path:"approval" doc:"An approval's id, or a prefix of it."`
 	}
 	allowing struct {
 		ofApproval
@@ -19,7 +19,7 @@ type (
 		Reason string `query:"reason" doc:"For a permission prompt, words for the agent: at most 4 KiB."`
 	}
 	ofRule struct {
-		Rule string `path:"rule" doc:"A rule's id."`
+		Rule string `path:"rule" doc:"A rule's id, or a prefix of it."`
 	}
 )
 
@@ -35,6 +35,11 @@ func approvalOperations() []declaration {
 			Doc:     "List the approvals that ended last, here and on the peers that gave the grant `approve`.",
 			Answers: ok("Up to 50, newest first. A permission and a direct message keep the first 4 KiB of their detail."),
 		}, func(c *call, _ none) ([]api.Approval, error) { return c.Desk.Recent() }),
+
+		declare(Spec{
+			ID: "showApproval", Route: "GET /v1/approvals/{approval}/state", Does: "see an approval", Doc: "Get one approval, open or ended.",
+			Answers: ok("The approval, if it is this node's or a peer lists it."),
+		}, func(c *call, in ofApproval) (api.Approval, error) { return c.Desk.Find(in.Approval) }),
 
 		declare(Spec{
 			ID: "sessionApprovals", Route: "GET /v1/sessions/{session}/approvals", Does: "list a session's approvals",

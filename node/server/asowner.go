@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"dshnode/node/api"
-	"dshnode/node/usertext"
+	"dshnode/node/naming"
 )
 
 const (
@@ -97,13 +97,13 @@ func hasMember(room api.Room, is func(api.Member) bool) bool {
 // nodeID turns our name for a node into its id. A name that we don't know is left for the owner.
 func (c *call) nodeID(ref string) (string, error) {
 	peer, err := c.Weave.FindPeer(ref)
-	switch self := c.Weave.Self(); {
-	case api.CodeOf(err) != api.NotFound:
-		return peer.ID, err
-	case usertext.Fold(ref) == usertext.Fold(self.Name):
-		return self.ID, nil
+	if self := c.Weave.Self(); api.CodeOf(err) == api.NotFound || naming.Shortens(ref, peer.ID) { // it may mean this node, or this one too
+		peer, err = naming.Match(append(c.Weave.Peers(), api.Peer{ID: self.ID, Name: self.Name}), ref, "node", "")
 	}
-	return ref, nil
+	if api.CodeOf(err) == api.NotFound {
+		return ref, nil
+	}
+	return peer.ID, err
 }
 
 func (c *call) inviteAsOwner(room api.Room, i api.Invitation) (_ api.Member, err error) {

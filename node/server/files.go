@@ -89,8 +89,8 @@ func (c *call) isDirect(in ofMessage) bool {
 	if in.Room != api.DirectRoom {
 		return false
 	}
-	_, notLogged := c.Bridge.Direct.Message(c.who, in.Message)
-	return notLogged == nil || !c.hasRoom(in.Room)
+	m, notLogged := c.Bridge.Direct.Message(c.who, in.Message)
+	return notLogged == nil && m.ID == in.Message || !c.hasRoom(in.Room)
 }
 
 func (c *call) hasRoom(ref string) bool {

@@ -10,6 +10,7 @@ import (
 	"dshnode/node/api"
 	"dshnode/node/audit"
 	"dshnode/node/history"
+	"dshnode/node/naming"
 )
 
 type (
@@ -96,26 +97,58 @@ func historyOperations() []declaration {
 		declare(Spec{
 			ID: "auditRoom", Route: "GET /v1/rooms/{room}/audit", Callers: Anyone, Does: "audit a room", Doc: "See who did what in a room.", Answers: entries,
 		}, func(c *call, in roomAudit) (api.AuditPage, error) {
-			if err := in.query().Check(); err != nil {
+			q, err := in.query(func(prefix string) (string, error) { return c.memberID(in.Room, prefix) })
+			if err != nil {
 				return api.AuditPage{}, err
 			}
-			return c.Rooms.Audit(c.ctx, c.who, in.Room, in.query())
+			return c.Rooms.Audit(c.ctx, c.who, in.Room, q)
 		}).inOwnRoom(),
 
 		declare(Spec{
 			ID: "auditNode", Route: "GET /v1/audit", Does: "audit the node", Answers: entries,
 			Doc: "Read the node-wide log of pairings, grants, direct sends and approvals.",
 		}, func(c *call, in auditFilter) (api.AuditPage, error) {
-			if err := in.query().Check(); err != nil {
+			q, err := in.query(c.partyID)
+			if err != nil {
 				return api.AuditPage{}, err
 			}
-			return audit.Read(c.Store, in.query())
+			return audit.Read(c.Store, q)
 		}),
 	}
 }
 
-func (f auditFilter) query() api.AuditQuery {
-	return api.AuditQuery{After: f.After, Member: f.Member, Node: f.Node, Kind: f.Kind, Since: f.From, Until: f.Until}
+// query has find turn each prefix into an id. One that it doesn't know stays, since it may be the name of somebody who has gone.
+func (f auditFilter) query(find func(prefix string) (string, error)) (api.AuditQuery, error) {
+	q := api.AuditQuery{After: f.After, Member: f.Member, Node: f.Node, Kind: f.Kind, Since: f.From, Until: f.Until}
+	for _, ref := range []*string{&q.Member, &q.Node} {
+		if _, short := naming.Prefix(*ref); !short {
+			continue
+		}
+		if id, err := find(*ref); api.CodeOf(err) == api.Ambiguous {
+			return q, err
+		} else if naming.Shortens(*ref, id) {
+			*ref = id
+		}
+	}
+	return q, q.Check()
+}
+
+// memberID finds a member of a room, and so a node too, whose person has its id.
+func (c *call) memberID(room, ref string) (string, error) {
+	r, err := c.Rooms.Show(c.who, room)
+	if err != nil {
+		return "", err
+	}
+	m, err := naming.Match(r.Members, ref, "member", "")
+	return m.ID, err
+}
+
+// partyID finds one of this node's sessions, or else a node.
+func (c *call) partyID(ref string) (string, error) {
+	if s, err := c.Bridge.Find(ref); api.CodeOf(err) != api.NotFound {
+		return s.ID, err
+	}
+	return c.nodeID(ref)
 }
 
 func exportRoom(c *call, in roomExport) (download, error) {

@@ -28,7 +28,7 @@ type (
 	}
 	ofTask struct {
 		ofRoom
-		Task string `path:"task" doc:"A task's id."`
+		Task string `path:"task" doc:"A task's id, a prefix of it, or the seq of one of its steps."`
 		follow
 	}
 )

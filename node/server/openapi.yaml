@@ -1512,7 +1512,7 @@ components:
             type: string
           type: array
         replyTo:
-          description: A message's id.
+          description: A message's id, a prefix of it, or its seq.
           type: string
         text:
           description: Up to 256 KiB of UTF-8; empty only with a file.
@@ -2783,7 +2783,7 @@ paths:
       description: For an approval of the kind `write`, it answers once the write is done or has failed.
       operationId: allowApproval
       parameters:
-      - description: An approval's id.
+      - description: An approval's id, or a prefix of it.
         in: path
         name: approval
         required: true
@@ -2820,7 +2820,7 @@ paths:
     post:
       operationId: denyApproval
       parameters:
-      - description: An approval's id.
+      - description: An approval's id, or a prefix of it.
         in: path
         name: approval
         required: true
@@ -2845,6 +2845,33 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
           description: The request was refused, or failed.
       summary: Say no
+      tags:
+      - Approvals
+      x-callers: person
+  /v1/approvals/{approval}/state:
+    get:
+      operationId: showApproval
+      parameters:
+      - description: An approval's id, or a prefix of it.
+        in: path
+        name: approval
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Approval'
+          description: The approval, if it is this node's or a peer lists it.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Get one approval, open or ended
       tags:
       - Approvals
       x-callers: person
@@ -4260,7 +4287,7 @@ paths:
         required: true
         schema:
           type: string
-      - description: A message's id.
+      - description: A message's id, a prefix of it, or its seq.
         in: path
         name: message
         required: true
@@ -4293,7 +4320,7 @@ paths:
         required: true
         schema:
           type: string
-      - description: A message's id.
+      - description: A message's id, a prefix of it, or its seq.
         in: path
         name: message
         required: true
@@ -4329,7 +4356,7 @@ paths:
         required: true
         schema:
           type: string
-      - description: A message's id.
+      - description: A message's id, a prefix of it, or its seq.
         in: path
         name: message
         required: true
@@ -4366,7 +4393,7 @@ paths:
         required: true
         schema:
           type: string
-      - description: A message's id.
+      - description: A message's id, a prefix of it, or its seq.
         in: path
         name: message
         required: true
@@ -4420,7 +4447,7 @@ paths:
         required: true
         schema:
           type: string
-      - description: A message's id.
+      - description: A message's id, a prefix of it, or its seq.
         in: path
         name: message
         required: true
@@ -4713,7 +4740,7 @@ paths:
         required: true
         schema:
           type: string
-      - description: A task's id.
+      - description: A task's id, a prefix of it, or the seq of one of its steps.
         in: path
         name: task
         required: true
@@ -4837,7 +4864,7 @@ paths:
     delete:
       operationId: revokeRule
       parameters:
-      - description: A rule's id.
+      - description: A rule's id, or a prefix of it.
         in: path
         name: rule
         required: true
@@ -5331,7 +5358,7 @@ paths:
         required: true
         schema:
           type: string
-      - description: The message's id. Without it, that of the last turn which failed or was interrupted.
+      - description: The message's id, a prefix of it, or its seq. Without it, that of the last turn which failed or was interrupted.
         in: query
         name: message
         schema:

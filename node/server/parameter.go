@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"dshnode/node/api"
+	"dshnode/node/naming"
 )
 
 // MaxWait is the longest that a request may ask to wait for news.
@@ -17,6 +18,7 @@ const MaxWait = time.Hour
 // The strings that a query may give only in a certain form.
 type (
 	messageID   string
+	messageRef  string
 	sessionID   string
 	rulePattern string
 )
@@ -49,6 +51,10 @@ func parseValue(text string, into any) (want string, ok bool) {
 	switch into := into.(type) {
 	case *messageID:
 		return "a message's id", api.MessageID.Valid(text)
+	case *messageRef:
+		_, isNumber := naming.Number(text)
+		_, isPrefix := naming.Prefix(text)
+		return "a message's id, a prefix of it or its number", isNumber || isPrefix || api.MessageID.Valid(text)
 	case *sessionID:
 		return "a session's id", api.SessionID.Valid(text)
 	case *rulePattern:
@@ -70,7 +76,7 @@ type (
 	}
 	ofMessage struct {
 		ofRoom
-		Message string `path:"message" doc:"A message's id."`
+		Message string `path:"message" doc:"A message's id, a prefix of it, or its seq."`
 	}
 	ofSession struct {
 		Session string `path:"session" doc:"A session's id or title."`

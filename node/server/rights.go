@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"dshnode/node/api"
+	"dshnode/node/naming"
 )
 
 // Callers says who may use an operation. The person may use every one.
@@ -59,13 +60,22 @@ func (c *call) authorize(op Operation) error {
 		return nil
 	case op.Callers == OwnSession:
 		// The operation then uses the id, so that a rename in between can't change whose it is.
-		if s, err := c.Bridge.Find(c.request.PathValue("session")); err == nil && s.ID == c.who.Session {
-			c.request.SetPathValue("session", s.ID)
+		if c.isCaller(c.request.PathValue("session")) {
+			c.request.SetPathValue("session", c.who.Session)
 			return nil
 		}
 		return api.Errorf(api.Forbidden, "an agent may %s only for its own session, %s", op.Does, c.who.Session)
 	}
 	return api.Errorf(api.Forbidden, "an agent may not %s; ask this node's person to do it", op.Does)
+}
+
+// isCaller reports whether ref names the calling agent. A prefix of its id is not looked up, since that would tell it of other ids.
+func (c *call) isCaller(ref string) bool {
+	if naming.Shortens(ref, c.who.Session) {
+		return true
+	}
+	s, err := c.Bridge.Find(ref)
+	return err == nil && s.ID == c.who.Session
 }
 
 // confine returns the handler for a confined agent in place of the usual one.
@@ -87,11 +97,14 @@ func (c *call) speaker(as string) (api.Caller, error) {
 	if as == "" {
 		return c.who, nil
 	}
-	s, err := c.Bridge.Find(as)
-	if c.who.IsAgent() && (err != nil || s.ID != c.who.Session) {
+	if !c.who.IsAgent() {
+		s, err := c.Bridge.Find(as)
+		return api.Caller{Session: s.ID, OnBehalf: true}, err
+	}
+	if !c.isCaller(as) {
 		return c.who, api.Errorf(api.Forbidden, "an agent may speak only as itself; leave out `as`")
 	}
-	return api.Caller{Session: s.ID, OnBehalf: !c.who.IsAgent()}, err
+	return api.Caller{Session: c.who.Session}, nil
 }
 
 // asItself checks and clears the `as` of a write that is to be held, which is done as the agent in any case.

@@ -23,7 +23,7 @@ type (
 	}
 	ofRetry struct {
 		ofSession
-		Message messageID `query:"message" doc:"The message's id. Without it, that of the last turn which failed or was interrupted."`
+		Message messageRef `query:"message" doc:"The message's id, a prefix of it, or its seq. Without it, that of the last turn which failed or was interrupted."`
 	}
 	deliveryFilter struct {
 		limit

@@ -50,6 +50,17 @@ func Keys(tx *Tx, r Range) iter.Seq[Key] {
 	}
 }
 
+// Starting yields, in order, each part that follows table in a key, was written by Str and begins with start.
+func Starting(tx *Tx, table Key, start string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for key := range Keys(tx, Range{Prefix: table + Key(start)}) {
+			if rest, _ := key.CutStr(); !yield(start + rest) {
+				return
+			}
+		}
+	}
+}
+
 // All returns every row under prefix. It never returns nil.
 func All[T any](tx *Tx, prefix Key) []T {
 	rows := []T{}

@@ -43,6 +43,8 @@ func (s *site) say(ctx context.Context, f form, attach api.Attach) (outcome, err
 	switch {
 	case m.State == api.Refused:
 		out.Error = f.said(m.Detail)
+	case slices.ContainsFunc(m.Warnings, func(w string) bool { return strings.HasPrefix(w, "a reply wakes nobody") }):
+		out.Notice = f.say("composer.mereReply")
 	case slices.ContainsFunc(m.Warnings, func(w string) bool { return strings.Contains(w, "--to") }):
 		out.Notice = f.say("composer.literal") // the node's own advice is for the command line
 	default:

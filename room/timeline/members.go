@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -31,6 +32,17 @@ func (v View) Member(id string) (Member, bool) {
 
 // Members returns them all, in the order of their ids.
 func (v View) Members() []Member { return store.All[Member](v.tx, v.key(members)) }
+
+// MembersStarting yields those whose ids begin with prefix.
+func (v View) MembersStarting(prefix string) iter.Seq[Member] {
+	return func(yield func(Member) bool) {
+		for id := range store.Starting(v.tx, v.key(members), prefix) {
+			if m, _ := v.Member(id); !yield(m) {
+				return
+			}
+		}
+	}
+}
 
 // ByAlias returns the member whose alias folds to the same as this one.
 func (v View) ByAlias(alias string) (Member, bool) {
