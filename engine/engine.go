@@ -77,7 +77,8 @@ type Turn struct {
 	// and opened again. A paused turn that was heard is only told to go on; any other gets its prompt again. So
 	// call it before the model can act. It may be called more than once.
 	Heard func()
-	// Spent adds to the tokens that the turn has used, also in a turn that then fails.
+	// Spent adds to the tokens that the turn has used, also in a turn that then fails, and to their cost if the
+	// engine's program names one.
 	Spent func(api.Tokens)
 	// Record adds a line to the private transcript, and shows that the turn is alive; with an
 	// empty kind it does only that. It is safe for concurrent use until Run returns.

@@ -103,7 +103,7 @@ func plainTurn(s scene) {
 	contains(s.t, "the headers", fmt.Sprint(r.Header), rig.Key)
 	session := s.worker.session()
 	must.OK(s.t, unless(session.Engine == s.ID(), session))
-	equal(s.t, "tokens", []api.Tokens{session.Usage}, api.Tokens{Input: model.InputTokens, Output: model.OutputTokens})
+	equal(s.t, "tokens", []api.Tokens{{Input: session.Usage.Input, Output: session.Usage.Output}}, api.Tokens{Input: model.InputTokens, Output: model.OutputTokens})
 }
 
 func toolCall(s scene) {

@@ -240,8 +240,12 @@ func (a *agent) attempt(ctx context.Context, t engine.Turn, text string, images 
 	}
 	a.updates.setTurn(nil)
 	current.end()
+	spent := a.costOf(current)
 	if response.Usage != nil {
-		t.Spent(tokens(*response.Usage))
+		spent = spent.Plus(tokens(*response.Usage))
+	}
+	if spent != (api.Tokens{}) {
+		t.Spent(spent)
 	}
 	if current.health.mustStop { // so the node stopped it
 		err = nil

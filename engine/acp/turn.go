@@ -39,6 +39,7 @@ type turn struct {
 	called bool // it has called a tool
 	health health
 	answer finalWords
+	cost   *sdk.Cost       // of the whole conversation, as last reported
 	limit  *engine.Limited // for which the node stopped the turn
 	asleep *time.Timer     // runs while the program may be sleeping before a retry
 
@@ -121,6 +122,9 @@ func (t *turn) update(n sdk.SessionNotification) {
 	if n.SessionId != t.conversation && n.SessionId != "" { // a subagent's
 		t.write(kind, text)
 		return
+	}
+	if u.UsageUpdate != nil && u.UsageUpdate.Cost != nil && u.UsageUpdate.Cost.Amount > 0 {
+		t.cost = u.UsageUpdate.Cost
 	}
 	if !aside {
 		t.answer.see(u)

@@ -167,6 +167,7 @@ func (t *turn) handle(ctx context.Context, e event) (ended bool, err error) {
 			withdraw()
 		}
 	case "result":
+		t.spend(e.cost())
 		// Claude Code also ends turns of its own, as when a resume finds an unfinished task.
 		if kind := e.Origin.Kind; kind != "" && kind != "human" && !slices.Contains(e.Prompts, t.id) {
 			return false, nil
@@ -262,19 +263,15 @@ func (t *turn) count(e event) {
 		used, t.responded = e.Stream.Message.Usage, api.Tokens{}
 	}
 	more := excess(used.tokens(), t.responded)
-	t.responded = sum(t.responded, more)
+	t.responded = t.responded.Plus(more)
 	t.spend(more)
 }
 
 func (t *turn) spend(more api.Tokens) {
 	if more != (api.Tokens{}) {
-		t.spent = sum(t.spent, more)
+		t.spent = t.spent.Plus(more)
 		t.Spent(more)
 	}
-}
-
-func sum(a, b api.Tokens) api.Tokens {
-	return api.Tokens{Input: a.Input + b.Input, Output: a.Output + b.Output}
 }
 
 func excess(total, counted api.Tokens) api.Tokens {

@@ -110,6 +110,9 @@ type event struct {
 	Usage    usage                 `json:"usage"`
 	ByModel  map[string]struct {
 		InputTokens, CacheReadInputTokens, CacheCreationInputTokens, OutputTokens int64
+
+		CostUSD   float64
+		CostBasis string
 	} `json:"model_usage_since_last_result"`
 }
 
@@ -121,6 +124,17 @@ func (e event) total() (sum api.Tokens) {
 	for _, u := range e.ByModel {
 		sum.Input += u.InputTokens + u.CacheReadInputTokens + u.CacheCreationInputTokens
 		sum.Output += u.OutputTokens
+	}
+	return sum
+}
+
+// cost is what Claude Code says that a result's models cost. Its total_cost_usd is no use, since that runs on across
+// turns and resumes, and includes its guesses for the models whose price it doesn't know.
+func (e event) cost() (sum api.Tokens) {
+	for _, u := range e.ByModel {
+		if u.CostBasis != "unknown" {
+			sum = sum.Plus(api.Tokens{Cost: u.CostUSD, Currency: "USD"}.Plausible())
+		}
 	}
 	return sum
 }

@@ -51,6 +51,8 @@ type Session struct {
 	Began     string `json:"began,omitempty"`     // the commit at which that branch began
 	StartedBy string `json:"startedBy,omitempty"` // the id of its lead, if it is a worker
 	MaxTokens int64  `json:"maxTokens,omitzero"`  // it is paused when it and its workers have spent so many
+	Spent     int64  `json:"spent,omitzero"`      // of that limit, by all who share it; a worker shares its lead's
+	Uncounted bool   `json:"uncounted,omitzero"`  // it has a limit, but its engine reports no tokens
 	// SharesWith has the titles of up to eight other live sessions that work in the same Git checkout.
 	SharesWith []string `json:"sharesWith,omitempty"`
 }
@@ -186,17 +188,6 @@ type Transcript struct {
 	Entries []Entry `json:"entries"`
 	Cursor  uint64  `json:"cursor"` // the next `after`
 	More    bool    `json:"more"`
-}
-
-// Tokens counts a model's tokens.
-type Tokens struct {
-	Input  int64 `json:"input"` // cached ones too
-	Output int64 `json:"output"`
-}
-
-// Plus returns the sum of two counts.
-func (t Tokens) Plus(more Tokens) Tokens {
-	return Tokens{Input: t.Input + more.Input, Output: t.Output + more.Output}
 }
 
 // Rule says why a preset runs on its engine.
