@@ -71,7 +71,7 @@ type Config struct {
 	Audit func(*store.Tx, api.AuditEntry)
 	// Stalled is told of each direct send whose bad ending the node's person must hear of. It may be nil.
 	Stalled func(*store.Tx, api.StallReport)
-	// Paused is told when a usage limit pauses a session, in that transaction. It may be nil.
+	// Paused is told when a usage limit or its own limit of tokens pauses a session, in that transaction. It may be nil.
 	Paused func(*store.Tx, api.Session)
 	// Forget deletes what the rest of the node keeps of a deleted session, and reports whether it has finished. It may be nil.
 	Forget func(tx *store.Tx, session string) bool
@@ -185,7 +185,7 @@ func New(cfg Config) (*Bridge, error) {
 	b.Managed = managed.New(managed.Config{
 		Store: cfg.Store, Writer: b.writer, Approvals: cfg.Approvals, Inboxes: b.inboxes, Direct: b.Direct, Trust: b.Trust,
 		Rules: b.Rules, Engines: b.Engines, Rooms: b.rooms, Peers: cfg.Peers, Self: cfg.Self, Limited: b.limited,
-		Copies: b.copies, Readable: b.filesReadable, SurveyCheckouts: b.surveyCheckouts,
+		Copies: b.copies, Readable: b.filesReadable, SurveyCheckouts: b.surveyCheckouts, Exhausted: b.exhausted,
 		KeepAnswers: cfg.KeepAnswers, MaxTurns: cfg.MaxTurns, MaxIdleAgents: cfg.MaxIdleAgents, ApprovalTTL: cfg.ApprovalTTL,
 		IdleTimeout: cfg.IdleTimeout, SilenceTimeout: cfg.SilenceTimeout, Log: cfg.Log,
 	})

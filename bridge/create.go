@@ -44,7 +44,7 @@ func (b *Bridge) draft(n api.NewSession) (s catalog.Session, err error) {
 	if s.Title, err = naming.Clean("session title", n.Title); err != nil {
 		return s, err
 	}
-	if err = cmp.Or(checkWorkspace(n.Workspace), checkCommand(n.Command)); err != nil {
+	if err = cmp.Or(checkWorkspace(n.Workspace), checkCommand(n.Command), checkMaxTokens(n.MaxTokens)); err != nil {
 		return s, err
 	}
 	if s.ModelNamed = n.Model != ""; s.ModelNamed {

@@ -51,7 +51,7 @@ func (b *Bridge) pauseEach(ctx context.Context, list []api.Session) ([]api.Sessi
 
 // pause takes the place of a limit's pause, so that no timer ends it.
 func (b *Bridge) pause(tx *store.Tx, id string) {
-	if was := inbox.PauseOf(tx, id); was != nil && !was.Limit || !catalog.Exists(tx, id) {
+	if was := inbox.OwnPause(tx, id); was != nil && !was.Limit || !catalog.Exists(tx, id) {
 		return
 	}
 	p := api.Pause{Since: time.Now().UTC(), Reason: "a person paused it"}
@@ -66,16 +66,20 @@ func (b *Bridge) pause(tx *store.Tx, id string) {
 	b.inboxes.Pause(tx, id, p)
 }
 
-// Resume ends a session's pause. It does nothing to a session that has none.
+// Resume ends a session's pause. It does nothing to a session that has none, and refuses one whose tokens are spent.
 func (b *Bridge) Resume(ref string) (api.Session, error) {
 	s, err := b.Find(ref)
+	if err == nil && s.Paused != nil && s.Paused.Tokens {
+		err = api.Errorf(api.Conflict, "the session %q stays paused; %s; `dshnode session resume --max-tokens N` on its node lets it go on",
+			s.Title, s.Paused.Reason)
+	}
 	if err != nil {
 		return api.Session{}, err
 	}
 	return only(b.resumeEach([]api.Session{s}))
 }
 
-// ResumeAll resumes every paused session that is not archived, and returns those.
+// ResumeAll resumes every paused session that is not archived, and returns those. One whose tokens are spent stays paused.
 func (b *Bridge) ResumeAll() ([]api.Session, error) {
 	all, err := b.List(false)
 	if err != nil {
@@ -94,7 +98,7 @@ func (b *Bridge) resumeEach(list []api.Session) ([]api.Session, error) {
 // limited pauses a session whose engine has met a usage limit, unless a person has paused it.
 func (b *Bridge) limited(tx *store.Tx, id string, p api.Pause) {
 	s, _ := catalog.Load(tx, id)
-	if was := inbox.PauseOf(tx, id); s.Archived || was != nil && !was.Limit {
+	if was := inbox.OwnPause(tx, id); s.Archived || was != nil && !was.Limit {
 		return
 	}
 	b.inboxes.Pause(tx, id, p)

@@ -67,7 +67,7 @@ func (b *Bridge) reset(tx *store.Tx, chosen catalog.Session) {
 	s.Preset, s.Engine, s.Model, s.ModelNamed = chosen.Preset, chosen.Engine, chosen.Model, chosen.ModelNamed
 	catalog.Save(tx, s)
 	b.Managed.Reset(tx, s.ID)
-	if p := inbox.PauseOf(tx, s.ID); moved && p != nil && p.Limit { // the limit was another model's
+	if p := inbox.OwnPause(tx, s.ID); moved && p != nil && p.Limit { // the limit was another model's
 		b.inboxes.Resume(tx, s.ID)
 	}
 }

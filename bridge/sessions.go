@@ -153,9 +153,13 @@ func (b *Bridge) outline(tx *store.Tx, s catalog.Session) api.Session {
 	a := catalog.ActivityOf(tx, s.ID)
 	view := api.Session{
 		ID: s.ID, Title: s.Title, Kind: api.Managed, Workspace: s.Workspace, Engine: s.Engine, Model: s.Model,
-		Branch: s.Worktree.Branch, Began: s.Worktree.Began, StartedBy: s.Lead, MaxTokens: s.MaxTokens,
-		Preset: s.Preset, Parent: s.Parent, Usage: a.Usage.Plus(a.TurnUsage),
+		Branch: s.Worktree.Branch, Began: s.Worktree.Began, StartedBy: s.Lead,
+		Preset: s.Preset, Parent: s.Parent, Usage: a.Used(),
 		LastActive: cmp.Or(a.LastActive, s.Created), Inbox: inbox.Of(s.ID).Len(tx), Paused: inbox.PauseOf(tx, s.ID),
+	}
+	if payer := catalog.Payer(tx, s); payer.MaxTokens > 0 {
+		view.MaxTokens, view.Spent = payer.MaxTokens, catalog.Spent(tx, payer.ID)
+		view.Uncounted = a.Uncounted || s.Attached() || s.Engine == api.ExecEngine
 	}
 	if a.Retry != 0 {
 		view.Retry = inbox.MustLoad(tx, a.Retry).Wake.MessageID

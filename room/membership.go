@@ -112,6 +112,19 @@ func (rs *Rooms) Companions(tx *store.Tx, peer string) []string {
 	return slices.Compact(ids)
 }
 
+// Memberships returns the rooms of each of this node's sessions, by the session's id.
+func (rs *Rooms) Memberships(tx *store.Tx) map[string][]api.RoomRef {
+	all := map[string][]api.RoomRef{}
+	for _, r := range rs.all(tx) {
+		for key := range store.Keys(tx, store.Range{Prefix: r.key(consents)}) {
+			if id, _ := key.CutStr(); r.sessions().admits(id) {
+				all[id] = append(all[id], api.RoomRef{ID: r.ID, Name: r.Name})
+			}
+		}
+	}
+	return all
+}
+
 // Voices returns the ids of the nodes that have had a say in a room at any time since the event seq.
 // Of a room that has gone, it can only say that there may have been anyone.
 func (rs *Rooms) Voices(tx *store.Tx, roomID string, seq uint64) []string {

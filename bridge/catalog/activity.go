@@ -19,11 +19,18 @@ type Activity struct {
 	Usage      api.Tokens `json:"usage,omitzero"`     // of the turns that have ended
 	LastActive time.Time  `json:"lastActive"`
 
+	Started   time.Time `json:"started,omitzero"`    // when the running turn began, or went on after a pause
+	ByWorkers int64     `json:"byWorkers,omitempty"` // the tokens of all the workers that it has ever had
+	Uncounted bool      `json:"uncounted,omitempty"` // the last turn that it finished reported no tokens
+
 	Earlier    int    `json:"earlier,omitempty"`    // deliveries that are kept for a retry, besides Retry
 	Limits     int    `json:"limits,omitempty"`     // usage limits that it has met in a row
 	Resetting  bool   `json:"resetting,omitempty"`  // its conversation has yet to be removed, and no turn starts until then
 	ResetError string `json:"resetError,omitempty"` // why the last try at that failed
 }
+
+// Used returns what all of the session's own turns have used, the running one too.
+func (a Activity) Used() api.Tokens { return a.Usage.Plus(a.TurnUsage) }
 
 // ActivityOf returns a session's activity, which is zero before its first message.
 func ActivityOf(tx *store.Tx, id string) Activity {
@@ -34,8 +41,12 @@ func ActivityOf(tx *store.Tx, id string) Activity {
 // ChangeActivity stores a change, and counts it as the time at which the session was last active.
 func ChangeActivity(tx *store.Tx, id string, change func(*Activity)) {
 	a := ActivityOf(tx, id)
+	before := a.Used().Total()
 	change(&a)
 	a.LastActive = time.Now().UTC()
 	tx.Put(activities.Str(id), a)
 	tx.Notify(api.TopicSession, id)
+	if more := a.Used().Total() - before; more != 0 {
+		chargeLead(tx, id, more)
+	}
 }

@@ -42,6 +42,7 @@ type Session struct {
 	Worktree  worktree.Tree `json:"worktree,omitzero"`   // if the node made its workspace
 	Lead      string        `json:"lead,omitempty"`      // the session that started it as a worker
 	MaxTokens int64         `json:"maxTokens,omitempty"` // for it and its workers together
+	Exhausted time.Time     `json:"exhausted,omitzero"`  // when they had spent that many, which pauses them all
 
 	Program api.Program `json:"program,omitempty"` // where an attached session lives
 	Closed  bool        `json:"closed,omitempty"`

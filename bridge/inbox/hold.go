@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"time"
 
@@ -17,8 +18,23 @@ const (
 	whyResetting = "the session's old conversation has yet to be removed; if this lasts, `dshnode session reset` on its node says why"
 )
 
-// PauseOf returns a session's pause, or nil.
+// PauseOf returns why a session is paused, or nil. The pause for spent tokens is no row of the session's, but follows
+// from its payer's record. So it holds for a worker that is made later, and nothing that ends other pauses can end it.
 func PauseOf(tx *store.Tx, session string) *api.Pause {
+	s, _ := catalog.Load(tx, session)
+	payer := catalog.Payer(tx, s)
+	if payer.Exhausted.IsZero() {
+		return OwnPause(tx, session)
+	}
+	reason := fmt.Sprintf("it has spent its limit of %d tokens", payer.MaxTokens)
+	if payer.ID != session {
+		reason = fmt.Sprintf("its team has spent its limit of %d tokens", payer.MaxTokens)
+	}
+	return &api.Pause{Since: payer.Exhausted.UTC(), Reason: reason, Tokens: true}
+}
+
+// OwnPause returns the pause that Pause has given a session, or nil.
+func OwnPause(tx *store.Tx, session string) *api.Pause {
 	p, ok := store.Get[api.Pause](tx, pauses.Str(session))
 	if !ok {
 		return nil
@@ -27,7 +43,7 @@ func PauseOf(tx *store.Tx, session string) *api.Pause {
 	return &p
 }
 
-// Pauses yields the id of each paused session, and its pause.
+// Pauses yields the id of each session that has its own pause, and that pause.
 func Pauses(tx *store.Tx) iter.Seq2[string, api.Pause] {
 	return func(yield func(string, api.Pause) bool) {
 		for key, p := range store.Scan[api.Pause](tx, store.Range{Prefix: pauses}) {
@@ -44,7 +60,7 @@ func (in *Inboxes) Pause(tx *store.Tx, session string, p api.Pause) {
 	in.HoldChanged(tx, session)
 }
 
-// Resume ends a session's pause, if it has one.
+// Resume ends a session's own pause, if it has one.
 func (in *Inboxes) Resume(tx *store.Tx, session string) {
 	if tx.Has(pauses.Str(session)) {
 		tx.Delete(pauses.Str(session))
@@ -69,6 +85,8 @@ func (in *Inboxes) Draining() (since time.Time, ok bool) {
 // WhyOnHold says what keeps all of a session's mail from starting a turn, or is empty.
 func (in *Inboxes) WhyOnHold(tx *store.Tx, session string) string {
 	switch p := PauseOf(tx, session); {
+	case p != nil && p.Tokens:
+		return "the session is paused; " + p.Reason + "; `dshnode session resume --max-tokens N` on its node lets it go on"
 	case p != nil && p.Until.IsZero():
 		return "the session is paused; " + p.Reason + "; `dshnode session resume` on its node resumes it"
 	case p != nil:

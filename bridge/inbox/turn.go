@@ -56,7 +56,7 @@ func (in *Inboxes) Prompt(tx *store.Tx, d *Delivery) prompt.Prompt {
 
 // Start makes d its session's running delivery. The caller then sets its state.
 func (in *Inboxes) Start(tx *store.Tx, d *Delivery) {
-	catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.Running = d.Number })
+	catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.Running, a.Started = d.Number, time.Now().UTC() })
 	d.Fetching = ""
 	if d.Suspension != nil {
 		transcript.Append(tx, d.To, transcript.NewEntry(api.EntryNotice, "", "the turn goes on"))
@@ -118,6 +118,9 @@ func (in *Inboxes) Finish(tx *store.Tx, id string, end Ending) error {
 		now.Running, now.TurnUsage, now.Usage = 0, api.Tokens{}, now.Usage.Plus(last.Usage)
 		if retriable {
 			now.Retry = a.Running
+		}
+		if end.State == api.Done {
+			now.Uncounted = last.Usage.Total() == 0
 		}
 	})
 	if retriable && a.Retry != 0 {

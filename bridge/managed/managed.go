@@ -53,6 +53,8 @@ type Config struct {
 	SurveyCheckouts func(context.Context)
 	// Limited pauses a session whose engine has met a usage limit.
 	Limited func(tx *store.Tx, session string, p api.Pause)
+	// Exhausted is told when a session and its workers have spent their tokens, and which of them spent the last.
+	Exhausted func(tx *store.Tx, payer, spender string)
 
 	KeepAnswers    bool          // post no model's final answer
 	MaxTurns       int           // turns that run at once, across the node
@@ -150,6 +152,14 @@ func (ms *Sessions) WhyWaiting(tx *store.Tx, session string, behind bool) string
 
 func (ms *Sessions) whyCrowded() string {
 	return fmt.Sprintf("waiting for another session's turn to end: its node runs %d at once", ms.cfg.MaxTurns)
+}
+
+// WaitsForPlace reports whether a session that has work must wait for another's turn to end.
+func (ms *Sessions) WaitsForPlace(d *inbox.Delivery) bool {
+	if d.State == api.Running {
+		return d.Detail == ms.whyCrowded()
+	}
+	return ms.scheduler.crowded(d.To)
 }
 
 // State returns how a session stands that is not archived.

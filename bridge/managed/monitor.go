@@ -72,7 +72,7 @@ func (m *monitor) record(kind api.EntryKind, name, text string) {
 func (m *monitor) spend(t api.Tokens) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.usage = m.usage.Plus(api.Tokens{Input: max(0, t.Input), Output: max(0, t.Output)})
+	m.usage = m.usage.Plus(t.Plausible())
 	m.spoke.Raise()
 }
 
@@ -157,7 +157,7 @@ func (m *monitor) save(silence time.Duration, report bool) bool {
 	if err := ms.cfg.Store.Update(func(tx *store.Tx) error {
 		transcript.Append(tx, m.session, output...)
 		if usage != m.saved {
-			catalog.ChangeActivity(tx, m.session, func(a *catalog.Activity) { a.TurnUsage = usage })
+			ms.charge(tx, m.session, m.spent())
 		}
 		if report && catalog.ActivityOf(tx, m.session).Asking == "" {
 			ms.cfg.Inboxes.ExplainTurn(tx, m.session, detail)

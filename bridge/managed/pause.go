@@ -48,6 +48,7 @@ func (ms *Sessions) settle(tx *store.Tx, t *turn, end inbox.Ending) error {
 	if d == nil {
 		return nil
 	}
+	ms.charge(tx, id, end.Usage)
 	halt := d.Halt
 	if t.limit == nil && catalog.ActivityOf(tx, id).Limits > 0 {
 		catalog.ChangeActivity(tx, id, func(a *catalog.Activity) { a.Limits = 0 })
@@ -62,7 +63,9 @@ func (ms *Sessions) settle(tx *store.Tx, t *turn, end inbox.Ending) error {
 		end.State, end.Reply = api.Interrupted, nil
 	case ended, s.Engine == engine.Exec: // a command can only start again
 	case paused:
-		end.Detail = "a person paused the session"
+		if end.Detail = halt.Why; halt.By == api.StoppedByPerson {
+			end.Detail = "a person paused the session"
+		}
 		fallthrough
 	case t.limit != nil:
 		ms.cfg.Inboxes.Suspend(tx, id, end, t.heard.Load())
@@ -108,7 +111,7 @@ func (ms *Sessions) endLimits(ctx context.Context) {
 			sleep = clockCheck
 		}
 		ms.cfg.Writer.ForEach(ctx, due, func(tx *store.Tx, id string) {
-			if p := inbox.PauseOf(tx, id); p != nil && over(*p) { // a person may have paused it since
+			if p := inbox.OwnPause(tx, id); p != nil && over(*p) { // a person may have paused it since
 				ms.cfg.Inboxes.Resume(tx, id)
 			}
 		})

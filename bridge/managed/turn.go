@@ -175,10 +175,17 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 	result, err := agent.Run(ctx, engine.Turn{
 		Wake: t.wake, Files: t.prompt.Files, Prompt: words, Earlier: earlier, Reason: permits.reason, Spent: m.spend,
 		Heard: func() { t.heard.Store(true) },
-		Ask:   func(ctx context.Context, p engine.Permission) bool { t.heard.Store(true); return permits.ask(ctx, p) },
+		Ask: func(ctx context.Context, p engine.Permission) bool {
+			t.heard.Store(true)
+			ms.stopIfSpent(ctx, m)
+			return permits.ask(ctx, p)
+		},
 		Record: func(kind api.EntryKind, name, text string) {
 			t.heard.CompareAndSwap(false, kind == api.EntryTool)
 			m.record(kind, name, text)
+			if kind == api.EntryTool || kind == api.EntryResult {
+				ms.stopIfSpent(ctx, m)
+			}
 		},
 	})
 	stopConfining()

@@ -102,7 +102,7 @@ dshnode send release "ship it" --to shout --wait`,
 			root.AddCommand(cmd)
 		}
 	}
-	section("Talk:", a.web(), a.inbox(), a.send(), a.room(), a.task(), a.file(), a.withPeerFlags(a.session()), a.imports())
+	section("Talk:", a.web(), a.inbox(), a.ps(), a.send(), a.room(), a.task(), a.file(), a.withPeerFlags(a.session()), a.imports())
 	section("Agents:", a.connect(), a.withPeerFlags(a.preset()), a.withPeerFlags(a.engine()), a.mcp())
 	section("Trust:", a.pair(), a.peer(), a.approval(), a.audit())
 	section("Run a node:", a.up(), a.down(), a.status(), a.doctor(), a.service(), a.backup(), a.restore(), a.repair(), a.relay(), a.demo())

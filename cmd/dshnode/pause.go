@@ -34,26 +34,55 @@ can stop the turn of an attached session.`,
 }
 
 func (a *app) sessionResume() command {
-	var all bool
+	var (
+		all       bool
+		maxTokens int64
+		flags     *pflag.FlagSet
+	)
 	return command{
 		use:   "resume [SESSION]",
 		short: "End a session's pause.",
 		long: `It also ends the pause of a usage limit. A model whose turn had begun is told to go on, and is not
-sent its message again.`,
-		example: "dshnode session resume reviewer\ndshnode session resume --all",
+sent its message again. A session that has spent its tokens needs --max-tokens, which also sets the
+limit of one that is not paused. A worker's limit is its lead's.`,
+		example: "dshnode session resume reviewer\ndshnode session resume reviewer --max-tokens 2000000\ndshnode session resume --all",
 		prints:  byCase{"": api.Session{}, "with --all": []api.Session{}},
-		flags:   func(f *pflag.FlagSet) { f.BoolVar(&all, "all", false, "resume every paused session") },
+		flags: func(f *pflag.FlagSet) {
+			flags = f
+			f.BoolVar(&all, "all", false, "resume every paused session")
+			f.Int64Var(&maxTokens, "max-tokens", 0, "set its limit to `N` tokens, with those that are spent; 0 is no limit")
+		},
 		run: func(ctx context.Context, args []string) error {
 			if err := oneOrAll(args, all); err != nil {
 				return err
 			}
-			if all {
+			switch limits := flags.Changed("max-tokens"); {
+			case all && limits:
+				return api.Errorf(api.Usage, "--max-tokens is for one session; name it, and leave out --all")
+			case all:
 				sessions, err := a.node.ResumeAll(ctx)
 				return a.confirmEach(sessions, err, "No session is paused.", resumedNews)
+			case limits:
+				s, err := a.node.ResumeWithLimit(ctx, args[0], maxTokens)
+				defer a.warnIfUncounted(s)
+				return a.confirm(s, err, "%s %s", resumedNews(s), limitNews(s))
 			}
 			s, err := a.node.ResumeSession(ctx, args[0])
 			return a.confirm(s, err, "%s", resumedNews(s))
 		},
+	}
+}
+
+func limitNews(s api.Session) text {
+	if s.MaxTokens == 0 {
+		return "It has no limit of tokens."
+	}
+	return textf("Of its limit of %d tokens, %d are spent.", s.MaxTokens, s.Spent)
+}
+
+func (a *app) warnIfUncounted(s api.Session) {
+	if s.Uncounted {
+		a.note("%s %s", yellow("warning:"), uncountedNews(s.Title))
 	}
 }
 
@@ -87,10 +116,18 @@ func pausedNews(s api.Session) text {
 	return textf("Paused %s.", bold(s.Title))
 }
 
-func resumedNews(s api.Session) text { return textf("Resumed %s.", bold(s.Title)) }
+func resumedNews(s api.Session) text {
+	if s.Paused != nil {
+		return textf("%s stays paused %s.", bold(s.Title), pauseTerms(*s.Paused))
+	}
+	return textf("Resumed %s.", bold(s.Title))
+}
 
 // pauseTerms says until when a session is paused, and why.
 func pauseTerms(p api.Pause) text {
+	if p.Tokens {
+		return withDetail("until it is resumed with --max-tokens", p.Reason)
+	}
 	if p.Until.IsZero() {
 		return withDetail("until it is resumed", p.Reason)
 	}

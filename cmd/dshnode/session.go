@@ -95,7 +95,7 @@ func (a *app) sessionList() command {
 			if err != nil {
 				return err
 			}
-			if peer != "" { // a peer sends fewer fields
+			if peer != "" && (len(sessions) == 0 || sessions[0].LastActive.IsZero()) { // only a peer that this node manages sends every field
 				list(a, sessions, peer+" shows no sessions. Without the grant list there, it shows only those in a room with this node.", "TITLE,STATE,ID,WORKSPACE", func(s api.Session) row {
 					return row{s.Title, state(s.State), dim(s.ID), s.Workspace}
 				})

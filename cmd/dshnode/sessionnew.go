@@ -69,6 +69,7 @@ dshnode session new tests --dir ~/src/app --reply -- sh -c 'make test | tail -5'
 				return err
 			}
 			defer a.warnIfNotReady(ctx, made.Engine)
+			defer a.warnIfUncounted(made.Session)
 			a.result(made, func() { a.printCreated(made, want.Room) })
 			if made.Warning != "" && !chosen {
 				a.warn(made.Warning)

@@ -57,6 +57,13 @@ func (a *app) printSession(s shownSession) {
 		rows = append(rows, row{dim("shared with"), strings.Join(s.SharesWith, ", ")})
 	}
 	a.out.table(append(rows, row{dim("inbox"), s.Inbox}, row{dim("active"), ago(s.LastActive)})...)
+	if s.Usage != (api.Tokens{}) {
+		a.out.printf("It has used %s.", tokens(s.Usage))
+	}
+	if s.MaxTokens > 0 {
+		a.out.line(limitNews(s.Session))
+		a.warnIfUncounted(s.Session)
+	}
 	if len(s.Failed) == 0 {
 		return
 	}

@@ -59,7 +59,7 @@ func state[S ~string](s S) text {
 	switch s {
 	case "online", "done", "active", "committed", "allowed":
 		return green(s)
-	case "connecting", "pending", "held", "queued", "open", "offered", "paused":
+	case "connecting", "pending", "held", "queued", "open", "offered", "paused", "waiting":
 		return yellow(s)
 	case "delivered", "running", "waking", "handed", "accepted":
 		return cyan(s)

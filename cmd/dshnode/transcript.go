@@ -101,4 +101,10 @@ func (a *app) printEntry(e api.Entry) {
 	a.printFiles(e.Files)
 }
 
-func tokens(used api.Tokens) text { return dim(textf("%d tokens in, %d out", used.Input, used.Output)) }
+func tokens(used api.Tokens) text {
+	t := textf("%d tokens in, %d out", used.Input, used.Output)
+	if used.Cost > 0 {
+		t = textf("%s, %s", t, api.Money(used.Cost, used.Currency))
+	}
+	return dim(t)
+}

@@ -48,6 +48,8 @@ type InboxItem struct {
 	State  DeliveryState `json:"state,omitempty"`  // how the delivery ended
 	Detail string        `json:"detail,omitempty"` // the reason
 	Until  time.Time     `json:"until,omitzero"`   // when a pause ends by itself, or an approval expires
+	// MaxTokens is set if a session has spent its tokens. It is a limit that would give it as many again.
+	MaxTokens int64 `json:"maxTokens,omitzero"`
 	// Futile says that the approval can only be denied.
 	Futile bool `json:"futile,omitzero"`
 	// Retry says that the delivery of Message can be run again.

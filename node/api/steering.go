@@ -8,7 +8,9 @@ type Pause struct {
 	// Until is when it resumes by itself. Without one, it waits for a person.
 	Until  time.Time `json:"until,omitzero"`
 	Reason string    `json:"reason"`
-	Limit  bool      `json:"limit,omitzero"` // its engine met a usage limit; otherwise a person paused it
+	Limit  bool      `json:"limit,omitzero"` // its engine met a usage limit
+	// Tokens says that its maxTokens are spent, so that only a higher limit ends the pause. With neither, a person paused it.
+	Tokens bool `json:"tokens,omitzero"`
 }
 
 // Steered says what pausing or resuming a room did to one of its sessions.

@@ -2,6 +2,8 @@ package attention
 
 import (
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"dshnode/node/api"
@@ -31,6 +33,8 @@ func remedyFor(it api.InboxItem, whose api.NodeRef) remedy {
 		return remedy{[]string{"approval", "deny", it.Approval}, it.Node, api.GrantApprove}
 	case it.Kind == api.InboxApproval:
 		return remedy{[]string{"approval", "allow", it.Approval}, it.Node, api.GrantApprove}
+	case it.Kind == api.InboxPaused && it.MaxTokens > 0:
+		return remedy{[]string{"session", "resume", it.To.ID, "--max-tokens", strconv.FormatInt(it.MaxTokens, 10)}, whose, api.GrantManage}
 	case it.Kind == api.InboxPaused:
 		return remedy{[]string{"session", "resume", it.To.ID}, whose, api.GrantManage}
 	case it.Kind == api.InboxRefused:
@@ -51,7 +55,7 @@ func (in *Inbox) advised(it api.InboxItem, whose api.NodeRef) api.InboxItem {
 	r := remedyFor(it, whose)
 	it.Command, it.RunOn = "", ""
 	for _, word := range r.words {
-		if !plainWord.MatchString(word) && word != "--message" && word != "--as" {
+		if !plainWord.MatchString(word) && !slices.Contains([]string{"--message", "--as", "--max-tokens"}, word) {
 			return it // only a peer's malformed id could be such a word
 		}
 	}

@@ -11,5 +11,5 @@ func (in *Inbox) Announce(tx *store.Tx, it api.InboxItem) {
 	tx.OnCommit(func() { in.cfg.Tell(in.advised(describe(it), in.cfg.Self)) })
 }
 
-// Paused announces that a usage limit has paused a session.
+// Paused announces that a usage limit, or its own limit of tokens, has paused a session.
 func (in *Inbox) Paused(tx *store.Tx, s api.Session) { in.Announce(tx, in.pausedItem(s)) }

@@ -82,9 +82,13 @@ func (in *Inbox) personOrScript(tx *store.Tx, m api.Member) bool {
 }
 
 func (in *Inbox) pausedItem(s api.Session) api.InboxItem {
-	return api.InboxItem{
+	it := api.InboxItem{
 		Kind: api.InboxPaused, To: member(in.cfg.Self, s.ID, s.Title), Since: s.Paused.Since, Until: s.Paused.Until, Detail: s.Paused.Reason,
 	}
+	if s.Paused.Tokens {
+		it.MaxTokens = s.Spent + s.MaxTokens
+	}
+	return it
 }
 
 func member(node api.NodeRef, session, title string) api.Member {

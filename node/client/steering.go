@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/url"
+	"strconv"
 
 	"dshnode/node/api"
 )
@@ -15,6 +16,12 @@ func (c *Client) PauseSession(ctx context.Context, ref string) (api.Session, err
 // ResumeSession ends a session's pause, whether a person or a usage limit began it.
 func (c *Client) ResumeSession(ctx context.Context, ref string) (api.Session, error) {
 	return call[api.Session](ctx, c, post("/v1/sessions/{session}/resume", ref))
+}
+
+// ResumeWithLimit gives a session, or its lead, another limit of tokens, or with 0 none, and resumes it.
+func (c *Client) ResumeWithLimit(ctx context.Context, ref string, maxTokens int64) (api.Session, error) {
+	query := url.Values{"maxTokens": {strconv.FormatInt(maxTokens, 10)}}
+	return call[api.Session](ctx, c, post("/v1/sessions/{session}/resume", ref).where(query))
 }
 
 // PauseAll pauses every session that is not archived, and returns them.

@@ -400,6 +400,10 @@ components:
           items:
             type: string
           type: array
+        spent:
+          description: Of that limit, by all who share it; a worker shares its lead's.
+          format: int64
+          type: integer
         startedBy:
           description: The id of its lead, if it is a worker.
           type: string
@@ -407,6 +411,9 @@ components:
           $ref: '#/components/schemas/SessionState'
         title:
           type: string
+        uncounted:
+          description: It has a limit, but its engine reports no tokens.
+          type: boolean
         usage:
           allOf:
           - $ref: '#/components/schemas/Tokens'
@@ -833,6 +840,10 @@ components:
           type: string
         kind:
           $ref: '#/components/schemas/InboxKind'
+        maxTokens:
+          description: MaxTokens is set if a session has spent its tokens. It is a limit that would give it as many again.
+          format: int64
+          type: integer
         message:
           description: A message's id.
           type: string
@@ -935,6 +946,104 @@ components:
       - prompt
       - byline
       type: object
+    LiveSession:
+      additionalProperties: false
+      description: 'LiveSession is one line of the overview: a session that is neither archived nor closed, or else an absent peer.'
+      properties:
+        absent:
+          description: Absent marks the one line that stands for a peer whose sessions are not known. It has no id and no title.
+          type: boolean
+        approval:
+          description: The id of the one that it waits for.
+          type: string
+        branch:
+          type: string
+        engine:
+          description: Or the program in which it lives.
+          type: string
+        id:
+          type: string
+        inbox:
+          description: Messages waiting for their turn.
+          format: int64
+          type: integer
+        lastDid:
+          description: One short line, with no control characters.
+          type: string
+        lead:
+          description: That lead's title.
+          type: string
+        maxTokens:
+          description: Its limit, or its lead's.
+          format: int64
+          type: integer
+        node:
+          description: Its node's name.
+          type: string
+        nodeId:
+          type: string
+        paused:
+          $ref: '#/components/schemas/Pause'
+        room:
+          description: Room names the room of the message that it works on or, with no such message, the first by name that it is in.
+          type: string
+        roomId:
+          type: string
+        sharesWith:
+          description: The titles of other agents in the same checkout.
+          items:
+            type: string
+          type: array
+        since:
+          description: When its turn, its wait, its pause or its rest began.
+          format: date-time
+          type: string
+        spent:
+          description: Of that limit, by all who share it.
+          format: int64
+          type: integer
+        startedBy:
+          description: The id of its lead.
+          type: string
+        state:
+          $ref: '#/components/schemas/LiveState'
+        task:
+          description: The id of the task that it works on.
+          type: string
+        title:
+          type: string
+        uncounted:
+          description: It has a limit, but its engine reports no tokens.
+          type: boolean
+        usage:
+          allOf:
+          - $ref: '#/components/schemas/Tokens'
+          description: Its own, over all its turns.
+        waitingFor:
+          description: WaitingFor is in words, and empty unless it is waiting or paused. Of an absent peer, it says what is wrong.
+          type: string
+        workspace:
+          type: string
+      required:
+      - id
+      - title
+      - node
+      - state
+      - waitingFor
+      - usage
+      - nodeId
+      type: object
+    LiveState:
+      description: LiveState is what a line of the overview says of its session.
+      enum:
+      - running
+      - waiting
+      - waking
+      - idle
+      - offline
+      - paused
+      - unknown
+      type: string
     LocalFile:
       additionalProperties: false
       description: LocalFile is a session's own copy of a message's file.
@@ -1330,6 +1439,23 @@ components:
       - ok
       - cursor
       type: object
+    Overview:
+      additionalProperties: false
+      description: Overview is the live sessions of a node, and then of each peer that it manages. A lead's workers follow it.
+      properties:
+        edition:
+          description: Edition tells lists apart, and has no order. If the request named it as known, Sessions is empty.
+          format: int64
+          minimum: 0
+          type: integer
+        sessions:
+          items:
+            $ref: '#/components/schemas/LiveSession'
+          type: array
+      required:
+      - sessions
+      - edition
+      type: object
     Page:
       additionalProperties: false
       description: Page is a run of a room's messages, oldest first. On the page that reaches the end of the timeline, this node's queued and refused posts come last.
@@ -1412,13 +1538,16 @@ components:
       description: Pause says why a session takes no turn. Its mail waits meanwhile.
       properties:
         limit:
-          description: Its engine met a usage limit; otherwise a person paused it.
+          description: Its engine met a usage limit.
           type: boolean
         reason:
           type: string
         since:
           format: date-time
           type: string
+        tokens:
+          description: Tokens says that its maxTokens are spent, so that only a higher limit ends the pause. With neither, a person paused it.
+          type: boolean
         until:
           description: Until is when it resumes by itself. Without one, it waits for a person.
           format: date-time
@@ -2013,6 +2142,10 @@ components:
           items:
             type: string
           type: array
+        spent:
+          description: Of that limit, by all who share it; a worker shares its lead's.
+          format: int64
+          type: integer
         startedBy:
           description: The id of its lead, if it is a worker.
           type: string
@@ -2020,6 +2153,9 @@ components:
           $ref: '#/components/schemas/SessionState'
         title:
           type: string
+        uncounted:
+          description: It has a limit, but its engine reports no tokens.
+          type: boolean
         usage:
           allOf:
           - $ref: '#/components/schemas/Tokens'
@@ -2489,8 +2625,14 @@ components:
       type: object
     Tokens:
       additionalProperties: false
-      description: Tokens counts a model's tokens.
+      description: Tokens counts a model's tokens, and what they cost.
       properties:
+        cost:
+          description: Cost is the engine's own figure. The node knows no prices, so it is left out where the engine gives none.
+          type: number
+        currency:
+          description: Of the cost, such as USD.
+          type: string
         input:
           description: Cached ones too.
           format: int64
@@ -3685,6 +3827,40 @@ paths:
       - Sessions
       x-callers: person
       x-on-peer: true
+  /v1/ps:
+    get:
+      operationId: overview
+      parameters:
+      - description: Accept what a peer said within the last second. Set it if you poll.
+        in: query
+        name: recent
+        schema:
+          type: boolean
+      - description: The edition of the previous answer. If nothing has changed, the list is left out.
+        in: query
+        name: known
+        schema:
+          format: int64
+          minimum: 0
+          type: integer
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Overview'
+          description: A line for each, and one for each of those peers that is offline or silent. A peer that is named lists only its own.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: List the live sessions of this node, and of each peer that has given it the grant manage
+      tags:
+      - Sessions
+      x-callers: person
+      x-on-peer: true
   /v1/relay:
     get:
       operationId: showRelay
@@ -3815,7 +3991,7 @@ paths:
                 items:
                   $ref: '#/components/schemas/Session'
                 type: array
-          description: Those that were paused.
+          description: Those that were paused. One that has spent its tokens still is.
         default:
           content:
             application/json:
@@ -4891,7 +5067,7 @@ paths:
     get:
       operationId: listSessions
       parameters:
-      - description: The id or name of the peer whose sessions to list.
+      - description: The id or name of the peer whose sessions to list. Only the person of a node that manages it gets every field.
         in: query
         name: peer
         schema:
@@ -5322,6 +5498,7 @@ paths:
       x-on-peer: true
   /v1/sessions/{session}/resume:
     post:
+      description: One that has spent its tokens needs a higher limit.
       operationId: resumeSession
       parameters:
       - description: A session's id or title.
@@ -5330,6 +5507,13 @@ paths:
         required: true
         schema:
           type: string
+      - description: A new limit of tokens, which counts those that are spent, or 0 for none. A worker's limit is its lead's.
+        in: query
+        name: maxTokens
+        schema:
+          format: int64
+          minimum: 0
+          type: integer
       responses:
         '200':
           content:

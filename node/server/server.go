@@ -33,6 +33,7 @@ import (
 	"dshnode/node/guard"
 	"dshnode/node/home"
 	"dshnode/node/metrics"
+	"dshnode/node/overview"
 	"dshnode/node/peercall"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
@@ -77,6 +78,7 @@ type Server struct {
 	pipes      *pipes
 	reads      recentReads
 	remainders remainders
+	board      *overview.Board
 	serving    sync.WaitGroup
 	// working is held for reading by each operation, but never while a request is read or an answer
 	// written: a stalled caller can't hold up the node's stop. Drain takes it for good.
@@ -86,6 +88,7 @@ type Server struct {
 // New returns the server of a node that runs until life ends. It answers peers once the weave runs.
 func New(life context.Context, parts Parts) *Server {
 	s := &Server{parts: parts, life: life, mux: http.NewServeMux(), pipes: newPipes(life)}
+	s.board = overview.New(life, overview.Config{Store: parts.Store, Sessions: parts.Bridge, Rooms: parts.Rooms, Peers: parts.Weave, Ask: s.askOverview})
 	// It has no timeouts: only the user can connect, and may keep a connection idle in any case.
 	s.http = &http.Server{
 		Handler:     s,
@@ -132,6 +135,7 @@ func (s *Server) Drain() { s.working.Lock() }
 // Close ends the connections. The listeners have been closed by then.
 func (s *Server) Close() {
 	s.serving.Wait()
+	s.board.Wait()
 	ctx, cancel := context.WithTimeout(context.Background(), lastAnswers)
 	defer cancel()
 	if s.http.Shutdown(ctx) != nil {

@@ -2,6 +2,8 @@ package server
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 
 	"dshnode/node/api"
 	"dshnode/node/guard"
@@ -9,7 +11,7 @@ import (
 
 type (
 	sessionFilter struct {
-		Peer     string `query:"peer" doc:"The id or name of the peer whose sessions to list."`
+		Peer     string `query:"peer" doc:"The id or name of the peer whose sessions to list. Only the person of a node that manages it gets every field."`
 		Archived bool   `query:"archived" doc:"Include archived sessions. Not with a peer."`
 	}
 	ofTranscript struct {
@@ -56,6 +58,8 @@ func sessionOperations() []declaration {
 			ID: "listSessions", Route: "GET /v1/sessions", Callers: Anyone, Does: "list sessions",
 			Doc: "List this node's sessions, or a peer's.", Answers: ok("The sessions."),
 		}, listSessions).managed(),
+
+		overviewOperation(),
 
 		declare(Spec{
 			ID: "showSession", Route: "GET /v1/sessions/{session}", Callers: OwnSession, Does: "see the details", Doc: "Get a session.", Answers: theSession,
@@ -137,6 +141,13 @@ func listSessions(c *call, in sessionFilter) ([]api.Session, error) {
 		return c.Bridge.List(in.Archived)
 	case in.Archived:
 		return nil, api.Errorf(api.Invalid, "a peer doesn't show its archived sessions; list them on that node, or with the header %s", api.OnHeader)
+	}
+	if peer, err := c.Weave.FindPeer(in.Peer); err == nil && !c.who.IsAgent() && peer.Gave(api.GrantManage) {
+		list, err := runOn[[]api.Session](c, peer.Ref(), "/v1/sessions", nil)
+		if api.CodeOf(err) != api.Forbidden { // or else the grant has just been taken away
+			slices.SortStableFunc(list, func(x, y api.Session) int { return strings.Compare(x.Title, y.Title) })
+			return list, err
+		}
 	}
 	return c.Bridge.ListOn(c.ctx, in.Peer)
 }

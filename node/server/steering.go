@@ -18,6 +18,11 @@ const (
 	steerAtOnce   = 16 // sessions of one node
 )
 
+type ofResume struct {
+	ofSession
+	MaxTokens *uint64 `query:"maxTokens" doc:"A new limit of tokens, which counts those that are spent, or 0 for none. A worker's limit is its lead's."`
+}
+
 func steeringOperations() []declaration {
 	theSession, eachMember := ok("The session."), ok("For each of the room's sessions, what was done or why not.")
 	return []declaration{
@@ -28,8 +33,13 @@ func steeringOperations() []declaration {
 
 		declare(Spec{
 			ID: "resumeSession", Route: "POST /v1/sessions/{session}/resume", Does: "resume a session",
-			Doc: "End a session's pause, if it has one.", Answers: theSession,
-		}, func(c *call, in ofSession) (api.Session, error) { return c.Bridge.Resume(in.Session) }).managed(),
+			Doc: "End a session's pause, if it has one. One that has spent its tokens needs a higher limit.", Answers: theSession,
+		}, func(c *call, in ofResume) (api.Session, error) {
+			if in.MaxTokens != nil {
+				return c.Bridge.ResumeWithLimit(in.Session, int64(*in.MaxTokens))
+			}
+			return c.Bridge.Resume(in.Session)
+		}).managed(),
 
 		declare(Spec{
 			ID: "pauseAll", Route: "POST /v1/pause", Does: "pause every session", Doc: "Pause every session that is not archived.",
@@ -38,7 +48,7 @@ func steeringOperations() []declaration {
 
 		declare(Spec{
 			ID: "resumeAll", Route: "POST /v1/resume", Does: "resume every session", Doc: "Resume every paused session.",
-			Answers: ok("Those that were paused."),
+			Answers: ok("Those that were paused. One that has spent its tokens still is."),
 		}, func(c *call, _ none) ([]api.Session, error) { return c.Bridge.ResumeAll() }).managed(),
 
 		declare(Spec{

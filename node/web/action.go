@@ -61,7 +61,7 @@ func (s *site) actions() map[string]action {
 		"create-session": s.createSession, "send": s.send, "preset": s.setPreset, "rename-session": s.renameSession,
 		"cancel-session": s.cancelSession, "archive": s.archive, "reset-session": s.resetSession, "retry-all": s.retryAll,
 		"pause-session": s.pauseSession, "resume-session": s.resumeSession, "pause-all": s.pauseAll, "resume-all": s.resumeAll,
-		"steer-room": s.steerRoom, "drain": s.drain,
+		"raise-limit": s.raiseLimit, "steer-room": s.steerRoom, "drain": s.drain,
 		"ticket": s.ticket, "cancel-ticket": s.cancelTicket, "redeem": s.redeem, "grant": s.grant, "rename-peer": s.renamePeer, "unpair": s.unpair,
 		"dismiss":  s.dismiss,
 		"language": prefer(languageCookie), "theme": prefer(themeCookie),

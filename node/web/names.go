@@ -49,6 +49,20 @@ func tellSessionsApart(sessions []api.Session) {
 	}
 }
 
+// tellLinesApart is tellSessionsApart for the sessions of several nodes.
+func tellLinesApart(lines []api.LiveSession) {
+	look := func(s api.LiveSession) [3]string { return [3]string{s.NodeID, usertext.Fold(s.Title), s.Workspace} }
+	bearers := map[[3]string]int{}
+	for _, s := range lines {
+		bearers[look(s)]++
+	}
+	for i, s := range lines {
+		if bearers[look(s)] > 1 {
+			lines[i].Title = withID(s.Title, s.ID)
+		}
+	}
+}
+
 func workspacesOf(sessions []api.Session) (paths []string) {
 	for _, s := range sessions {
 		paths = append(paths, s.Workspace)

@@ -29,6 +29,9 @@ func (v sessionView) Busy() bool {
 	return v.State == api.SessionRunning || v.State == api.SessionWaking || v.Finishing
 }
 
+// NextLimit is a limit of tokens that would give it as many again.
+func (v sessionView) NextLimit() int64 { return v.Spent + v.MaxTokens }
+
 // Unused reports whether it has had no message yet.
 func (v sessionView) Unused() bool { return len(v.Lines) == 0 && v.Inbox == 0 }
 

@@ -3,13 +3,15 @@ package web
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"dshnode/node/api"
 	"dshnode/node/client"
 )
 
 type sessionsView struct {
-	Active, Archived []api.Session
+	Active, Archived []api.Session // of the node in view
+	Live             liveView
 	Presets          []preset
 	Workspaces       []string
 	Refusal          error // why a peer shows none
@@ -25,6 +27,11 @@ func (v sessionsView) Paused() (n int) {
 	return n
 }
 
+// Closed returns the sessions whose programs have gone.
+func (v sessionsView) Closed() []api.Session {
+	return slices.DeleteFunc(slices.Clone(v.Active), func(s api.Session) bool { return s.State != api.SessionClosed })
+}
+
 // host returns a client of the node whose sessions a view is of, and puts that node in the frame.
 func (s *site) host(r *http.Request, f *frame) *client.Client {
 	f.On = r.URL.Query().Get("on")
@@ -35,6 +42,10 @@ func (s *site) host(r *http.Request, f *frame) *client.Client {
 func (s *site) sessions(r *http.Request, f *frame) (any, error) {
 	host := s.host(r, f)
 	v, err := listSessions(r.Context(), host)
+	if err == nil {
+		v.Live, err = f.overview(r.Context(), host)
+	}
+	f.Polls = true // for the peers' sessions, and for how long each has been at its work
 	if err != nil && f.On != "" {
 		return sessionsView{Refusal: err}, nil
 	}

@@ -19,7 +19,7 @@ const hues = 8 // the style sheet has a colour for each
 func helpers() template.FuncMap {
 	return template.FuncMap{
 		"initials": initials, "hue": hue, "tone": tone, "count": count, "visible": visible, "with2": with2,
-		"grants": api.Grants, "exact": exact, "innermostFirst": innermostFirst,
+		"grants": api.Grants, "money": api.Money, "exact": exact, "innermostFirst": innermostFirst,
 		"byteSize": byteSize, "inert": usertext.Inert, "named": named, "direct": directAttachments,
 		"maxText": func() int { return api.MaxText },
 		"clock":   func(t time.Time) string { return t.Format("15:04") },
@@ -62,7 +62,7 @@ func tone(state any) string {
 		return "busy"
 	case "delivered", "handed", "accepted":
 		return "info"
-	case "pending", "held", "queued", "open", "connecting", "interrupted", "offered", "unsure", "paused":
+	case "pending", "held", "queued", "open", "connecting", "interrupted", "offered", "unsure", "paused", "waiting":
 		return "wait"
 	case "failed", "rejected", "refused", "denied", "revoked", "incompatible", "missing", "stuck":
 		return "bad"

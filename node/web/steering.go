@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"dshnode/node/api"
@@ -14,6 +15,14 @@ func (s *site) pauseSession(ctx context.Context, f form) (outcome, error) {
 
 func (s *site) resumeSession(ctx context.Context, f form) (outcome, error) {
 	return done(s.node.On(f.Get("on")).ResumeSession(ctx, f.Get("session")))
+}
+
+func (s *site) raiseLimit(ctx context.Context, f form) (outcome, error) {
+	maxTokens, err := strconv.ParseInt(strings.TrimSpace(f.Get("maxTokens")), 10, 64)
+	if err != nil {
+		return outcome{Error: f.say("limit.number")}, nil
+	}
+	return done(s.node.On(f.Get("on")).ResumeWithLimit(ctx, f.Get("session"), maxTokens))
 }
 
 func (s *site) pauseAll(ctx context.Context, f form) (outcome, error) {

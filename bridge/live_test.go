@@ -1,0 +1,62 @@
+package bridge_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"dshnode/bridge"
+	. "dshnode/bridge/bridgetest"
+	"dshnode/engine"
+	"dshnode/node/api"
+	"dshnode/node/store"
+	"dshnode/testnet/must"
+)
+
+func liveByTitle(r *Rig) map[string]api.LiveSession {
+	all := map[string]api.LiveSession{}
+	r.Update(func(tx *store.Tx) {
+		for _, s := range r.Live(tx) {
+			all[s.Title] = s
+		}
+	})
+	return all
+}
+
+func TestALiveSessionSaysWhatItDoesOrWaitsFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRig(t, "alder", func(c *bridge.Config) { c.MaxTurns = 1 })
+		r.Engine.OnRun = func(ctx context.Context, turn engine.Turn) {
+			turn.Record(api.EntryTool, "shell", `{"command":"make\n\u001b[2Jtest"}`)
+			if turn.Wake.Text == "ask" {
+				turn.Ask(ctx, engine.Permission{Action: "execute", Detail: "make"})
+			}
+		}
+		r.Mention(r.NewSession("asks"), "ask")
+		began := time.Now()
+		r.Mention(r.NewSession("works"), "hold")
+		r.Mention(r.NewSession("queues"), "later")
+		must.Get(r.Pause(t.Context(), r.NewSession("rests")))(t)
+		must.Get(r.SetArchived(r.NewSession("gone"), true))(t)
+		Pass(time.Second)
+
+		all := liveByTitle(r)
+		Equal(t, len(all), 4)
+		for title, want := range map[string]api.LiveSession{
+			"asks":   {State: api.LiveWaiting, WaitingFor: "approval " + r.OpenApprovals()[0].ID + ": run a command"},
+			"works":  {State: api.LiveRunning},
+			"queues": {State: api.LiveWaiting, WaitingFor: "a place among the running turns"},
+			"rests":  {State: api.LivePaused, WaitingFor: "a person to resume it"},
+		} {
+			Equal(t, all[title].State, want.State)
+			Equal(t, all[title].WaitingFor, want.WaitingFor)
+		}
+		Equal(t, all["works"].LastDid, `shell: make \x1b[2Jtest`)
+		Equal(t, all["works"].RoomID, "room")
+		Equal(t, all["works"].Since.Equal(began), true)
+
+		r.Decide(api.AskPermission, true)
+		Equal(t, liveByTitle(r)["asks"].WaitingFor, "a place among the running turns")
+	})
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"bufio"
+	"strings"
+	"testing"
+	"time"
+
+	"dshnode/node/api"
+	"dshnode/testnet/must"
+)
+
+func TestTheOverviewFitsEightyColumnsWithEachApprovalsID(t *testing.T) {
+	approval, since := api.ApprovalID.New(), time.Now().Add(-3*time.Minute)
+	list := []api.LiveSession{
+		{
+			ID: "1", Title: "lead", Node: "alder", State: api.LiveRunning, Since: since, Room: "release", LastDid: "shell: " + strings.Repeat("make ", 20),
+			Usage: api.Tokens{Input: 1_250_000, Cost: 1.5, Currency: "USD"}, SharesWith: []string{"scout"}, MaxTokens: 2e6, Spent: 1_262_345,
+		},
+		{
+			ID: "2", Title: "审查 with a long title", Node: "alder", State: api.LiveWaiting, Since: since, Room: "release", Task: api.MessageID.New(),
+			WaitingFor: "approval " + approval + ": run a command", StartedBy: "1", Lead: "lead", Branch: "dshnode/review", Usage: api.Tokens{Input: 12_345},
+		},
+		{Node: "birch-laptop", State: api.LiveOffline, WaitingFor: "birch-laptop is offline", Absent: true},
+	}
+	var printed strings.Builder
+	out := &screen{w: bufio.NewWriter(&printed), columns: 80}
+	printOverview(out, list)
+	must.OK(t, out.flush())
+	for line := range strings.Lines(printed.String()) {
+		if text(strings.TrimSuffix(line, "\n")).width() > 80 {
+			t.Errorf("too wide: %s", line)
+		}
+	}
+	for _, want := range []string{approval, "└ 审查", "3m", "12.3k", "is offline", "shares a checkout with scout", "dshnode/review", "2 sessions, 1.2M tokens, 1.50 USD"} {
+		if !strings.Contains(printed.String(), want) {
+			t.Errorf("it lacks %q", want)
+		}
+	}
+	t.Log("\n" + printed.String())
+}
