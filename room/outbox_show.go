@@ -102,6 +102,18 @@ func (r outbox) unsentTask(id string) (api.Task, error) {
 	}, nil
 }
 
+// queuedOffers returns the tasks that who may see among this node's queued posts, newest first.
+func (r outbox) queuedOffers(who api.Caller) (tasks []api.Task) {
+	list, _ := r.unsentOf(who)
+	for _, m := range slices.Backward(list) {
+		if m.State == api.Queued && m.Task != nil && m.Task.Action == api.Offer {
+			t, _ := r.unsentTask(m.ID) // only a refused one fails
+			tasks = append(tasks, t)
+		}
+	}
+	return tasks
+}
+
 // unsentSteps returns the later steps that who may see among this node's unsent posts, by task.
 func (r outbox) unsentSteps(who api.Caller) map[string][]api.Message {
 	byTask := map[string][]api.Message{}

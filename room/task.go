@@ -103,6 +103,13 @@ func (rs *Rooms) Task(ctx context.Context, who api.Caller, ref, id string, f api
 }
 
 func (rs *Rooms) askTasks(ctx context.Context, who api.Caller, rec record, req timeline.TasksRequest) (api.TaskPage, error) {
+	// The outbox is read before the owner is asked, so that an offer which leaves it meanwhile is not missed.
+	var queued []api.Task
+	if req.ID == "" && req.Before == 0 && req.Only != api.EndedTasks {
+		if err := rs.view(rec.ID, func(r room) error { queued = r.outbox().queuedOffers(who); return nil }); err != nil {
+			return api.TaskPage{}, err
+		}
+	}
 	page, err := tasksQuery.ask(ctx, rs, rec, req)
 	if api.CodeOf(err) == api.NotFound {
 		return page, err
@@ -113,7 +120,13 @@ func (rs *Rooms) askTasks(ctx context.Context, who api.Caller, rec record, req t
 		}
 		page, page.Stale, page.Cause = cached, true, rs.whyStale(rec, err)
 	}
-	page.Tasks = append([]api.Task{}, page.Tasks...)
+	queued = slices.DeleteFunc(queued, func(q api.Task) bool {
+		return slices.ContainsFunc(page.Tasks, func(t api.Task) bool { return t.ID == q.ID })
+	})
+	if req.Only != "" {
+		page.Total += len(queued)
+	}
+	page.Tasks = append(append([]api.Task{}, queued...), page.Tasks...)
 	return page, rs.view(rec.ID, func(r room) error {
 		unsent := r.outbox().unsentSteps(who)
 		for i := range page.Tasks {

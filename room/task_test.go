@@ -141,3 +141,25 @@ func TestAnOfferQueuesAndIsMadeOnce(t *testing.T) {
 		equal(t, len(birch.inbox(bot)), 1)
 	})
 }
+
+func TestAQueuedOfferIsListed(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		must.Get(birch.step("", api.Offer, "", "bot", "first"))(t)
+		listed := func(who api.Caller, only api.TaskFilter) (all string) {
+			birch.show()
+			for _, task := range must.Get(birch.Tasks(t.Context(), who, "r", only, 0))(t).Tasks {
+				all += fmt.Sprint(task.Text, ":", task.Queued, " ")
+			}
+			return all
+		}
+		equal(t, listed(me, ""), "first:false ")
+		alder.stop()
+		must.Get(birch.step("", api.Offer, "", "bot", "second"))(t)
+		equal(t, listed(me, ""), "second:true first:false ")
+		equal(t, listed(me, api.EndedTasks), "")
+		equal(t, listed(api.Caller{Session: bot.ID}, ""), "first:false ")
+		alder.start()
+		equal(t, listed(me, api.OpenTasks), "second:false first:false ")
+	})
+}

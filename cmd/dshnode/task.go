@@ -198,7 +198,9 @@ func (a *app) taskList() command {
 			rows := []row{header("ID,STATE,FROM,WITH,NODE,TASK")}
 			out := &stream[api.Task]{app: a, forPeople: func(t api.Task) {
 				shown := state(t.State)
-				if t.Stuck || t.Unreported {
+				if t.Queued {
+					shown = state(api.Queued)
+				} else if t.Stuck || t.Unreported {
 					shown += red(" (stuck)")
 				} else if t.Stopping {
 					shown += yellow(" (stopping)")

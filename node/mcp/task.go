@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -138,11 +139,16 @@ func listTasks(ctx context.Context, c *client.Client, a taskArgs) (any, error) {
 		Older *taskArgs `json:"older,omitempty"`
 	}{Note: othersWords, Tasks: []task{}}
 	for _, t := range page.Tasks {
-		result.Tasks = append(result.Tasks, showTaskWithTexts(a.Room, t, listedText))
+		shown := showTaskWithTexts(a.Room, t, listedText)
+		if t.Queued {
+			shown.Note = "Its offer is queued, and goes on by itself."
+		}
+		result.Tasks = append(result.Tasks, shown)
 	}
 	result.Tasks = fit(result.Tasks, pageBytes-len(encode(a.Room))-300)
 	if n := len(result.Tasks); n > 0 && (page.More || n < len(page.Tasks)) {
-		result.Older = &taskArgs{Room: a.Room, Action: "list", Before: page.Tasks[n-1].Seq}
+		last := page.Tasks[n-1] // one that is queued has no seq, and comes before all that do
+		result.Older = &taskArgs{Room: a.Room, Action: "list", Before: cmp.Or(last.Seq, last.Cursor+1)}
 	}
 	return result, err
 }

@@ -53,7 +53,10 @@ func (t task) Alias(id string) string { return cmp.Or(t.members[id].Alias, id) }
 
 // Look is the state that the card's chip shows. One that is stuck must not look as if it were in hand.
 func (t task) Look() string {
-	if t.Stuck {
+	switch {
+	case t.Queued:
+		return string(api.Queued)
+	case t.Stuck:
 		return "stuck"
 	}
 	return string(t.State)
