@@ -104,3 +104,19 @@ func TestALeadAndItsWorkersShareOneLimit(t *testing.T) {
 		Equal(t, s.session().Uncounted, false)
 	})
 }
+
+func TestDeletingASessionFreesNoTokens(t *testing.T) {
+	steering(t, func(t *testing.T, s *steered) {
+		s.setLimit(s.id, 2)
+		gone, worker := s.newWorker("gone"), s.newWorker("stays")
+		s.Mention(gone, "one")
+		must.Get(s.Deleter.Delete(t.Context(), gone))(t)
+		s.Mention(worker, "two")
+		waiting := s.Mention(worker, "three")
+		must.Get(s.Deleter.Delete(t.Context(), s.id))(t)
+		synctest.Wait()
+		Equal(t, s.StateOf(worker), api.SessionPaused)
+		s.setLimit(worker, 10)
+		Equal(t, s.LastReceipt(waiting).State, api.Done)
+	})
+}

@@ -24,6 +24,7 @@ func Delete(tx *store.Tx, s Session) {
 	tx.Erase()
 	indexCheckout(tx, Session{ID: s.ID})
 	tx.Delete(sessions.Str(s.ID))
+	bequeathLimit(tx, s)
 	tx.Delete(titled(s.Title).Str(s.ID))
 	tx.Delete(tokens.Str(digest.Of(s.Token)))
 	tx.Put(deleted.Str(s.ID), Remains{ID: s.ID, Title: s.Title, Worktree: s.Worktree})

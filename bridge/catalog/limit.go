@@ -39,3 +39,15 @@ func chargeLead(tx *store.Tx, worker string, tokens int64) {
 		tx.Notify(api.TopicSession, lead.ID)
 	}
 }
+
+// bequeathLimit splits what is left of a deleted lead's limit among its workers, so that deleting it frees none of them.
+func bequeathLimit(tx *store.Tx, lead Session) {
+	if lead.MaxTokens == 0 {
+		return
+	}
+	workers, left := PaidBy(tx, lead.ID), max(0, lead.MaxTokens-Spent(tx, lead.ID))
+	for _, w := range workers {
+		w.MaxTokens, w.Exhausted = max(1, Spent(tx, w.ID)+left/int64(len(workers))), lead.Exhausted
+		Save(tx, w)
+	}
+}
