@@ -161,7 +161,7 @@ func New(cfg Config) (*Bridge, error) {
 		Dir: filepath.Join(cfg.Home, copiesDir), Store: cfg.Store, Files: cfg.Files, Needed: b.filesNeeded, Log: cfg.Log,
 		Fetch: func(ctx context.Context, room string, of api.Bundle) error { return b.rooms.FetchFiles(ctx, room, of) },
 	})
-	b.worktrees = &worktree.Maker{Home: cfg.Home, Env: cfg.Env}
+	b.worktrees = &worktree.Maker{Home: cfg.Home, Env: cfg.Env, Store: cfg.Store}
 	b.Trust = &trust.Checker{Self: cfg.Self, Peers: cfg.Peers, Rooms: b.rooms}
 	b.Rules = rule.NewBook(rule.Config{Store: cfg.Store, Self: cfg.Self, Audit: cfg.Audit})
 	b.Engines = managed.NewEngines(managed.EnginesConfig{
@@ -232,7 +232,7 @@ func (b *Bridge) Connect(rooms Rooms) { b.rooms.Rooms = rooms }
 
 // Recover picks up the sessions where the node last stopped.
 func (b *Bridge) Recover() error {
-	if err := b.Attached.Recover(); err != nil {
+	if err := cmp.Or(b.worktrees.UndoUnclaimed(context.Background()), b.Attached.Recover()); err != nil {
 		return err
 	}
 	if err := b.Managed.Recover(); err != nil {

@@ -13,6 +13,24 @@ import (
 // it drops the message that is next, which then never runs. Later messages run as usual. Given a
 // message's id, it refuses to end the turn of any other.
 func (b *Bridge) CancelDelivery(ctx context.Context, ref, messageID string) (api.Session, error) {
+	return b.cancel(ctx, ref, messageID, false)
+}
+
+// CancelForLead is CancelDelivery at the wish of the session's lead.
+func (b *Bridge) CancelForLead(ctx context.Context, worker, messageID string) (api.Session, error) {
+	return b.cancel(ctx, worker, messageID, true)
+}
+
+// haltByLead says that no person has decided it. Whoever waits for the message is told, unless that is the lead.
+func haltByLead(worker catalog.Session, d *inbox.Delivery) inbox.Halt {
+	h := inbox.Halt{Why: "its lead cancelled the turn"}
+	if d.Wake.From.ID == worker.Lead {
+		h.By = api.StoppedByAsker
+	}
+	return h
+}
+
+func (b *Bridge) cancel(ctx context.Context, ref, messageID string, byLead bool) (api.Session, error) {
 	var (
 		s       catalog.Session
 		running uint64
@@ -22,8 +40,13 @@ func (b *Bridge) CancelDelivery(ctx context.Context, ref, messageID string) (api
 			return err
 		}
 		if running = catalog.ActivityOf(tx, s.ID).Running; running != 0 {
-			if err := checkTurnOf(inbox.MustLoad(tx, running), messageID); err != nil {
+			d := inbox.MustLoad(tx, running)
+			if err := checkTurnOf(d, messageID); err != nil {
 				return err
+			}
+			if byLead {
+				b.Managed.Halt(tx, s.ID, haltByLead(s, d))
+				return nil
 			}
 			return b.runnerOf(s).Cancel(tx, s)
 		}
@@ -38,11 +61,15 @@ func (b *Bridge) CancelDelivery(ctx context.Context, ref, messageID string) (api
 		if inbox.Of(s.ID).Len(tx) == 0 {
 			b.Managed.AbandonResume(s.ID)
 		}
+		halt := inbox.Halt{Why: "a person cancelled the paused turn", By: api.StoppedByPerson}
+		if byLead {
+			halt = haltByLead(s, d)
+		}
 		if d.Suspension != nil {
-			b.inboxes.EndSuspended(tx, d, inbox.Halt{Why: "a person cancelled the paused turn", By: api.StoppedByPerson}.Ending())
+			b.inboxes.EndSuspended(tx, d, halt.Ending())
 			return nil
 		}
-		d.StoppedBy = api.StoppedByPerson
+		d.StoppedBy = halt.By
 		b.inboxes.Set(tx, d, api.Dropped, "cancelled before its turn started")
 		return nil
 	})

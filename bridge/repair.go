@@ -34,7 +34,7 @@ func (b *Bridge) Restored() error {
 	}); err != nil {
 		return err
 	}
-	return b.Attached.Restored()
+	return cmp.Or(b.worktrees.Restored(), b.Attached.Restored())
 }
 
 // Repair makes a store's sessions agree with one another after any of their rows may have been lost, and

@@ -35,6 +35,7 @@ import (
 	"dshnode/node/web"
 	"dshnode/node/web/door"
 	"dshnode/node/work"
+	"dshnode/node/workers"
 	"dshnode/room"
 	"dshnode/weave"
 )
@@ -57,6 +58,7 @@ type Node struct {
 	bridge    *bridge.Bridge
 	rooms     *room.Rooms
 	guard     *guard.Guard
+	workers   *workers.Workers
 	notifier  *notify.Notifier
 	inbox     *attention.Inbox
 	files     *files.Store
@@ -108,7 +110,7 @@ func (n *Node) run() {
 	network.Go(func() { n.weave.Run(connected) })
 	network.Go(func() { n.rooms.Run(connected) })
 	for _, run := range []func(context.Context){
-		n.approvals.Run, n.files.Run, n.desk.Run, n.bridge.Run, n.guard.Run, n.notifier.Run, n.inbox.Run, n.stamper.Run,
+		n.approvals.Run, n.files.Run, n.desk.Run, n.bridge.Run, n.guard.Run, n.workers.Run, n.notifier.Run, n.inbox.Run, n.stamper.Run,
 		n.servePage, n.watchHome, n.stopWhenDrained,
 		func(ctx context.Context) { n.notifier.FollowPeers(ctx, n.store, n.desk, n.weave.Self().ID) },
 	} {

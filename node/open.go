@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -32,7 +33,7 @@ func (n *Node) open(ctx context.Context) (err error) {
 	if err := backup.BeginEpoch(n.store, n.bridge, n.rooms, n.approvals); err != nil {
 		return fmt.Errorf("finish the restore: %w", err)
 	}
-	if err := n.bridge.Recover(); err != nil {
+	if err := cmp.Or(n.bridge.Recover(), n.workers.Recover()); err != nil {
 		return fmt.Errorf("recover the sessions: %w", err)
 	}
 	if err := n.started.Save(n.store); api.CodeOf(err) == api.DiskFull { // the node can still serve reads

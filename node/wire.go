@@ -21,6 +21,7 @@ import (
 	"dshnode/node/notify"
 	"dshnode/node/server"
 	"dshnode/node/store"
+	"dshnode/node/workers"
 	"dshnode/room"
 	"dshnode/weave"
 )
@@ -70,8 +71,12 @@ func (n *Node) wire() (err error) {
 	if err != nil {
 		return err
 	}
+	n.workers = workers.New(workers.Config{
+		Store: n.store, Approvals: n.approvals, Bridge: n.bridge, Rooms: n.rooms, Home: n.home.Dir, Env: env,
+		ApprovalTTL: cfg.ApprovalTTL, Log: n.logOf("workers"),
+	})
 	n.guard = guard.New(guard.Config{
-		Files: n.files, Reader: reader,
+		Files: n.files, Reader: reader, Workers: n.workers,
 		Store: n.store, Approvals: n.approvals, Rooms: n.rooms, Bridge: n.bridge, Weave: n.weave, HoldFor: cfg.DeliveryTTL, Log: n.logOf("guard"),
 	})
 	n.desk = approval.NewDesk(n.approvals, n.weave, n.guard.Decide)
@@ -91,7 +96,7 @@ func (n *Node) wire() (err error) {
 	n.health = n.conditions()
 	n.server = server.New(n.life, server.Parts{
 		Home: n.home, Store: n.store, Files: n.files, Weave: n.weave, Rooms: n.rooms, Bridge: n.bridge, Engines: n.engines,
-		Approvals: n.approvals, Desk: n.desk, Inbox: n.inbox, Guard: n.guard, Metrics: n.metrics, Door: n.door,
+		Approvals: n.approvals, Desk: n.desk, Inbox: n.inbox, Guard: n.guard, Workers: n.workers, Metrics: n.metrics, Door: n.door,
 		Status: n.statusFor, Down: n.release, Drain: n.drain, Log: n.logOf("http"),
 		Doctor: doctor.Doctor{
 			Home: n.home, Store: n.store, Weave: n.weave, Bridge: n.bridge, Engines: n.engines, Health: n.health,

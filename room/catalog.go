@@ -51,7 +51,8 @@ func (r room) budgetFor(creator api.Caller) approval.Budget {
 		return approval.Budget(r.ID)
 	}
 	wake, _ := r.rs.cfg.Sessions.Current(r.tx, creator.Session)
-	return approval.Budget(cmp.Or(wake.Budget, creator.Session))
+	session, _ := r.rs.cfg.Sessions.Session(r.tx, creator.Session)
+	return approval.Budget(cmp.Or(wake.Budget, session.StartedBy, creator.Session))
 }
 
 func (r room) insert() {

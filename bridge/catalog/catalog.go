@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"dshnode/bridge/internal/digest"
+	"dshnode/bridge/trust"
 	"dshnode/bridge/worktree"
 	"dshnode/node/api"
 	"dshnode/node/naming"
@@ -44,8 +45,19 @@ type Session struct {
 	MaxTokens int64         `json:"maxTokens,omitempty"` // for it and its workers together
 	Exhausted time.Time     `json:"exhausted,omitzero"`  // when they had spent that many, which pauses them all
 
+	Request   string      `json:"request,omitempty"` // a digest of what its lead asked for, by which a repeat is known
+	Inherited Inheritance `json:"inherited,omitzero"`
+
 	Program api.Program `json:"program,omitempty"` // where an attached session lives
 	Closed  bool        `json:"closed,omitempty"`
+}
+
+// Inheritance is what confined a worker's lead when it asked for the worker.
+type Inheritance struct {
+	Origins []trust.Origin `json:"origins,omitempty"`
+	// It confines every turn on these two messages, retries too: the one of the worker's first turn, and its task.
+	First string `json:"first,omitempty"`
+	Task  string `json:"task,omitempty"`
 }
 
 // Attached reports whether the session lives in another program. If not, it is managed: the node runs it.
@@ -59,6 +71,7 @@ func Add(tx *store.Tx, s *Session) {
 	s.Token, s.Created = rand.Text(), time.Now().UTC()
 	Save(tx, *s)
 	indexToken(tx, *s)
+	worktree.Claim(tx, s.Worktree)
 }
 
 func indexToken(tx *store.Tx, s Session) { tx.Put(tokens.Str(digest.Of(s.Token)), s.ID) }

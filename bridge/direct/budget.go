@@ -1,6 +1,7 @@
 package direct
 
 import (
+	"cmp"
 	"fmt"
 
 	"dshnode/bridge/catalog"
@@ -26,19 +27,29 @@ func held(budget approval.Budget) inbox.Queue[uint64] {
 // pairBudget is the budget of the conversation between ours, on this node, and theirs, on node. It is
 // the same in both directions. An untrusted node counts as one party, or it could get a fresh budget
 // by inventing a session.
-func (ds *Sends) pairBudget(ours, node, theirs string, trusted bool) approval.Budget {
+func (ds *Sends) pairBudget(tx *store.Tx, ours, node, theirs string, trusted bool) approval.Budget {
 	if !trusted {
 		theirs = node
+	} else if node == ds.cfg.Self.ID {
+		theirs = countsAs(tx, theirs)
 	}
-	one, other := ds.cfg.Self.ID+"/"+ours, node+"/"+theirs
+	one, other := ds.cfg.Self.ID+"/"+countsAs(tx, ours), node+"/"+theirs
 	return approval.Budget("pair/" + digest.Of(min(one, other)+" "+max(one, other)))
+}
+
+// countsAs returns the session whose budgets one of this node's spends. A worker spends its lead's, so starting one earns no wakes.
+func countsAs(tx *store.Tx, id string) string {
+	s, _ := catalog.Load(tx, id)
+	return cmp.Or(s.Lead, id)
 }
 
 // enqueueFromPerson is for a person's message, which restarts the count of every pair that its session
 // is in. Each pair notices that at its next wake.
 func (ds *Sends) enqueueFromPerson(tx *store.Tx, d *inbox.Delivery) {
 	approval.Budget(d.Wake.Budget).Reset(tx)
-	catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.FromPeople++ })
+	if s, ok := catalog.Load(tx, countsAs(tx, d.To)); ok {
+		catalog.ChangeActivity(tx, s.ID, func(a *catalog.Activity) { a.FromPeople++ })
+	}
 	ds.cfg.Inboxes.Enqueue(tx, d)
 }
 
@@ -46,7 +57,7 @@ func (ds *Sends) enqueueFromPerson(tx *store.Tx, d *inbox.Delivery) {
 func (ds *Sends) spend(tx *store.Tx, budget approval.Budget, ours ...string) bool {
 	var fromPeople uint64
 	for _, id := range ours {
-		fromPeople += catalog.ActivityOf(tx, id).FromPeople
+		fromPeople += catalog.ActivityOf(tx, countsAs(tx, id)).FromPeople
 	}
 	key := peopleCounts.Str(string(budget))
 	if before, _ := store.Get[uint64](tx, key); before != fromPeople {

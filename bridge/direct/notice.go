@@ -82,7 +82,7 @@ func (ds *Sends) takeNotice(tx *store.Tx, n notice, trusted bool, asked inbox.Se
 	d := ds.cfg.Inboxes.Enter(tx, api.Wake{
 		MessageID: id, Session: s.ID, From: from, Content: says, SentAt: time.Now().UTC(),
 		ReplyTo: quote(n.Message, s.Title, textOf(tx, asked)), Automatic: api.AutoNotice, Stall: &n.Stall, Resumes: resumes(from, n.Open),
-		Budget: string(ds.pairBudget(s.ID, from.Node.ID, from.ID, trusted)),
+		Budget: string(ds.pairBudget(tx, s.ID, from.Node.ID, from.ID, trusted)),
 	})
 	d.Seen, d.Open = received(from.Node.ID, id), n.Open
 	ds.cfg.Inboxes.Remember(tx, d, says)

@@ -152,7 +152,7 @@ func (ds *Sends) recordOutcome(tx *store.Tx, o outgoing, sent api.Sent, left boo
 // a message, its person decides for both nodes.
 func (ds *Sends) countOutgoing(tx *store.Tx, o outgoing, sent api.Sent) {
 	trusted := o.peer.Has(api.GrantWake)
-	switch budget := ds.pairBudget(o.from.ID, o.peer.ID, sent.To, trusted); {
+	switch budget := ds.pairBudget(tx, o.from.ID, o.peer.ID, sent.To, trusted); {
 	case o.from.Kind == api.KindPerson || !api.SessionID.Valid(sent.To):
 	case sent.State == api.Held && trusted:
 		budget.Reset(tx)

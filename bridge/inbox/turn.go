@@ -51,7 +51,22 @@ func (in *Inboxes) Prompt(tx *store.Tx, d *Delivery) prompt.Prompt {
 	if room := d.Wake.Room; room != nil {
 		p.Unread, p.UnreadAfter = in.cfg.Rooms.Unread(tx, room.ID, d.To, d.Wake.Seq)
 	}
+	in.describeTeam(tx, &p)
 	return p
+}
+
+// describeTeam adds which senders are the session's workers, or its lead.
+func (in *Inboxes) describeTeam(tx *store.Tx, p *prompt.Prompt) {
+	self, _ := catalog.Load(tx, p.Wake.Session)
+	p.ForLead = self.Lead != "" && p.Wake.From.ID == self.Lead
+	for _, w := range append([]api.Wake{p.Wake}, p.Also...) {
+		if s, ok := catalog.Load(tx, w.From.ID); ok && s.Lead == self.ID && w.From.Node.ID == in.cfg.Self.ID {
+			if p.Workers == nil {
+				p.Workers = map[string]prompt.Worker{}
+			}
+			p.Workers[s.ID] = prompt.Worker{Branch: s.Worktree.Branch, Archived: s.Archived}
+		}
+	}
 }
 
 // Start makes d its session's running delivery. The caller then sets its state.

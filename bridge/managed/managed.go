@@ -27,10 +27,6 @@ import (
 	"dshnode/node/work"
 )
 
-// origins maps a session to the origin of its running or last turn. It outlasts the turn, because a program that
-// the turn left behind has the session's token.
-const origins = store.Key("b/origin/")
-
 // Config is what the managed sessions need of the rest of the bridge.
 type Config struct {
 	Store     *store.Store
@@ -81,6 +77,7 @@ type Sessions struct {
 	cfg       Config
 	scheduler *scheduler
 	limited   work.Signal // raised when a limit pauses a session
+	prompts   sync.Map    // a session's id → the *permissions of its running turn
 }
 
 // New returns the managed sessions that are in the store. Call Recover, and then Run.
@@ -185,14 +182,6 @@ func (ms *Sessions) Cancel(tx *store.Tx, s catalog.Session) error {
 // running. It acts at once, because by the commit a later message's turn may have begun; if the
 // update fails, the session merely resumes again.
 func (ms *Sessions) AbandonResume(id string) { ms.scheduler.stop(id, errCancelled) }
-
-// Confiners returns the origin of a session's running or last turn, if that is untrusted.
-func (ms *Sessions) Confiners(tx *store.Tx, id string) []trust.Origin {
-	if o, woken := store.Get[trust.Origin](tx, origins.Str(id)); woken && ms.cfg.Trust.Untrusted(tx, o) {
-		return []trust.Origin{o}
-	}
-	return nil
-}
 
 // span writes a duration as people do: 2m, not 2m0s.
 func span(d time.Duration) string {

@@ -125,8 +125,9 @@ func (ps *permissions) decide(ctx context.Context, p engine.Permission) (allowed
 	if err != nil {
 		return false, "denied, because the question could not be stored: " + err.Error()
 	}
-	ps.monitor.record(api.EntryNotice, "", fmt.Sprintf("waiting for permission to %s; `dshnode approval allow %s` gives it", words, id))
-	switch answer := ps.await(ctx, id); {
+	answer := ps.await(ctx, id, words)
+	ps.withdraw()
+	switch {
 	case answer.Reason != "":
 		ps.reasons.Store(p, answer.Reason)
 		return false, fmt.Sprintf("denied by %s: %s", answer.DecidedBy, answer.Reason)
@@ -153,17 +154,23 @@ func (ps *permissions) open(q api.Approval, subject string) (string, error) {
 		}
 		id, err := ms.cfg.Approvals.Ask(tx, approval.Record{Approval: q, Handler: permissionHandler, Subject: subject}, ms.cfg.ApprovalTTL)
 		if err == nil {
-			catalog.ChangeActivity(tx, s.ID, func(now *catalog.Activity) { now.Asking = id })
-			ms.cfg.Inboxes.ExplainTurn(tx, s.ID, fmt.Sprintf(
-				"waiting for the person at %s to allow it to %s: `dshnode approval allow %s`", ms.cfg.Self.Name, q.Capability, id))
+			ps.markAsking(tx, id, q.Capability)
 		}
 		return id, err
 	})
 }
 
-// await waits for the answer, with the silence timeout paused and the turn's place given up.
-func (ps *permissions) await(ctx context.Context, id string) approval.Record {
+func (ps *permissions) markAsking(tx *store.Tx, id, capability string) {
 	ms, session := ps.sessions, ps.wake.Session
+	catalog.ChangeActivity(tx, session, func(now *catalog.Activity) { now.Asking = id })
+	ms.cfg.Inboxes.ExplainTurn(tx, session, fmt.Sprintf(
+		"waiting for the person at %s to allow it to %s: `dshnode approval allow %s`", ms.cfg.Self.Name, capability, id))
+}
+
+// await waits for the answer, with the silence timeout paused and the turn's place given up.
+func (ps *permissions) await(ctx context.Context, id, capability string) approval.Record {
+	ms, session := ps.sessions, ps.wake.Session
+	ps.monitor.record(api.EntryNotice, "", fmt.Sprintf("waiting for permission to %s; `dshnode approval allow %s` gives it", capability, id))
 	ps.monitor.setWaiting(true)
 	defer ps.monitor.setWaiting(false)
 	ms.scheduler.releasePlace(session)
@@ -174,6 +181,12 @@ func (ps *permissions) await(ctx context.Context, id string) approval.Record {
 	ms.scheduler.regainPlace(ctx, session, func() {
 		ms.cfg.Writer.Persist(ctx, func(tx *store.Tx) error { ms.cfg.Inboxes.ExplainTurn(tx, session, ms.whyCrowded()); return nil })
 	})
+	return answer
+}
+
+// withdraw ends the turn's question, answered or not.
+func (ps *permissions) withdraw() {
+	ms, session := ps.sessions, ps.wake.Session
 	if ps.turn.Err() == nil { // or else Finish withdraws the question
 		ms.cfg.Writer.Persist(ps.turn, func(tx *store.Tx) error {
 			ms.cfg.Inboxes.WithdrawQuestion(tx, session)
@@ -181,7 +194,6 @@ func (ps *permissions) await(ctx context.Context, id string) approval.Record {
 			return nil
 		})
 	}
-	return answer
 }
 
 // scopeOf returns the scope of a session's running turn.

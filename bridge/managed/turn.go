@@ -143,12 +143,7 @@ func (ms *Sessions) begin(ctx context.Context, tx *store.Tx, id string) *turn {
 		if d.Interrupts {
 			t.preface = prompt.Interrupting
 		}
-		origin := ms.cfg.Trust.OriginOf(tx, d.Wake, d.TakenAt())
-		if d.Suspension != nil && len(ms.Confiners(tx, id)) > 0 { // no other turn has run since
-			origin.Untrusted = true
-		}
-		tx.Put(origins.Str(id), origin)
-		if t.prompt.Shared && !origin.Untrusted {
+		if ms.noteOrigin(tx, s, d); t.prompt.Shared && len(ms.Confiners(tx, id)) == 0 {
 			t.prompt.SharesWith = catalog.Checkouts{}.SharedWith(tx, s)
 		}
 		d.OnHold, d.NotFirst = "", ""
@@ -171,6 +166,8 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 	var wg sync.WaitGroup
 	wg.Go(func() { m.watch(over) })
 	permits := newPermissions(ctx, ms, t.wake, m)
+	ms.prompts.Store(id, permits)
+	defer ms.prompts.Delete(id)
 	words, earlier := t.words()
 	result, err := agent.Run(ctx, engine.Turn{
 		Wake: t.wake, Files: t.prompt.Files, Prompt: words, Earlier: earlier, Reason: permits.reason, Spent: m.spend,

@@ -26,7 +26,7 @@ func (p Prompt) closing() string {
 func (p Prompt) outcomeClosing(q *api.Question) string {
 	w := p.Wake
 	more := "Only if you need something more of " + quoted(w.From.Alias) + ", call:\n" + p.call(w.From, w.MessageID)
-	if s := w.Stall; s != nil && (s.StoppedBy == api.StoppedByPerson || s.State == api.Rejected || s.State == api.Dropped) {
+	if s := w.Stall; s != nil && !p.mayOfferAgain(w) && (s.StoppedBy == api.StoppedByPerson || s.State == api.Rejected || s.State == api.Dropped) {
 		more = "Ask nothing more of " + quoted(w.From.Alias) + " now."
 	}
 	switch {

@@ -29,6 +29,10 @@ type Prompt struct {
 	// Shared says that other sessions work in its checkout. SharesWith has their titles, if the turn is sure to be unconfined.
 	Shared     bool     `json:",omitzero"`
 	SharesWith []string `json:"-"`
+	// Workers has the senders that are the session's own workers, by id.
+	Workers map[string]Worker `json:",omitempty"`
+	// ForLead says that the session is a worker, and that its lead has sent the wake.
+	ForLead bool `json:",omitzero"`
 	// Also are the notices that share this one's turn.
 	Also []api.Wake `json:"-"`
 	// Files are the session's copies of those that came with the wake.
@@ -63,8 +67,9 @@ func (p Prompt) describe(out *lines, w api.Wake, first bool) {
 	} else if q != nil {
 		out.add("It answers a message by %s, quoted as: %s", quoted(q.Author), quoted(q.Text))
 	}
+	p.describeTeam(out, w)
 	if w.Stall != nil {
-		out.add("%s", advice(w))
+		out.add("%s", advice(w, p.mayOfferAgain(w)))
 	}
 	if first && w.Room != nil && p.Unread > 0 {
 		out.add(`Unread messages before it: %d. To read them, call chat_read {"room": %s, "after": %d}.`, p.Unread, quoted(w.Room.ID), p.UnreadAfter)

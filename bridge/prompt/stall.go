@@ -10,7 +10,7 @@ import (
 const personStopped = "A person stopped this work, and it must not be repeated: don't ask for it again, give it to another or do it yourself."
 
 // advice says how the work that w is about has stalled, and what its asker can do.
-func advice(w api.Wake) string {
+func advice(w api.Wake, offerAgain bool) string {
 	s := w.Stall
 	said := fmt.Sprintf("Its delivery ended as %s, so no answer is coming. The reason is quoted as: %s\n", s.State, quoted(s.Reason()))
 	switch {
@@ -18,6 +18,9 @@ func advice(w api.Wake) string {
 		said = "Its turn has ended with no report, and no answer. Read what it has posted, if anything, or mention it and ask for the report."
 	case s.State == api.Done:
 		said = "Its turn has ended with no report. If what it says below settles the task, go on; otherwise mention it, and ask for the report."
+	case offerAgain:
+		said += "A person interrupted this turn of your worker, and has not cancelled its task. See what its branch has, " +
+			"and offer what is left again, unless a person has told you not to."
 	case s.StoppedBy == api.StoppedByPerson:
 		said += personStopped + " Tell whoever waits for it."
 	case s.State == api.Interrupted || s.State == api.Expired:

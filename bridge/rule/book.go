@@ -40,6 +40,9 @@ type Scope struct {
 	Room api.RoomRef
 }
 
+// StartWorker is api.ActionWorker in words. No engine can ask for that action.
+const StartWorker = "start a worker"
+
 // Capability says an action in words that a room may see. One that we don't know counts as Other.
 func Capability(action engine.Action) (engine.Action, string) {
 	switch action {
@@ -161,7 +164,9 @@ func (b *Book) audit(tx *store.Tx, action string, by api.NodeRef, r api.Standing
 
 func describe(tx *store.Tx, r api.StandingRule) api.StandingRule {
 	r.Title = catalog.TitleOf(tx, r.Session)
-	_, r.Capability = Capability(engine.Action(r.Action))
+	if _, r.Capability = Capability(engine.Action(r.Action)); r.Action == api.ActionWorker {
+		r.Capability = StartWorker
+	}
 	return r
 }
 

@@ -17,6 +17,7 @@ func (m *Maker) Undo(ctx context.Context, t Tree) {
 	if discard(t) == nil {
 		_, _ = m.shared(t).Line(ctx, "update-ref", "-d", "refs/heads/"+t.Branch, t.Began) // a branch that stays does no harm
 	}
+	m.forgetUnclaimed(t)
 }
 
 // CheckClean refuses a worktree whose removal would lose work. One that is gone has none.

@@ -20,6 +20,7 @@ import (
 	"dshnode/node/api"
 	"dshnode/node/folder"
 	"dshnode/node/git"
+	"dshnode/node/store"
 	"dshnode/node/usertext"
 )
 
@@ -43,6 +44,8 @@ type Tree struct {
 type Maker struct {
 	Home string   // the node's, in which none may lie
 	Env  []string // git's
+	// Store remembers each worktree until it is claimed. Without one, a crash may leave it behind.
+	Store *store.Store
 
 	mu sync.Mutex // so that two worktrees can't choose one name
 }
@@ -128,11 +131,17 @@ func (m *Maker) reserve(ctx context.Context, t *Tree, parent, name string) error
 }
 
 func (m *Maker) checkOut(ctx context.Context, t *Tree) error {
+	if err := m.noteUnclaimed(*t); err != nil {
+		return err
+	}
 	if _, err := m.shared(*t).Line(ctx, "worktree", "add", "--quiet", "--no-checkout", "--no-track", "-b", t.Branch, t.Dir, t.Began); err != nil {
 		return err
 	}
 	var err error
 	if t.GitDir, err = git.New(t.Dir, m.Env).Line(ctx, "rev-parse", "--absolute-git-dir"); err != nil {
+		return err
+	}
+	if err := m.noteUnclaimed(*t); err != nil {
 		return err
 	}
 	_, err = unfiltered(ctx, m.inside(*t), "reset", "--hard", "--quiet", "--no-recurse-submodules")

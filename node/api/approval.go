@@ -45,7 +45,7 @@ type Approval struct {
 	ExpiresAt  time.Time     `json:"expiresAt"`
 	Room       string        `json:"room,omitempty"`    // the room that sees it
 	Session    string        `json:"session,omitempty"` // the session that it concerns
-	Action     string        `json:"action,omitempty"`  // of a permission: read, write, execute, fetch or other
+	Action     string        `json:"action,omitempty"`  // of a permission: read, write, execute, fetch, worker or other
 	DecidedBy  string        `json:"decidedBy,omitempty"`
 	// Rule is the pattern that allowing a permission always would store or, in the answer, has stored.
 	// Like Detail, it is only for those who may decide.

@@ -6,6 +6,7 @@ import (
 	"dshnode/node/guard"
 	"dshnode/node/home"
 	"dshnode/node/store"
+	"dshnode/node/workers"
 	"dshnode/room"
 	"dshnode/weave"
 )
@@ -46,7 +47,7 @@ func BeginEpoch(s *store.Store, sessions *bridge.Bridge, rooms *room.Rooms, appr
 				}
 				approvals.Cancel(tx, a.ID)
 			}
-			if done = guard.DropHeld(tx); done {
+			if done = guard.DropHeld(tx) && workers.DropPlans(tx); done {
 				tx.Delete(restoredKey)
 			}
 			return nil

@@ -58,6 +58,19 @@ func locate(ctx context.Context, o Options) (*repository, error) {
 	return r, err
 }
 
+// Checkout is where git keeps a folder's repository.
+type Checkout struct{ Top, GitDir, Common string }
+
+// Locate finds the repository of o.Dir. With o.Within, one that an agent there could have pointed it to is api.Forbidden.
+func Locate(ctx context.Context, o Options) (Checkout, error) {
+	r, err := locate(ctx, o)
+	if err != nil {
+		return Checkout{}, err
+	}
+	r.files.Close()
+	return Checkout{r.top, r.gitDir, r.common}, nil
+}
+
 func from(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path

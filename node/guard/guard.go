@@ -20,6 +20,7 @@ import (
 	"dshnode/node/naming"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
+	"dshnode/node/workers"
 	"dshnode/room"
 	"dshnode/weave"
 )
@@ -31,6 +32,7 @@ type Config struct {
 	Rooms     *room.Rooms
 	Bridge    *bridge.Bridge
 	Weave     *weave.Weave
+	Workers   *workers.Workers
 	Files     *files.Store
 	Reader    *attach.Reader
 	HoldFor   time.Duration // how long a write waits for its answer

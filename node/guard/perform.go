@@ -29,6 +29,12 @@ func (g *Guard) perform(ctx context.Context, who api.Caller, w Write) (err error
 		if _, err = g.roomToInviteTo(who, w); err == nil {
 			_, err = invite.Inviter{Rooms: g.cfg.Rooms, Bridge: g.cfg.Bridge, Weave: g.cfg.Weave}.Invite(ctx, api.Caller{}, w.Room, *w.Invite)
 		}
+	case w.Start != nil:
+		err = g.cfg.Workers.Make(ctx, w.Start.Plan)
+	case w.Stop != nil:
+		if _, err = g.cfg.Workers.Stop(ctx, who.Session, *w.Stop); api.CodeOf(err) == api.Conflict {
+			return nil // that turn has ended
+		}
 	case w.Create != nil:
 		if _, err = g.cfg.Rooms.Create(who, w.Create.Name); api.CodeOf(err) == api.Conflict {
 			if _, outside := g.cfg.Rooms.Show(who, w.Create.Name); outside == nil {

@@ -11,6 +11,7 @@ import (
 	"dshnode/node/naming"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
+	"dshnode/node/workers"
 )
 
 // pin replaces the names in w with ids, so that what is done is what the person was shown whatever
@@ -27,6 +28,12 @@ func (g *Guard) pin(ctx context.Context, who api.Caller, w *Write) (string, erro
 		return g.pinSend(ctx, w.Send)
 	case w.Invite != nil:
 		return g.pinInvite(ctx, who, w)
+	case w.Start != nil:
+		plan, detail, err := g.cfg.Workers.Plan(ctx, who.Session, w.Start.Asked)
+		w.Start = &Start{Plan: plan}
+		return detail, err
+	case w.Stop != nil:
+		return g.pinStop(who, w.Stop)
 	}
 	room, err := g.cfg.Rooms.Show(who, w.Room)
 	if err != nil {
@@ -72,6 +79,25 @@ func (g *Guard) pin(ctx context.Context, who api.Caller, w *Write) (string, erro
 	}
 	w.Remove = who.Session
 	return fmt.Sprintf("It would leave %s.", roomLabel(room)), err
+}
+
+// pinStop pins the turn too, so that an answer which comes late interrupts no other.
+func (g *Guard) pinStop(who api.Caller, s *workers.Stop) (string, error) {
+	worker, err := g.cfg.Workers.Own(who.Session, s.Worker)
+	if err != nil {
+		return "", err
+	}
+	if s.Worker = worker.ID; s.Archive {
+		return fmt.Sprintf("It would archive its worker %q (%s).", worker.Title, worker.ID), nil
+	}
+	err = g.cfg.Store.View(func(tx *store.Tx) error {
+		w, running := g.cfg.Bridge.Current(tx, worker.ID)
+		if s.Message = cmp.Or(s.Message, w.MessageID); !running {
+			return api.Errorf(api.Conflict, "the session %q has no turn to cancel", worker.Title)
+		}
+		return nil
+	})
+	return fmt.Sprintf("It would interrupt the present turn of its worker %q (%s).", worker.Title, worker.ID), err
 }
 
 // wakeIn returns the id of the message that a session is working on, if that is in this room.

@@ -2,12 +2,15 @@ package guard
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
+	"dshnode/bridge/rule"
 	"dshnode/node/api"
 	"dshnode/node/invite"
 	"dshnode/node/naming"
 	"dshnode/node/usertext"
+	"dshnode/node/workers"
 )
 
 // Write is a change that an agent has asked for and may not make unasked. Exactly one of the
@@ -20,6 +23,14 @@ type Write struct {
 	Remove string           `json:"remove,omitempty"`
 	Create *api.Naming      `json:"create,omitempty"`
 	Send   *api.Send        `json:"send,omitempty"`
+	Start  *Start           `json:"start,omitempty"`
+	Stop   *workers.Stop    `json:"stop,omitempty"`
+}
+
+// Start is a request for a worker and, once it is pinned, its plan.
+type Start struct {
+	Asked api.NewWorker `json:"asked,omitzero"`
+	Plan  workers.Plan  `json:"plan,omitzero"`
 }
 
 // attach returns the part of the request that says which files go with it.
@@ -73,6 +84,10 @@ func (w Write) check() error {
 			given("member's name", strings.TrimPrefix(w.Step.To, "@")))
 	case w.Invite != nil:
 		return cmp.Or(invite.Check(*w.Invite), err, given("session's title", w.Invite.Session), given("peer's name", w.Invite.Peer), given("alias", w.Invite.Alias))
+	case w.Start != nil:
+		return workers.Check(w.Start.Asked)
+	case w.Stop != nil:
+		return cmp.Or(given("session's title", w.Stop.Worker), given("message's id", w.Stop.Message))
 	case w.Create != nil:
 		w.Create.Name, err = naming.Clean("room name", w.Create.Name)
 	case w.Send != nil:
@@ -93,6 +108,11 @@ func (w Write) identity() string {
 		parts = append(parts, string(w.Step.Action), w.Step.Task, usertext.Fold(w.Step.To), w.Step.Text)
 	case w.Invite != nil:
 		parts = append(parts, usertext.Fold(w.Invite.Session), usertext.Fold(w.Invite.Peer), w.Invite.Alias)
+	case w.Start != nil:
+		n := w.Start.Asked
+		parts = append(parts, usertext.Fold(n.Title), usertext.Fold(n.Preset), usertext.Fold(n.Room), n.Task)
+	case w.Stop != nil:
+		parts = append(parts, usertext.Fold(w.Stop.Worker), w.Stop.Message, fmt.Sprint(w.Stop.Cancel, w.Stop.Archive))
 	case w.Create != nil:
 		parts = append(parts, usertext.Fold(w.Create.Name))
 	case w.Send != nil:
@@ -117,6 +137,10 @@ func (w Write) capability() string {
 		return "act on a task in another room"
 	case w.Invite != nil:
 		return "add a member to a room"
+	case w.Start != nil:
+		return rule.StartWorker
+	case w.Stop != nil:
+		return "stop a worker"
 	case w.Create != nil:
 		return "create a room"
 	case w.Send != nil:

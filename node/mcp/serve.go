@@ -3,11 +3,14 @@ package mcp
 import (
 	"context"
 	"io"
+	"sync"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"dshnode/node/api"
 	"dshnode/node/client"
+	"dshnode/node/work"
 )
 
 // Serve answers an MCP client on in and out, as c's session, until in ends or ctx does.
@@ -27,10 +30,27 @@ func newServer(version string, call func(context.Context, int, *sdk.CallToolRequ
 			Name: d.name, Description: d.description, InputSchema: d.schema, Annotations: d.hints,
 			Meta: sdk.Meta{"anthropic/alwaysLoad": true}, // or Claude Code hides it behind a search
 		}, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			defer keepAlive(ctx, req)()
 			return call(ctx, i, req), nil
 		})
 	}
 	return server
+}
+
+// progressEvery is well within the minute after which opencode gives up on a silent call.
+const progressEvery = 20 * time.Second
+
+// keepAlive reports progress on a call until stop, if the client has asked for that. A call may wait hours for a person.
+func keepAlive(ctx context.Context, req *sdk.CallToolRequest) (stop func()) {
+	token := req.Params.GetProgressToken()
+	ctx, cancel := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for n := 1; token != nil && work.Sleep(ctx, progressEvery); n++ {
+			_ = req.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: float64(n)}) // the result will fail too
+		}
+	})
+	return func() { cancel(); wg.Wait() }
 }
 
 func result(r api.ToolResult) *sdk.CallToolResult {

@@ -26,6 +26,12 @@ type session struct {
 	State     api.SessionState `json:"state"`
 	Workspace string           `json:"workspace,omitempty"`
 	Engine    string           `json:"engine,omitempty"`
+	Branch    string           `json:"branch,omitempty"`
+	StartedBy string           `json:"startedBy,omitempty"`
+}
+
+func showSession(s api.Session) session {
+	return session{ID: s.ID, Title: s.Title, State: s.State, Workspace: s.Workspace, Engine: s.Engine, Branch: s.Branch, StartedBy: s.StartedBy}
 }
 
 func sessionList(ctx context.Context, c *client.Client, a listArgs) (any, error) {
@@ -40,7 +46,7 @@ func sessionList(ctx context.Context, c *client.Client, a listArgs) (any, error)
 	}{Sessions: []session{}}
 	slices.SortStableFunc(all, func(x, y api.Session) int { return y.LastActive.Compare(x.LastActive) })
 	for _, s := range all {
-		result.Sessions = append(result.Sessions, session{ID: s.ID, Title: s.Title, State: s.State, Workspace: s.Workspace, Engine: s.Engine})
+		result.Sessions = append(result.Sessions, showSession(s))
 	}
 	result.Sessions = fit(result.Sessions, pageBytes*3/4)
 	result.Others = len(all) - len(result.Sessions)

@@ -33,7 +33,7 @@ type definition struct {
 	call              func(context.Context, *client.Client, std.RawMessage) (any, error)
 }
 
-// Every agent pays for these words on every turn, so a test keeps them under 5,400 bytes.
+// Every agent pays for these words on every turn, so a test keeps them under 6,500 bytes.
 var definitions = sync.OnceValue(func() []definition {
 	// The world is open where a call exchanges words with other agents and people.
 	var (
@@ -54,6 +54,9 @@ var definitions = sync.OnceValue(func() []definition {
 		define("session_list", "List agent sessions and their states. A peer may show only some.", reads, sessionList),
 		define("session_send", "Message one session directly, which wakes it.", sends, sessionSend),
 		define("session_messages", "List recent messages to and from you, with their delivery states.", reads, sessionMessages),
+		define("session_new", "Start a worker agent on its own git branch, in a room that you are in, and offer it the task. "+
+			"Waits for your user's approval. If it times out, the request stands, and repeating it is safe.", sends, sessionNew),
+		define("session_stop", "Interrupt a worker that you started.", mayCancel, sessionStop),
 	}
 })
 

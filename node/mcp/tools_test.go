@@ -96,7 +96,7 @@ func (a agent) expect(got any, want string) {
 func TestTheDefinitionsAreSmallAndPortable(t *testing.T) {
 	a := newAgent(t)
 	listed := string(must.Get(json.Marshal(must.Get(a.mcp.ListTools(t.Context(), nil))(t).Tools))(t))
-	if len(listed) >= 5400 || strings.Contains(listed, `"null"`) {
+	if len(listed) >= 6500 || strings.Contains(listed, `"null"`) {
 		t.Fatalf("%d bytes: %s", len(listed), listed)
 	}
 }
@@ -112,7 +112,7 @@ func TestOnlyTheToolsThatReadSaySo(t *testing.T) {
 			destructive = append(destructive, tool.Name)
 		}
 	}
-	a.expect(fmt.Sprint(reading, destructive), "[chat_read session_list session_messages] [chat_task]")
+	a.expect(fmt.Sprint(reading, destructive), "[chat_read session_list session_messages] [chat_task session_stop]")
 }
 
 func TestArgumentsAsClientsEncodeThem(t *testing.T) {

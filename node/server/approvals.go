@@ -69,10 +69,19 @@ func approvalOperations() []declaration {
 		declare(Spec{
 			ID: "listRules", Route: "GET /v1/rules", Does: "list rules", Doc: "List the standing permissions of this node's sessions.",
 			Answers: ok("The rules, by their sessions' titles."),
-		}, func(c *call, _ none) ([]api.StandingRule, error) { return c.Bridge.Rules.List() }),
+		}, func(c *call, _ none) ([]api.StandingRule, error) {
+			rules, err := c.Bridge.Rules.List()
+			for i, r := range rules {
+				rules[i] = c.Workers.ShowRule(r)
+			}
+			return rules, err
+		}),
 
 		declare(Spec{
 			ID: "revokeRule", Route: "DELETE /v1/rules/{rule}", Does: "revoke a rule", Doc: "End a rule.", Answers: ok("The rule that has ended."),
-		}, func(c *call, in ofRule) (api.StandingRule, error) { return c.Bridge.Rules.Revoke(in.Rule) }),
+		}, func(c *call, in ofRule) (api.StandingRule, error) {
+			r, err := c.Bridge.Rules.Revoke(in.Rule)
+			return c.Workers.ShowRule(r), err
+		}),
 	}
 }

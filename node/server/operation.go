@@ -16,7 +16,7 @@ func Operations() (all []Operation) {
 		operations []declaration
 	}{
 		{"The node", nodeOperations()}, {"Peers", peerOperations()}, {"The inbox", inboxOperations()}, {"Approvals", approvalOperations()},
-		{"Sessions", sessionOperations()},
+		{"Sessions", sessionOperations()}, {"Workers", workerOperations()},
 		{"Steering", steeringOperations()}, {"Attached sessions", attachedOperations()}, {"Rooms", roomOperations()},
 		{"Messages and tasks", messageOperations()}, {"Files", fileOperations()},
 		{"Replies to direct sends", replyOperations()}, {"History", historyOperations()},

@@ -38,6 +38,7 @@ import (
 	"dshnode/node/store"
 	"dshnode/node/usertext"
 	"dshnode/node/web/door"
+	"dshnode/node/workers"
 	"dshnode/room"
 	"dshnode/weave"
 )
@@ -58,6 +59,7 @@ type Parts struct {
 	Desk      *approval.Desk
 	Inbox     *attention.Inbox
 	Guard     *guard.Guard
+	Workers   *workers.Workers
 	Doctor    doctor.Doctor
 	Metrics   *metrics.Counters
 	Door      *door.Door // nil if the page is off

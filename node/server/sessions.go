@@ -23,6 +23,10 @@ type (
 		ofSession
 		Message messageID `query:"message" doc:"A message's id. The answer is the error conflict if the turn is that of any other."`
 	}
+	archiving struct {
+		ofSession
+		Cancel bool `query:"cancel" doc:"Also interrupt the running turn, if there is one."`
+	}
 	ofRetry struct {
 		ofSession
 		Message messageRef `query:"message" doc:"The message's id, a prefix of it, or its seq. Without it, that of the last turn which failed or was interrupted."`
@@ -73,10 +77,14 @@ func sessionOperations() []declaration {
 		}).managed(),
 
 		declare(Spec{
-			ID: "cancelSession", Route: "POST /v1/sessions/{session}/cancel", Does: "cancel a turn", Doc: "Interrupt the running turn.", Answers: theSession,
+			ID: "cancelSession", Route: "POST /v1/sessions/{session}/cancel", Callers: Anyone, Does: "cancel a turn",
+			Doc: "Interrupt the running turn. An agent may do so only to its own workers.", Answers: theSession,
 		}, func(c *call, in ofTurn) (api.Session, error) {
+			if c.who.IsAgent() {
+				return c.Workers.Stop(c.ctx, c.who.Session, in.stop())
+			}
 			return c.Bridge.CancelDelivery(c.ctx, in.Session, string(in.Message))
-		}).managed(),
+		}).managed().orHeld(func(c *call, in *ofTurn) (*guard.Write, error) { return holdStop(c, in.stop()) }),
 
 		declare(Spec{
 			ID: "retrySession", Route: "POST /v1/sessions/{session}/retry", Does: "retry a turn",
@@ -86,9 +94,9 @@ func sessionOperations() []declaration {
 		}).managed(),
 
 		declare(Spec{
-			ID: "archiveSession", Route: "POST /v1/sessions/{session}/archive", Does: "archive a session",
-			Doc: "Archive a session, so that it rejects messages.", Answers: theSession,
-		}, func(c *call, in ofSession) (api.Session, error) { return c.Bridge.SetArchived(in.Session, true) }).managed(),
+			ID: "archiveSession", Route: "POST /v1/sessions/{session}/archive", Callers: Anyone, Does: "archive a session",
+			Doc: "Archive a session, so that it rejects messages. An agent may archive only its own workers.", Answers: theSession,
+		}, archiveSession).managed().orHeld(func(c *call, in *archiving) (*guard.Write, error) { return holdStop(c, in.stop()) }),
 
 		declare(Spec{
 			ID: "unarchiveSession", Route: "POST /v1/sessions/{session}/unarchive", Does: "unarchive a session",
@@ -133,6 +141,20 @@ func sessionOperations() []declaration {
 			return c.Bridge.Messages(c.who, in.Limit, string(in.To))
 		}).managed(),
 	}
+}
+
+func archiveSession(c *call, in archiving) (api.Session, error) {
+	if c.who.IsAgent() {
+		return c.Workers.Stop(c.ctx, c.who.Session, in.stop())
+	}
+	s, err := c.Bridge.SetArchived(in.Session, true)
+	if err != nil || !in.Cancel {
+		return s, err
+	}
+	if _, err := c.Bridge.CancelDelivery(c.ctx, s.ID, ""); err != nil && api.CodeOf(err) != api.Conflict {
+		return s, err
+	}
+	return c.Bridge.Find(s.ID)
 }
 
 func listSessions(c *call, in sessionFilter) ([]api.Session, error) {

@@ -1,0 +1,193 @@
+package workers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"dshnode/bridge/catalog"
+	"dshnode/node/api"
+	"dshnode/node/store"
+	"dshnode/node/work"
+)
+
+// Make carries out a plan that has the person's consent. Doing so again changes nothing.
+func (ws *Workers) Make(ctx context.Context, p Plan) error {
+	leave, err := ws.making.enter(ctx, p.Worker.Lead)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	var (
+		lead    catalog.Session
+		started bool
+	)
+	err = ws.cfg.Store.View(func(tx *store.Tx) error {
+		if _, started = p.started(tx); started {
+			return nil
+		}
+		lead, _ = catalog.Load(tx, p.Worker.Lead)
+		if len(p.Worker.Inherited.Origins) == 0 { // it may have become confined while it waited
+			p.Worker.Inherited.Origins = ws.cfg.Bridge.Confiners(tx, lead)
+		}
+		return ws.possible(tx, p)
+	})
+	if err != nil || started {
+		return err
+	}
+	from, err := ws.source(ctx, lead)
+	if err != nil {
+		return err
+	}
+	p.Worker.Inherited.Task = p.taskID(p.Worker.ID)
+	return ws.cfg.Bridge.CreateWorker(ctx, p.Worker, from, func(tx *store.Tx) error {
+		if err := ws.possible(tx, p); err != nil {
+			return err
+		}
+		if err := ws.cfg.Rooms.Enlist(tx, lead.ID, p.Room.ID, p.Worker.ID); err != nil {
+			return err
+		}
+		tx.Delete(allowed + p.key())
+		ws.cfg.Bridge.Note(tx, lead.ID, fmt.Sprintf("started the worker %q", p.Worker.Title))
+		if alias, _ := ws.cfg.Rooms.Place(tx, p.Room.ID, p.Worker.ID); alias != "" {
+			return ws.offer(tx, p)
+		}
+		tx.Put(joining+p.key(), p)
+		tx.OnCommit(ws.due.Raise)
+		return nil
+	})
+}
+
+// offer gives a worker its task. As with any offer, the lead has then spoken in the room.
+func (ws *Workers) offer(tx *store.Tx, p Plan) error {
+	if p.Task == "" {
+		return nil
+	}
+	lead := p.Worker.Lead
+	err := ws.cfg.Rooms.Offer(tx, lead, p.Room.ID, p.Cause, api.TaskRequest{To: p.Worker.ID, Text: p.Task, Key: taskKey(p.Worker.ID)})
+	if w, working := ws.cfg.Bridge.Current(tx, lead); err == nil && working && w.MessageID == p.Cause {
+		ws.cfg.Bridge.Spoke(tx, lead, p.Room.ID)
+	}
+	return err
+}
+
+// show returns the worker of a plan that has been carried out, once an owner that is in reach has taken it in.
+func (ws *Workers) show(ctx context.Context, p Plan) (api.Worker, error) {
+	id, err := store.Read(ws.cfg.Store, func(tx *store.Tx) (string, error) {
+		s, ok := p.started(tx)
+		if !ok {
+			return "", api.Errorf(api.Conflict, "the worker was started, and has already been archived or deleted")
+		}
+		return s.ID, nil
+	})
+	if err != nil {
+		return api.Worker{}, err
+	}
+	ws.cfg.Rooms.AwaitPlace(ctx, p.Room.ID, id)
+	if _, err := ws.follow(p.key()); err != nil {
+		return api.Worker{}, err
+	}
+	return store.Read(ws.cfg.Store, func(tx *store.Tx) (api.Worker, error) {
+		w := api.Worker{Room: p.Room, Task: p.taskID(id)}
+		w.Session, _ = ws.cfg.Bridge.Session(tx, id)
+		w.Alias, w.Queued = ws.cfg.Rooms.Place(tx, p.Room.ID, id)
+		return w, nil
+	})
+}
+
+// Run carries out the allowed plans, and follows the workers that are joining, until ctx ends.
+func (ws *Workers) Run(ctx context.Context) {
+	rooms := ws.cfg.Store.Watch(api.Change{Topic: api.TopicRoom})
+	defer rooms.Close()
+	for ctx.Err() == nil {
+		rooms.Take()
+		var waiting bool
+		work.Retry(ctx, ws.cfg.Log, "start an allowed worker", func() (err error) {
+			waiting, err = ws.round(ctx)
+			return err
+		})
+		news := rooms.C
+		if !waiting {
+			news = nil
+		}
+		select {
+		case <-ws.due:
+		case <-news:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// round does all that can be done now, and reports whether any worker still waits for a room's owner.
+func (ws *Workers) round(ctx context.Context) (waiting bool, _ error) {
+	due, err := ws.plans(allowed)
+	if err != nil {
+		return false, err
+	}
+	for _, p := range due {
+		if err := ws.settle(ctx, p); err != nil {
+			return false, err
+		}
+	}
+	keys, err := store.Read(ws.cfg.Store, func(tx *store.Tx) ([]store.Key, error) {
+		return slices.Collect(store.Keys(tx, store.Range{Prefix: joining})), nil
+	})
+	for _, key := range keys {
+		still, failed := ws.follow(key)
+		waiting, err = waiting || still, cmp.Or(err, failed)
+	}
+	return waiting, err
+}
+
+// settle carries out an allowed plan. Its caller may have gone, so the lead's transcript tells of a failure.
+func (ws *Workers) settle(ctx context.Context, p Plan) error {
+	failure := ws.Make(ctx, p)
+	if code := api.CodeOf(failure); ctx.Err() != nil || code == api.DiskFull || code == api.Busy || code == api.Stopping {
+		return cmp.Or(ctx.Err(), failure)
+	}
+	return ws.cfg.Store.Update(func(tx *store.Tx) error {
+		tx.Delete(allowed + p.key())
+		if failure != nil {
+			ws.cfg.Bridge.Note(tx, p.Worker.Lead, fmt.Sprintf("the worker %q could not be started: %v", p.Worker.Title, failure))
+		}
+		return nil
+	})
+}
+
+// follow offers a joining worker its task once it is in the room, and archives one that can no longer get there.
+func (ws *Workers) follow(key store.Key) (waiting bool, err error) {
+	var (
+		p            Plan
+		found, stray bool
+	)
+	err = ws.cfg.Store.View(func(tx *store.Tx) error {
+		if p, found = store.Get[Plan](tx, joining+key); found {
+			s, exists := catalog.Load(tx, p.Worker.ID)
+			alias, coming := ws.cfg.Rooms.Place(tx, p.Room.ID, p.Worker.ID)
+			live := exists && !s.Archived
+			waiting, stray = live && coming, live && !coming && alias == ""
+		}
+		return nil
+	})
+	if err == nil && stray {
+		_, err = ws.cfg.Bridge.SetArchived(p.Worker.ID, true)
+	}
+	if err != nil || !found || waiting {
+		return waiting, err
+	}
+	return false, ws.cfg.Store.Update(func(tx *store.Tx) error {
+		if now, _ := store.Get[Plan](tx, joining+key); now.Worker.ID != p.Worker.ID {
+			return nil
+		}
+		tx.Delete(joining + key)
+		if s, exists := catalog.Load(tx, p.Worker.ID); stray {
+			ws.cfg.Bridge.Note(tx, p.Worker.Lead, fmt.Sprintf("the worker %q could not join its room, and is archived", p.Worker.Title))
+		} else if exists && !s.Archived {
+			if err := ws.offer(tx, p); err != nil {
+				ws.cfg.Bridge.Note(tx, p.Worker.Lead, fmt.Sprintf("the worker %q could not be offered its task: %v", p.Worker.Title, err))
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,68 @@
+package room
+
+import (
+	"context"
+
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// Venue is a room as it stands for a session that wants to bring in a new one.
+type Venue struct {
+	api.RoomRef
+	Owner  api.NodeRef
+	Shared bool // a node without the grant wake has a say in it
+}
+
+// Venue finds a room that a session is in, and that can take one more member.
+func (rs *Rooms) Venue(tx *store.Tx, session, ref string) (Venue, error) {
+	r, err := rs.find(tx, ref)
+	if err == nil && r.Ended != "" {
+		err = r.errEnded()
+	}
+	if err == nil {
+		r, err = rs.enter(tx, api.Caller{Session: session}, r.ID)
+	}
+	if err != nil {
+		return Venue{}, err
+	}
+	_, _, err = r.roster().checkJoin(api.Member{ID: api.SessionID.New(), Node: rs.cfg.Self}, "")
+	return Venue{r.ref(), r.Owner, r.shared()}, err
+}
+
+// Enlist adds a session at another's request, or queues that for the owner. The caller has the person's consent.
+func (rs *Rooms) Enlist(tx *store.Tx, by, roomID, session string) error {
+	who := api.Caller{Session: by}
+	r, err := rs.enter(tx, who, roomID)
+	if err != nil {
+		return err
+	}
+	return r.sessions().add(who, session, "")
+}
+
+// Place returns a session's alias in a room. Without one, coming says whether the owner may yet take it in.
+func (rs *Rooms) Place(tx *store.Tx, roomID, session string) (alias string, coming bool) {
+	r, ok := rs.open(tx, roomID)
+	if !ok || r.Ended != "" || r.Leaving {
+		return "", false
+	}
+	if m, _ := r.timeline().Member(session); r.sessions().admits(session) {
+		return m.Alias, false
+	}
+	c, _ := r.sessions().consent(session)
+	return "", c.Joining
+}
+
+// AwaitPlace waits a while for an owner that is in reach to take a session in.
+func (rs *Rooms) AwaitPlace(ctx context.Context, roomID, session string) {
+	rs.awaitOwner(ctx, roomID, func(r room) bool { return r.sessions().admits(session) })
+}
+
+// Offer offers a session's task inside the caller's transaction: in the timeline if it can, or else in the outbox.
+// cause is the id of the room's message that the session was working on, if any. An error has written nothing.
+func (rs *Rooms) Offer(tx *store.Tx, by, roomID, cause string, t api.TaskRequest) error {
+	session, _ := rs.cfg.Sessions.Session(tx, by)
+	s := submission{Key: t.Key, Content: t.Content(), Action: api.Offer, Mentions: []string{t.To}, TakesNotices: session.Engine != api.ExecEngine}
+	s.Typed = mentionDigest(s.Mentions)
+	return rs.postForTurn(tx, api.Wake{Room: &api.RoomRef{ID: roomID}, Session: by, MessageID: cause}, func(room) submission { return s })
+}
