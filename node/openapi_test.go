@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -22,10 +23,12 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 
+	"dshnode/bridge/catalog"
 	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/client"
 	"dshnode/node/server"
+	"dshnode/node/store"
 	"dshnode/testnet/must"
 )
 
@@ -234,8 +237,15 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	}
 	release()
 
-	_, woken := birch.sleeper(t, "guest")
+	guestSession, woken := birch.sleeper(t, "guest")
 	must.Get(b.Invite(ctx, "release", api.Invitation{Session: "guest"}))(t)
+	must.OK(t, exec.Command("sh", "-c", `git init -q "$0" && git -C "$0" -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first`,
+		guestSession.Workspace).Run())
+	lead := must.Get(store.Read(birch.store, func(tx *store.Tx) (catalog.Session, error) { return catalog.Find(tx, "guest") }))(t)
+	worker, hired := api.NewWorker{Title: "worker", Room: "release"}, make(chan error)
+	go func(lead *client.Client) { hired <- errOf(lead.NewWorker(ctx, worker)) }(in.client(t, birch, lead.Token))
+	must.Get(b.Decide(ctx, birch.awaitApproval(t).ID, true))(t)
+	must.OK(t, <-hired)
 	must.Get(a.Post(ctx, "release", api.Post{Text: "go", Mentions: []string{"guest"}}))(t)
 	guest := in.client(t, birch, woken()["DSHNODE_TOKEN"])
 	must.Get(guest.Status(ctx))(t)
@@ -245,6 +255,9 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	for _, write := range writesTo(ctx, guest, "elsewhere", "model") {
 		wantError(t, write(), api.HeldBack)
 	}
+	wantError(t, errOf(guest.NewWorker(ctx, worker)), api.HeldBack)
+	wantError(t, errOf(guest.CancelSession(ctx, "worker")), api.HeldBack)
+	wantError(t, errOf(guest.DismissSession(ctx, "worker")), api.HeldBack)
 	must.Get(b.Approvals(ctx))(t)
 
 	_, started := alder.sleeper(t, "slow")

@@ -210,6 +210,8 @@ func (a *app) listApprovals(ctx context.Context, _ []string) error {
 			if q.Rule != "" {
 				a.out.wrapf("  --always allows from now on%s:", alsoFor(q))
 				a.out.quote(q.Rule)
+			} else if q.Action == api.ActionWorker {
+				a.out.wrapf("  %s", dim("No rule can cover a worker in a shared room, or one of a confined agent's."))
 			} else if q.Kind == api.AskPermission {
 				a.out.wrapf("  %s", dim("No narrow rule can cover this, as with a redirection, a substitution or a hidden file."))
 			}

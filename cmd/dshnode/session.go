@@ -20,7 +20,7 @@ dshnode session log shout`,
 			use:   "cancel SESSION",
 			short: "Interrupt a session's running turn.",
 			long: `It ends the turn's processes, and returns when the turn has ended. If no turn has started, it
-drops the next message. Later messages still run.`,
+drops the next message. Later messages still run. An agent may cancel only its own workers.`,
 			example: "dshnode session cancel shout",
 			prints:  api.Session{},
 			run: func(ctx context.Context, args []string) error {
@@ -30,7 +30,7 @@ drops the next message. Later messages still run.`,
 		}, a.sessionPause(), a.sessionResume(), a.sessionRetry(), a.sessionReset(), {
 			use:     "archive SESSION",
 			short:   "Put a session away, so that it rejects messages.",
-			long:    "Messages that wait for it are rejected too. A running turn finishes, unless you cancel it.",
+			long:    "Messages that wait for it are rejected too. A running turn finishes, unless you cancel it.\nAn agent may archive only its own workers.",
 			example: "dshnode session archive shout",
 			prints:  api.Session{},
 			run: func(ctx context.Context, args []string) error {

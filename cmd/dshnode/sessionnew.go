@@ -15,6 +15,7 @@ func (a *app) sessionNew() command {
 	var (
 		want  api.NewSession
 		dir   string
+		task  string
 		given *pflag.FlagSet
 	)
 	return command{
@@ -27,7 +28,9 @@ If another agent works in that Git checkout, a terminal offers a worktree, and a
 With --room, the exit code is 3 if the session is held until a person approves.
 
 With a COMMAND it has no preset. COMMAND runs once for each message, in the workspace and with no
-shell, with the message's text on stdin. It can use this command line to speak as the session.`,
+shell, with the message's text on stdin. It can use this command line to speak as the session.
+
+In an agent's shell it starts a worker of that agent's in --room, once the person allows it.`,
 		example: `dshnode session new reviewer --preset claude-code
 dshnode session new builder --preset codex --worktree --room release --max-tokens 2000000
 dshnode session new scout --parent reviewer --model deepseek-v4-pro
@@ -43,11 +46,16 @@ dshnode session new tests --dir ~/src/app --reply -- sh -c 'make test | tail -5'
 			f.BoolVar(&want.Worktree, "worktree", false, "give it its own Git worktree and branch; with =false, share the checkout unasked")
 			f.StringVar(&want.Room, "room", "", "also invite it to `ROOM`, as this node knows it")
 			f.Int64Var(&want.MaxTokens, "max-tokens", 0, "pause it once it and its workers have spent `N` tokens")
+			f.StringVar(&task, "task", "", "in an agent's shell: offer the worker a task with this `TEXT`")
 			given = f
 		},
 		run: func(ctx context.Context, args []string) (err error) {
 			want.Title, want.Command = args[0], args[1:]
-			switch {
+			switch isAgent, _ := a.node.IsAgent(ctx); { // the call that follows meets the same error
+			case isAgent:
+				return a.newWorker(ctx, want, task, given)
+			case given.Changed("task"):
+				err = api.Errorf(api.Usage, "--task is for an agent that starts a worker; give yours with `dshnode task offer`")
 			case given.Changed("room") && want.Room == "":
 				err = api.Errorf(api.Usage, "--room is empty; give a room's id or name, or leave it out")
 			case a.peerFlag == "":

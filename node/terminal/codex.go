@@ -20,6 +20,8 @@ const (
 	// codexResultTokens holds a page and the longest message. By default Codex drops what passes 10,000
 	// tokens of a tool's result, or with some models 10,000 bytes, and that would be mail.
 	codexResultTokens = "100_000"
+	// codexToolSeconds lets a call wait for as long as an approval does by default.
+	codexToolSeconds = "86_400"
 )
 
 func codexPath() string { return filepath.Join(folder(codexFolderVariable, ".codex"), "config.toml") }
@@ -106,6 +108,9 @@ func (c *connection) tuneCodex(f *file) error {
 	}
 	for _, tool := range slices.Backward(c.Tools) {
 		add("tools."+tool+".output_token_limit", codexResultTokens)
+	}
+	if slices.Contains(c.Tools, "session_new") {
+		add("tool_timeout_sec", codexToolSeconds)
 	}
 	add("default_tools_approval_mode", `"approve"`)
 	if len(text) == len(f.text) {

@@ -30,6 +30,9 @@ type card struct {
 // Prompt reports whether it is an agent's permission prompt, which takes a rule or a reason.
 func (c card) Prompt() bool { return c.Kind == api.AskPermission }
 
+// FixedRule reports whether it takes no rule but the one that it offers, if any.
+func (c card) FixedRule() bool { return c.Action == api.ActionWorker }
+
 // RuleRows is how many lines its rule has.
 func (c card) RuleRows() int { return strings.Count(c.Rule, "\n") + 1 }
 
@@ -70,7 +73,11 @@ func (f *frame) sessionAddress(node, session string) string {
 
 // detail translates only the node's own words, and never a command or a message.
 func (f *frame) detail(a api.Approval) string {
-	switch a.Kind {
+	kind := a.Kind
+	if a.Action == api.ActionWorker {
+		kind = api.AskWrite // it reads as it does when it is held
+	}
+	switch kind {
 	case api.AskInvite, api.AskBudget, api.AskTransfer, api.AskConfinement:
 		return f.said(a.Detail)
 	case api.AskWrite:

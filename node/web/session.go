@@ -21,6 +21,7 @@ type sessionView struct {
 	Failed  []api.Retryable
 	Presets []preset // to choose from, before the first message or at a reset
 	Missing string   // until the first message, what its engine lacks
+	Lead    string   // the title of the session that started it, unless that is deleted
 	Away    error    // why its node did not answer
 }
 
@@ -57,6 +58,12 @@ func (s *site) readSession(ctx context.Context, f *frame, host *client.Client, q
 		return v, err
 	}
 	f.ID, f.Title = v.ID, v.Title
+	if v.StartedBy != "" {
+		lead, err := host.Session(ctx, v.StartedBy)
+		if v.Lead = lead.Title; err != nil && api.CodeOf(err) != api.NotFound {
+			return v, err
+		}
+	}
 	length, err := s.transcriptLength(ctx, host, v.ID)
 	if err != nil {
 		return v, err
