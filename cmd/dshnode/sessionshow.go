@@ -53,6 +53,9 @@ func (a *app) printSession(s shownSession) {
 	if s.Branch != "" {
 		rows = append(rows, row{dim("branch"), s.Branch})
 	}
+	if s.StartedBy != "" {
+		rows = append(rows, row{dim("started by"), s.StartedBy})
+	}
 	if len(s.SharesWith) > 0 {
 		rows = append(rows, row{dim("shared with"), strings.Join(s.SharesWith, ", ")})
 	}
