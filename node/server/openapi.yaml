@@ -21,7 +21,7 @@ components:
       description: Approval is a stored question that only a person may answer.
       properties:
         action:
-          description: 'Of a permission: read, write, execute, fetch or other.'
+          description: 'Of a permission: read, write, execute, fetch, worker or other.'
           type: string
         asked:
           description: When it opened; a room's copy has the time of its event instead.
@@ -1348,6 +1348,25 @@ components:
         ttlSeconds:
           description: 0 means 15 minutes.
           type: number
+      type: object
+    NewWorker:
+      additionalProperties: false
+      description: NewWorker asks for a session that works for the caller, in a worktree of the caller's repository.
+      properties:
+        preset:
+          description: By default the caller's.
+          type: string
+        room:
+          description: The id or name of a room that the caller is in.
+          type: string
+        task:
+          description: Offered to the worker there, as the caller's task.
+          type: string
+        title:
+          type: string
+      required:
+      - title
+      - room
       type: object
     NodeRef:
       additionalProperties: false
@@ -2834,6 +2853,97 @@ components:
       - warn
       - fail
       type: string
+    Worker:
+      additionalProperties: false
+      description: Worker is a session that a lead has started, and its place in the room.
+      properties:
+        alias:
+          type: string
+        began:
+          description: The commit at which that branch began.
+          type: string
+        branch:
+          description: Of its own worktree, which is then its workspace.
+          type: string
+        engine:
+          type: string
+        finishing:
+          description: Finishing says that it is archived or paused, and that the turn which had started is still running.
+          type: boolean
+        id:
+          type: string
+        inbox:
+          description: Messages waiting for their turn.
+          format: int64
+          type: integer
+        kind:
+          $ref: '#/components/schemas/SessionKind'
+        lastActive:
+          format: date-time
+          type: string
+        maxTokens:
+          description: It is paused when it and its workers have spent so many.
+          format: int64
+          type: integer
+        model:
+          type: string
+        parent:
+          type: string
+        paused:
+          $ref: '#/components/schemas/Pause'
+        preset:
+          type: string
+        program:
+          allOf:
+          - $ref: '#/components/schemas/Program'
+          description: Where an attached one lives.
+        queued:
+          description: Queued says that the room's owner has yet to take it in. That and the offer then follow by themselves.
+          type: boolean
+        retry:
+          description: The id of the message whose turn a retry would run.
+          type: string
+        retryable:
+          description: Failed and interrupted messages that can run again.
+          format: int64
+          type: integer
+        room:
+          $ref: '#/components/schemas/RoomRef'
+        sharesWith:
+          description: SharesWith has the titles of up to eight other live sessions that work in the same Git checkout.
+          items:
+            type: string
+          type: array
+        startedBy:
+          description: The id of its lead, if it is a worker.
+          type: string
+        state:
+          $ref: '#/components/schemas/SessionState'
+        task:
+          description: The id of the task that it is offered.
+          type: string
+        title:
+          type: string
+        usage:
+          allOf:
+          - $ref: '#/components/schemas/Tokens'
+          description: Over all its turns, where the engine reports it.
+        workspace:
+          description: A peer sees only the folder's name.
+          type: string
+      required:
+      - id
+      - title
+      - kind
+      - workspace
+      - preset
+      - engine
+      - model
+      - lastActive
+      - state
+      - inbox
+      - room
+      type: object
   securitySchemes:
     sessionToken:
       description: The DSHNODE_TOKEN of an agent's turn.
@@ -5211,6 +5321,7 @@ paths:
       x-on-peer: true
   /v1/sessions/{session}/archive:
     post:
+      description: An agent may archive only its own workers.
       operationId: archiveSession
       parameters:
       - description: A session's id or title.
@@ -5219,6 +5330,11 @@ paths:
         required: true
         schema:
           type: string
+      - description: Also interrupt the running turn, if there is one.
+        in: query
+        name: cancel
+        schema:
+          type: boolean
       responses:
         '200':
           content:
@@ -5226,6 +5342,12 @@ paths:
               schema:
                 $ref: '#/components/schemas/Session'
           description: The session.
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: With the error `held`, an agent's write is stored, and is done once if the person allows it.
         default:
           content:
             application/json:
@@ -5235,10 +5357,11 @@ paths:
       summary: Archive a session, so that it rejects messages
       tags:
       - Sessions
-      x-callers: person
+      x-callers: anyone
       x-on-peer: true
   /v1/sessions/{session}/cancel:
     post:
+      description: An agent may do so only to its own workers.
       operationId: cancelSession
       parameters:
       - description: A session's id or title.
@@ -5259,6 +5382,12 @@ paths:
               schema:
                 $ref: '#/components/schemas/Session'
           description: The session.
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: With the error `held`, an agent's write is stored, and is done once if the person allows it.
         default:
           content:
             application/json:
@@ -5268,7 +5397,7 @@ paths:
       summary: Interrupt the running turn
       tags:
       - Sessions
-      x-callers: person
+      x-callers: anyone
       x-on-peer: true
   /v1/sessions/{session}/claim:
     post:
@@ -6021,6 +6150,39 @@ paths:
       tags:
       - The node
       x-callers: person
+  /v1/workers:
+    post:
+      description: It waits for a permission, unless a rule gives that. A repeat waits for the same approval, and returns the same worker.
+      operationId: newWorker
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewWorker'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Worker'
+          description: The worker.
+        '202':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: With the error `held`, an agent's write is stored, and is done once if the person allows it.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Start a worker for the calling agent; the person may not
+      tags:
+      - Workers
+      x-callers: anyone
 security:
 - {}
 - sessionToken: []
