@@ -107,7 +107,9 @@ func plainTurn(s scene) {
 }
 
 func toolCall(s scene) {
+	before := s.worker.session().Usage.Input
 	o := s.alder.wait(s.room, s.mention(chatSend("release", "Shipped: 发布 ✓"), model.Say("Told them.")))
+	equal(s.t, "the tokens of both requests", []int64{s.worker.session().Usage.Input - before}, 2*model.InputTokens)
 	equal(s.t, "replies", texts(o.Replies), "Shipped: 发布 ✓")
 	must.OK(s.t, unless(o.OK && o.Replies[0].Author.ID == s.worker.ID && o.Replies[0].ReplyTo == o.Message.ID, o))
 	contains(s.t, "the tool's result", strings.Join(s.last(s.t, o.Message.Text).Results(), "\n"), o.Replies[0].ID)

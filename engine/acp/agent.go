@@ -232,19 +232,20 @@ func (a *agent) attempt(ctx context.Context, t engine.Turn, text string, images 
 	}
 	began := time.Now()
 	response, err := a.prompt(current, text, images)
+	var spent api.Tokens
 	if a.server != nil {
 		a.server.review(current, began)
+		spent = a.server.tokens(current, began)
 	}
 	if !a.driver.answersLast {
 		a.updates.awaitQuiet(ctx, a.conn.Done())
 	}
 	a.updates.setTurn(nil)
 	current.end()
-	spent := a.costOf(current)
-	if response.Usage != nil {
-		spent = spent.Plus(tokens(*response.Usage))
+	if response.Usage != nil && spent.Total() == 0 {
+		spent = tokens(*response.Usage)
 	}
-	if spent != (api.Tokens{}) {
+	if spent = spent.Plus(a.costOf(current)); spent != (api.Tokens{}) {
 		t.Spent(spent)
 	}
 	if current.health.mustStop { // so the node stopped it

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/v1"
 
 	"dshnode/engine/proc"
+	"dshnode/node/api"
 )
 
 const (
@@ -99,4 +100,36 @@ func (s *openCodeServer) review(t *turn, began time.Time) {
 	if len(last) == 1 && last[0].Info.Time.Created >= began.UnixMilli() {
 		t.health.taken, t.health.truncated = true, last[0].Info.Finish == "length"
 	}
+}
+
+// tokens adds up the requests of a turn whose prompt was sent at began. Over ACP, opencode reports only the last.
+func (s *openCodeServer) tokens(t *turn, began time.Time) (sum api.Tokens) {
+	const few, most = 8, 2048
+	for limit := few; limit <= most; limit *= 4 {
+		var latest []struct {
+			Info struct {
+				Time   struct{ Created int64 }
+				Tokens struct {
+					Input, Output, Reasoning int64
+					Cache                    struct{ Read, Write int64 }
+				}
+			}
+		}
+		s.get(context.WithoutCancel(t.ctx), "/session/"+url.PathEscape(string(t.conversation))+"/message", url.Values{"limit": {strconv.Itoa(limit)}}, &latest)
+		if len(latest) == 0 {
+			break
+		}
+		ours := 0
+		sum = api.Tokens{}
+		for _, m := range latest {
+			if used := m.Info.Tokens; m.Info.Time.Created >= began.UnixMilli() {
+				ours++
+				sum = sum.Plus(api.Tokens{Input: used.Input + used.Cache.Read + used.Cache.Write, Output: used.Output + used.Reasoning})
+			}
+		}
+		if ours < limit {
+			break
+		}
+	}
+	return sum
 }
