@@ -2914,6 +2914,10 @@ components:
           items:
             type: string
           type: array
+        spent:
+          description: Of that limit, by all who share it; a worker shares its lead's.
+          format: int64
+          type: integer
         startedBy:
           description: The id of its lead, if it is a worker.
           type: string
@@ -2924,6 +2928,9 @@ components:
           type: string
         title:
           type: string
+        uncounted:
+          description: It has a limit, but its engine reports no tokens.
+          type: boolean
         usage:
           allOf:
           - $ref: '#/components/schemas/Tokens'
