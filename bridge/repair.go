@@ -28,7 +28,8 @@ func (b *Bridge) Restored() error {
 	}
 	if err := b.writer.UntilDone(func(tx *store.Tx) bool {
 		for len(left) > 0 && b.inboxes.InterruptRestored(tx, left[0].ID) {
-			left = left[1:] // a failed update ends the whole call
+			catalog.NoteForgetting(tx, left[0].ID) // its conversation may not be the one that the backup knew
+			left = left[1:]                        // a failed update ends the whole call
 		}
 		return len(left) == 0
 	}); err != nil {

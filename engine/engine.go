@@ -77,12 +77,31 @@ type Turn struct {
 	// and opened again. A paused turn that was heard is only told to go on; any other gets its prompt again. So
 	// call it before the model can act. It may be called more than once.
 	Heard func()
+	// Forgot and Retell may be nil. Call them through NoteForgetting and Afresh.
+	Forgot func()
+	Retell func() (prompt string)
 	// Spent adds to the tokens that the turn has used, also in a turn that then fails, and to their cost if the
 	// engine's program names one.
 	Spent func(api.Tokens)
 	// Record adds a line to the private transcript, and shows that the turn is alive; with an
 	// empty kind it does only that. It is safe for concurrent use until Run returns.
 	Record func(kind api.EntryKind, name, text string)
+}
+
+// NoteForgetting says that the conversation has lost some of its past, so that the node repeats in later turns what
+// it otherwise says only once.
+func (t Turn) NoteForgetting() {
+	if t.Forgot != nil {
+		t.Forgot()
+	}
+}
+
+// Afresh returns the turn for a conversation that lacks the earlier ones, with a prompt that doesn't count on them.
+func (t Turn) Afresh() Turn {
+	if t.Retell != nil {
+		t.Prompt = t.Retell()
+	}
+	return t
 }
 
 // Denial is what a model is told when Ask has said no to p.

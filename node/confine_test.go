@@ -72,7 +72,7 @@ func writesTo(ctx context.Context, agent *client.Client, room, session string) [
 
 func TestNoRouteTellsAConfinedAgentOfAnythingElse(t *testing.T) {
 	c := confinedToRoom(t)
-	answered := []string{"GET /v1/tools", "GET /v1/status", "GET /v1/openapi.yaml", "GET /v1/rooms"}
+	answered := []string{"GET /v1/tools", "GET /v1/status", "GET /v1/openapi.yaml", "GET /v1/rooms", "GET /v1/tasks"}
 	for _, op := range server.Operations() {
 		method, path, _ := strings.Cut(op.Route, " ")
 		name := op.Route

@@ -36,6 +36,8 @@ func TestAManagerReachesOnlyTheRoutesThatSaySo(t *testing.T) {
 		"POST /v1/sessions/{session}/preset", "POST /v1/rooms", "GET /v1/rooms/{room}", "DELETE /v1/rooms/{room}",
 		"POST /v1/rooms/{room}/members", "DELETE /v1/rooms/{room}/members/{member}", "POST /v1/rooms/{room}/transfer",
 		"DELETE /v1/sessions/{session}",
+		"POST /v1/rooms/{room}/rename", "POST /v1/rooms/{room}/brief", "DELETE /v1/rooms/{room}/brief", "GET /v1/rooms", "GET /v1/tasks", "GET /v1/search",
+		"GET /v1/rooms/{room}/messages", "POST /v1/rooms/{room}/read", "GET /v1/rooms/{room}/tasks", "GET /v1/rooms/{room}/search",
 		"DELETE /v1/rooms/{room}/transfer", "POST /v1/rooms/{room}/messages/{message}/withdraw",
 	}
 	ctx, vps, laptop := t.Context(), start(t, "vps"), start(t, "laptop")

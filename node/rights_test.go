@@ -24,7 +24,7 @@ func TestAgentsAreRefusedEveryOtherRoute(t *testing.T) {
 		"POST /v1/rooms/{room}/tasks", "GET /v1/rooms/{room}/tasks", "GET /v1/rooms/{room}/tasks/{task}",
 		"POST /v1/rooms/{room}/messages/{message}/withdraw", "GET /v1/rooms/{room}/search", "GET /v1/rooms/{room}/events",
 		"GET /v1/rooms/{room}/moment", "GET /v1/rooms/{room}/export", "GET /v1/rooms/{room}/audit",
-		"POST /v1/rooms/{room}/messages/{message}/copies",
+		"POST /v1/rooms/{room}/messages/{message}/copies", "GET /v1/tasks", "GET /v1/search",
 		"POST /v1/workers",
 		"GET /v1/deliveries/moving", "GET /v1/rooms/{room}/messages/{message}/files/{name}",
 	}

@@ -22,10 +22,8 @@ func (rs *Rooms) Create(who api.Caller, name string) (api.Room, error) {
 		return api.Room{}, err
 	}
 	return store.Write(rs.cfg.Store, func(tx *store.Tx) (api.Room, error) {
-		for _, other := range rs.named(tx, name) {
-			if other.Ended == "" && !other.Leaving {
-				return api.Room{}, api.Errorf(api.Conflict, "there is already a room named %q; choose another name", other.Name)
-			}
+		if err := rs.checkFree(tx, name, ""); err != nil {
+			return api.Room{}, err
 		}
 		self := rs.cfg.Self
 		r := room{rs: rs, tx: tx, record: record{ID: api.RoomID.New(), Name: name, Owner: self}}
@@ -95,7 +93,7 @@ func (rs *Rooms) Show(who api.Caller, ref string) (api.Room, error) {
 		if err != nil {
 			return api.Room{}, err
 		}
-		return r.describe(who), nil
+		return r.describeWhole(who), nil
 	})
 }
 
@@ -232,10 +230,19 @@ func (r room) includes(who api.Caller) bool {
 	return !who.IsAgent() || r.sessions().admits(who.Session)
 }
 
+// describeWhole adds what would make a list of rooms too large.
+func (r room) describeWhole(who api.Caller) api.Room {
+	shown := r.describe(who)
+	if brief := r.timeline().Brief(); brief.Text != "" {
+		shown.Brief = &brief
+	}
+	return shown
+}
+
 func (r room) describe(who api.Caller) api.Room {
 	unsent := r.outbox().state()
 	shown := api.Room{
-		ID: r.ID, Name: r.Name, Queued: unsent.Queued, Refused: unsent.Refused,
+		ID: r.ID, Name: r.Name, FormerNames: r.FormerNames, Queued: unsent.Queued, Refused: unsent.Refused,
 		Members: []api.Member{}, Approvals: r.timeline().Approvals(),
 	}
 	all := r.timeline().Members()

@@ -80,7 +80,7 @@ func (r intake) eraseCopies(m api.Message) {
 	if key := r.key(sentNow).Str(m.ID); r.tx.Has(key) {
 		r.tx.Delete(key)
 	}
-	r.rs.cfg.Sessions.Erase(r.tx, api.Erasure{Room: r.ref(), Message: m.ID}, m)
+	r.rs.cfg.Sessions.Erase(r.tx, api.Erasure{Room: r.ref(), Message: m.ID, FormerNames: r.FormerNames}, m)
 }
 
 const (

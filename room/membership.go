@@ -125,14 +125,15 @@ func (rs *Rooms) Memberships(tx *store.Tx) map[string][]api.RoomRef {
 	return all
 }
 
-// Voices returns the ids of the nodes that have had a say in a room at any time since the event seq.
+// Voices returns the ids of the nodes that have had a say in a room at any time since the event seq, or have one
+// through its brief.
 // Of a room that has gone, it can only say that there may have been anyone.
 func (rs *Rooms) Voices(tx *store.Tx, roomID string, seq uint64) []string {
 	r, ok := rs.open(tx, roomID)
 	if !ok {
 		return []string{timeline.UnknownNode}
 	}
-	nodes := r.voices()
+	nodes := append(r.voices(), r.briefVoices()...)
 	for node, left := range r.timeline().Departures() {
 		if left > seq {
 			nodes = append(nodes, node)

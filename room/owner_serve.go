@@ -61,7 +61,8 @@ func (ps peerServer) poll(from api.Peer, req pollRequest) (reply pollReply, err 
 			reply.Diverged = true
 			return nil
 		case farBehind(h, req):
-			if reply.Snapshot = r.timeline().Snapshot(req.CacheSize); req.Seq > 0 {
+			reply.Snapshot = r.timeline().Snapshot(req.CacheSize)
+			if reply.Snapshot.Name = r.Name; req.Seq > 0 {
 				reply.Snapshot.Own = r.timeline().PostsOf(from.ID, req.Seq, reply.Snapshot.Head.Floor)
 			}
 		default:

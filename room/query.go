@@ -36,7 +36,7 @@ func (q query[Req, Resp]) serve(ps peerServer) {
 
 // ask puts the question to the room's owner, here or elsewhere, for a user who is waiting.
 func (q query[Req, Resp]) ask(ctx context.Context, rs *Rooms, rec record, req Req) (resp Resp, err error) {
-	if rec.Owner.ID == rs.cfg.Self.ID {
+	if rs.owns(rec) {
 		return q.here(rs, rec, req)
 	}
 	ctx, cancel := peercall.WhileMoving(ctx, rs.cfg.Peers, rec.Owner.ID, patience)
@@ -44,6 +44,8 @@ func (q query[Req, Resp]) ask(ctx context.Context, rs *Rooms, rec record, req Re
 	err = rs.cfg.Peers.Call(ctx, rec.Owner.ID, q.method, question[Req]{rec.credential(), req}, &resp)
 	return resp, err
 }
+
+func (rs *Rooms) owns(rec record) bool { return rec.Owner.ID == rs.cfg.Self.ID }
 
 // here answers from what this node has.
 func (q query[Req, Resp]) here(rs *Rooms, rec record, req Req) (resp Resp, err error) {

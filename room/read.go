@@ -12,12 +12,22 @@ import (
 
 // Read returns a page of a room's messages. A link asks the owner, and falls back on its cache.
 func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Read) (api.Page, error) {
-	if q.Limit < 0 || q.After != nil && q.Before != 0 {
+	since := !q.Since.IsZero()
+	switch {
+	case q.Limit < 0 || q.After != nil && q.Before != 0:
 		return api.Page{}, api.Errorf(api.Invalid, "give a positive limit, and either after or before")
+	case (since || q.Unread) && (q.Before != 0 || q.Wait > 0), since && q.Unread:
+		return api.Page{}, api.Errorf(api.Invalid, "a read from a time, or of what is unread, takes neither the other nor before or wait; leave one out")
 	}
 	rec, err := rs.locate(who, ref)
 	if err != nil {
 		return api.Page{}, err
+	}
+	if q.Unread {
+		return rs.readUnread(ctx, who, rec.ID, q)
+	}
+	if since && q.After == nil {
+		q.After = new(uint64(0))
 	}
 	waiting := q.After != nil && q.Wait > 0
 	if waiting {
@@ -28,6 +38,9 @@ func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Rea
 	}
 
 	req := timeline.PageRequest{After: q.After, Before: q.Before, Limit: q.Limit, Happenings: q.Happenings}
+	if since {
+		req.Since = q.Since.UnixMicro()
+	}
 	var (
 		page    api.Page
 		unsent  []api.Message
@@ -54,7 +67,7 @@ func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Rea
 		work.Sleep(ctx, min(q.Wait, retryPause))
 	}
 	rs.overlay(rec.ID, page.Messages)
-	if who.IsAgent() {
+	if who.IsAgent() && !since { // which skips
 		rs.markRead(rec.ID, who.Session, page.Cursor)
 	}
 	if q.Before == 0 && (q.After == nil || !page.More) {

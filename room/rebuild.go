@@ -135,6 +135,7 @@ func (b *rebuilder) restoreMemberNodes() error {
 			fresh.tx.Put(fresh.key(memberNodes)+key, s)
 		}
 		repaired.save()
+		repaired.takeName(fresh.log.Name()) // a record that was lost has the room's first name
 		return true
 	})
 }

@@ -21,6 +21,8 @@ type record struct {
 	Prefix string          `json:"shelf,omitempty"` // of its timeline's keys, if that is not the id
 	Era    string          `json:"era,omitempty"`   // of the owner's last restore
 
+	FormerNames []string `json:"formerNames,omitempty"`
+
 	Restores []timeline.Restore `json:"restores,omitempty"`
 	Transfer *transfer          `json:"transfer,omitempty"`
 	Draining bool               `json:"draining,omitempty"` // it owns the room, and its outbox or memos are not empty

@@ -97,7 +97,7 @@ func (r replica) localPage(req timeline.PageRequest, following bool) api.Page {
 	page := r.page(req)
 	// A reader that follows along is served from the cache, which the poll keeps current.
 	page.Stale = !following || !r.following()
-	atStart := req.After == nil && !page.More || req.After != nil && *req.After == 0
+	atStart := req.After == nil && !page.More || req.After != nil && *req.After == 0 && (req.Since <= 0 || r.timeline().SeqBefore(req.Since) == h.Floor)
 	page.Clipped = page.Stale && atStart && h.Messages > uint64(h.Cached)
 	return page
 }

@@ -115,6 +115,9 @@ func (r replica) storeReply(reply pollReply) error {
 		}
 	}
 	if reply.Snapshot != nil {
+		if err := reply.Snapshot.Check(); err != nil {
+			return err
+		}
 		r.marks().skipOwn(reply.Snapshot.Own)
 		r.cache().Replace(&h, reply.Snapshot)
 		r.sessions().reconcile(h.Seq)

@@ -100,6 +100,7 @@ type observer struct{ room }
 
 func (r observer) Joined(m timeline.Member)       { r.sessions().sawJoin(m) }
 func (r observer) Left(member string, seq uint64) { r.sessions().sawGone(member, seq) }
+func (r observer) Renamed(name string)            { r.takeName(name) }
 func (r observer) Withdrawn(m api.Message)        { r.intake().eraseCopies(m) }
 
 func (r observer) Posted(author string, at timeline.Position) {

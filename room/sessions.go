@@ -35,6 +35,7 @@ func (r localSessions) consent(session string) (consent, bool) {
 func (r localSessions) revoke(session string) {
 	if c, ok := r.consent(session); ok {
 		r.tx.Delete(r.key(consents).Str(session))
+		r.tx.Delete(r.key(briefings).Str(session))
 		r.rs.cfg.Approvals.Cancel(r.tx, c.Approval)
 	}
 }

@@ -38,6 +38,7 @@ const (
 	sentNow        = store.Key(ownPrefix + "now/")     // message id → a digest of the post, which a member here sent with --now
 	recents        = store.Key(ownPrefix + "recent/")  // number → a key of those three tables, which this one bounds
 	imported       = store.Key(ownPrefix + "imp/")     // session → nothing: an import has added it once
+	briefings      = store.Key(ownPrefix + "briefed/") // session → the sessions' own mark of what it knows of the brief
 	outboxStates   = store.Key(ownPrefix + "box/")     // → outboxState
 	outboxPosts    = store.Key(ownPrefix + "out/")     // number → unsent
 	outboxIDs      = store.Key(ownPrefix + "outid/")   // message id → number
@@ -57,7 +58,7 @@ func timelineTables() []store.Key { return append(ownerTables(), timeline.ViewTa
 
 func allTables() []store.Key {
 	return append(timelineTables(), consents, bookmarks, personMentions, accepted, imported,
-		outboxStates, outboxPosts, outboxIDs, refusals, memos, memoIDs, recalls, recents, sentNow, discards)
+		outboxStates, outboxPosts, outboxIDs, refusals, memos, memoIDs, recalls, recents, sentNow, discards, briefings)
 }
 
 // nothing is the value of a row whose key says it all.

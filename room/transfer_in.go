@@ -201,7 +201,7 @@ func (r replica) takeOver(last timeline.Handover) error {
 	r.tx.Delete(incomingTransfers.Str(r.ID))
 	r.countLinks(-1)
 	rec := record{
-		ID: r.ID, Name: r.Name, Owner: r.rs.cfg.Self, Budget: r.Budget, Prefix: staged.prefix,
+		ID: r.ID, Name: r.Name, FormerNames: r.FormerNames, Owner: r.rs.cfg.Self, Budget: r.Budget, Prefix: staged.prefix,
 		Restores: a.Restores, Draining: true, Announce: true,
 	}
 	if len(a.Restores) > 0 {
@@ -209,6 +209,10 @@ func (r replica) takeOver(last timeline.Handover) error {
 	}
 	o := newOwner(room{record: rec, rs: r.rs, tx: r.tx})
 	o.save()
+	if name := o.log.Name(); isName(name) { // the cache may have been behind
+		o.takeName(name)
+		o.room, _ = r.rs.open(r.tx, r.ID)
+	}
 	o.log.Append(last)
 	// The old owner knew only what this node may have taken. The cache's head says what it has taken.
 	q := o.queue(o.self())

@@ -2,7 +2,9 @@ package room
 
 import (
 	"context"
+	"slices"
 
+	"dshnode/node/api"
 	"dshnode/node/store"
 	"dshnode/room/timeline"
 )
@@ -68,6 +70,28 @@ func (r readMarks) advance(session string, seq uint64) {
 // loses nothing.
 func (rs *Rooms) markRead(roomID, session string, seq uint64) {
 	_ = rs.update(roomID, func(r room) error { r.marks().advance(session, seq); return nil })
+}
+
+// readUnread returns a page whose cursor can be given to MarkRead without marking anything that was not in it.
+func (rs *Rooms) readUnread(ctx context.Context, who api.Caller, roomID string, q api.Read) (api.Page, error) {
+	if who.IsAgent() {
+		return api.Page{}, api.Errorf(api.Invalid, "only a person has unread messages; read after the seq that your wake gave")
+	}
+	if q.Unread = false; q.After == nil {
+		if err := rs.view(roomID, func(r room) error { q.After = new(r.marks().person().Seq); return nil }); err != nil {
+			return api.Page{}, err
+		}
+	}
+	page, err := rs.Read(ctx, who, roomID, q)
+	if page.Clipped {
+		return api.Page{Messages: []api.Message{}, Cursor: *q.After, Stale: true, Cause: page.Cause, Gap: true}, err
+	}
+	if err == nil && !page.Stale { // a link can mark only what it has heard of
+		rs.awaitOwner(ctx, roomID, func(r room) bool { return r.timeline().Head().Seq >= page.Cursor })
+	}
+	page.Omitted = 0
+	page.Messages = slices.DeleteFunc(page.Messages, func(m api.Message) bool { return m.Seq == 0 || m.Author.ID == rs.cfg.Self.ID })
+	return page, err
 }
 
 // bookmarkRequest asks for the bookmark of a person who has read up to Seq.

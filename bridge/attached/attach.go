@@ -125,7 +125,15 @@ func (as *Sessions) applyReport(tx *store.Tx, id string, a api.AttachRequest, ch
 	if a.State != was.State && (a.State == api.SessionRunning || was.State == api.SessionRunning && a.State != "") {
 		catalog.ChangeActivity(tx, id, func(*catalog.Activity) {})
 	}
+	conversation := was.Conversation
+	if a.Conversation != "" && (!a.Follows || conversation == "") {
+		conversation = digest.Of(a.Conversation)
+	}
+	if conversation != was.Conversation {
+		catalog.NoteForgetting(tx, id)
+	}
 	changeStatus(tx, id, func(now *status) {
+		now.Conversation = conversation
 		now.Title, now.Unnamed = cmp.Or(title, now.Title), now.Unnamed && title == ""
 		now.Archived = now.Archived != archiving
 		now.State = cmp.Or(a.State, now.State)

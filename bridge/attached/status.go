@@ -21,13 +21,14 @@ type status struct {
 	Lull          string           `json:"lull,omitempty"`        // why its waker can do nothing until its next turn has ended
 	WhyNoWake     string           `json:"whyNoWake,omitempty"`
 
-	Unnamed      bool   `json:"unnamed,omitempty"`     // its title is the node's choice, and may be chosen again
-	Waker        bool   `json:"waker,omitempty"`       // a presence wakes it
-	HadWaker     bool   `json:"hadWaker,omitempty"`    // one has since it opened
-	Obstacle     string `json:"obstacle,omitempty"`    // what its waiting mail was last said to wait for
-	ClosedAt     int64  `json:"closedAt,omitempty"`    // in Unix seconds
-	AutoArchived bool   `json:"lapsed,omitempty"`      // it was archived only for having been closed so long
-	Unconfining  string `json:"unconfining,omitempty"` // the open approval that would end its confinement
+	Conversation string `json:"conversation,omitempty"` // a digest of the last one that its program named
+	Unnamed      bool   `json:"unnamed,omitempty"`      // its title is the node's choice, and may be chosen again
+	Waker        bool   `json:"waker,omitempty"`        // a presence wakes it
+	HadWaker     bool   `json:"hadWaker,omitempty"`     // one has since it opened
+	Obstacle     string `json:"obstacle,omitempty"`     // what its waiting mail was last said to wait for
+	ClosedAt     int64  `json:"closedAt,omitempty"`     // in Unix seconds
+	AutoArchived bool   `json:"lapsed,omitempty"`       // it was archived only for having been closed so long
+	Unconfining  string `json:"unconfining,omitempty"`  // the open approval that would end its confinement
 }
 
 func statusOf(tx *store.Tx, id string) status {

@@ -1,6 +1,7 @@
 package bridgetest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ import (
 type Rooms struct {
 	Closings               []bool
 	Full, Expelled, Shared atomic.Bool
+	Briefs                 atomic.Pointer[api.Brief] // that of every room
 	OnFetch                func(context.Context, api.Bundle) error
 
 	mu         sync.Mutex
@@ -46,6 +48,25 @@ func (f *Rooms) Voices(*store.Tx, string, uint64) []string {
 		return []string{"id-stranger"}
 	}
 	return nil
+}
+
+// NameOf implements bridge.Rooms.
+func (*Rooms) NameOf(*store.Tx, string) string { return "" }
+
+// Brief implements bridge.Rooms.
+func (f *Rooms) Brief(*store.Tx, string) api.Brief { return *cmp.Or(f.Briefs.Load(), &api.Brief{}) }
+
+const briefings = store.Key("t/briefed/")
+
+// Briefing implements bridge.Rooms.
+func (*Rooms) Briefing(tx *store.Tx, room, session string) string {
+	mark, _ := store.Get[string](tx, briefings.Str(room).Str(session))
+	return mark
+}
+
+// SetBriefing implements bridge.Rooms.
+func (*Rooms) SetBriefing(tx *store.Tx, room, session, mark string) {
+	tx.Put(briefings.Str(room).Str(session), mark)
 }
 
 // KnowsSender implements bridge.Rooms.

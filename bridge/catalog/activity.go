@@ -23,6 +23,9 @@ type Activity struct {
 	ByWorkers int64     `json:"byWorkers,omitempty"` // the tokens of all the workers that it has ever had
 	Uncounted bool      `json:"uncounted,omitempty"` // the last turn that it finished reported no tokens
 
+	// Forgettings counts the times that its conversation has been replaced, or has lost some of its past.
+	Forgettings uint64 `json:"forgettings,omitempty"`
+
 	Earlier    int    `json:"earlier,omitempty"`    // deliveries that are kept for a retry, besides Retry
 	Limits     int    `json:"limits,omitempty"`     // usage limits that it has met in a row
 	Resetting  bool   `json:"resetting,omitempty"`  // its conversation has yet to be removed, and no turn starts until then
@@ -48,5 +51,14 @@ func ChangeActivity(tx *store.Tx, id string, change func(*Activity)) {
 	tx.Notify(api.TopicSession, id)
 	if more := a.Used().Total() - before; more != 0 {
 		chargeLead(tx, id, more)
+	}
+}
+
+// NoteForgetting records that a session may no longer know what it was told. That is no activity of its own.
+func NoteForgetting(tx *store.Tx, id string) {
+	if _, exists := Load(tx, id); exists {
+		a := ActivityOf(tx, id)
+		a.Forgettings++
+		tx.Put(activities.Str(id), a)
 	}
 }

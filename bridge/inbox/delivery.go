@@ -36,6 +36,7 @@ type Delivery struct {
 	With       []Gathered        `json:"with,omitempty"`      // the notices that share its turn
 	Leader     uint64            `json:"leader,omitempty"`    // the delivery whose turn it shares, and whose state it has
 	Followed   bool              `json:"followed,omitempty"`  // it is handed, and its program may yet tell how the turn ended
+	Briefing   *string           `json:"briefing,omitempty"`  // what its prompt tells of the room's brief, if anything
 
 	Halt       *Halt       `json:"halt,omitempty"`       // its running turn is being stopped
 	Suspension *Suspension `json:"suspension,omitempty"` // a pause has stopped its turn, now or earlier
@@ -106,6 +107,7 @@ func (in *Inboxes) Set(tx *store.Tx, d *Delivery, state api.DeliveryState, detai
 	default:
 		approval.Budget(w.Budget).Track(tx, -1)
 	}
+	in.settleBriefing(tx, d, state)
 	if state != d.State {
 		tx.Count(api.TallyDelivery, string(state))
 	}

@@ -64,6 +64,13 @@ type Rooms interface {
 	// Unread is called as a turn starts. It counts the messages before seq that the session has not
 	// read or been woken by, and returns the seq after which they lie.
 	Unread(tx *store.Tx, room, session string, seq uint64) (count int, after uint64)
+	// NameOf returns a room's present name, or "" if it has gone.
+	NameOf(tx *store.Tx, room string) string
+	// Brief returns a room's brief, which has no text if there is none.
+	Brief(tx *store.Tx, room string) api.Brief
+	// Briefing returns the mark that SetBriefing has kept since the session joined the room, or "".
+	Briefing(tx *store.Tx, room, session string) string
+	SetBriefing(tx *store.Tx, room, session, mark string)
 	// KnowsSender reports whether the sender of a message that asks to go first is known on more than an untrusted
 	// owner's word.
 	KnowsSender(tx *store.Tx, w api.Wake) bool

@@ -50,6 +50,8 @@ func (in *Inboxes) Prompt(tx *store.Tx, d *Delivery) prompt.Prompt {
 	p.Branch, p.Shared = s.Worktree.Branch, len(catalog.Checkouts{}.SharedWith(tx, s)) > 0
 	if room := d.Wake.Room; room != nil {
 		p.Unread, p.UnreadAfter = in.cfg.Rooms.Unread(tx, room.ID, d.To, d.Wake.Seq)
+		p.Brief, p.TellsBrief = in.Brief(tx, d)
+		p.Wake.Room = &api.RoomRef{ID: room.ID, Name: cmp.Or(in.cfg.Rooms.NameOf(tx, room.ID), room.Name)}
 	}
 	in.describeTeam(tx, &p)
 	return p
@@ -73,6 +75,7 @@ func (in *Inboxes) describeTeam(tx *store.Tx, p *prompt.Prompt) {
 func (in *Inboxes) Start(tx *store.Tx, d *Delivery) {
 	catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.Running, a.Started = d.Number, time.Now().UTC() })
 	d.Fetching = ""
+	in.beginBriefing(tx, d)
 	if d.Suspension != nil {
 		transcript.Append(tx, d.To, transcript.NewEntry(api.EntryNotice, "", "the turn goes on"))
 		return

@@ -48,6 +48,12 @@ func (ms *Sessions) settle(tx *store.Tx, t *turn, end inbox.Ending) error {
 	if d == nil {
 		return nil
 	}
+	if t.retold.Load() {
+		ms.cfg.Inboxes.Retold(tx, d, t.prompt.Brief)
+	}
+	if t.forgot.Load() {
+		catalog.NoteForgetting(tx, id)
+	}
 	ms.charge(tx, id, end.Usage)
 	halt := d.Halt
 	if t.limit == nil && catalog.ActivityOf(tx, id).Limits > 0 {

@@ -44,6 +44,7 @@ func (ms *Sessions) finishReset(node context.Context, id string) {
 			catalog.ChangeActivity(tx, id, func(a *catalog.Activity) { a.ResetError = err.Error() })
 		default:
 			catalog.ChangeActivity(tx, id, func(a *catalog.Activity) { a.Resetting, a.ResetError = false, "" })
+			catalog.NoteForgetting(tx, id)
 			transcript.Append(tx, id, transcript.NewEntry(api.EntryNotice, "",
 				strings.TrimSpace("the session was reset; a fresh conversation starts here, on "+s.Engine+" "+s.Model)))
 		}

@@ -33,6 +33,8 @@ type turn struct {
 	goesOn  bool            // it was heard before a pause, so the model reads only that it may go on
 	used    api.Tokens      // before a pause
 	heard   atomic.Bool     // the model has the prompt, or has acted on it
+	forgot  atomic.Bool     // the conversation has lost some of its past
+	retold  atomic.Bool     // the prompt went to a new conversation
 	limit   *engine.Limited // what stopped it, if a usage limit did
 }
 
@@ -43,6 +45,14 @@ func (t *turn) words() (now, earlier string) {
 		return prompt.GoOn, whole
 	}
 	return whole, ""
+}
+
+// retell returns what a model is to read that has none of the earlier turns.
+func (t *turn) retell() string {
+	t.retold.Store(true)
+	p := t.prompt
+	p.TellsBrief = p.Brief.Text != ""
+	return t.preface + p.Render()
 }
 
 func nodeStopped() inbox.Ending {
@@ -169,7 +179,12 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 	ms.prompts.Store(id, permits)
 	defer ms.prompts.Delete(id)
 	words, earlier := t.words()
+	retell := t.retell
+	if t.goesOn { // the turn has acted, so its message must not be sent again
+		retell = func() string { t.forgot.Store(true); return words }
+	}
 	result, err := agent.Run(ctx, engine.Turn{
+		Forgot: func() { t.forgot.Store(true) }, Retell: retell,
 		Wake: t.wake, Files: t.prompt.Files, Prompt: words, Earlier: earlier, Reason: permits.reason, Spent: m.spend,
 		Heard: func() { t.heard.Store(true) },
 		Ask: func(ctx context.Context, p engine.Permission) bool {

@@ -37,6 +37,9 @@ type Prompt struct {
 	Also []api.Wake `json:"-"`
 	// Files are the session's copies of those that came with the wake.
 	Files []api.LocalFile `json:"-"`
+	// Brief is the room's. It is part of the prompt only with TellsBrief, and then one with no text is told as cleared.
+	Brief      api.Brief `json:"-"`
+	TellsBrief bool
 }
 
 // Render writes the prompt. It starts and ends with our own words. The text stands byte for byte
@@ -48,6 +51,9 @@ func (p Prompt) Render() string {
 	p.describe(&out, p.Wake, true)
 	for _, w := range p.Also {
 		p.describe(&out, w, false)
+	}
+	if p.TellsBrief {
+		p.describeBrief(&out)
 	}
 	return out.String() + p.closing()
 }

@@ -172,6 +172,9 @@ func (sc *Scrubber) scrubPass(ctx context.Context, of []catalog.Session, list []
 		if err == nil {
 			inConversation, err = sc.cfg.Forget(s, what)
 		}
+		if inConversation { // a prompt goes whole, with any brief that it had
+			err = errors.Join(err, sc.cfg.Store.Update(func(tx *store.Tx) error { tx.Erase(); catalog.NoteForgetting(tx, s.ID); return nil }))
+		}
 		if failed = errors.Join(failed, logErr, err); running != 0 && (knows || inLog || inConversation) {
 			busy[s.ID] = running
 		}

@@ -20,11 +20,11 @@ func (a *app) audit() command {
 	return command{
 		use:   "audit [ROOM]",
 		short: "Print who did what, in a room or on this node, oldest first.",
-		long: `A room has the kinds wake, join, remove, approval, withdraw, task and transfer. With no ROOM it
-reads this node's own log, which has pair, grant, send, manage and approval. No entry holds a
-message's text.
+		long: `A room has the kinds wake, join, remove, approval, withdraw, task, transfer, rename and brief. With
+no ROOM it reads this node's own log, which has pair, grant, send, manage and approval. No entry
+holds a message's text.
 
-A TIME is a date (2026-03-01), a local time (2026-03-01 14:30), RFC 3339, or an age (90m, 7d).`,
+` + timeHelp,
 		example: "dshnode audit release --kind approval --since 7d\ndshnode audit --node birch",
 		prints:  []api.AuditEntry{},
 		flags: func(f *pflag.FlagSet) {
@@ -49,6 +49,8 @@ A TIME is a date (2026-03-01), a local time (2026-03-01 14:30), RFC 3339, or an 
 		},
 	}
 }
+
+const timeHelp = "A TIME is a date (2026-03-01), a local time (2026-03-01 14:30), RFC 3339, or an age (90m, 7d)."
 
 // parseTime returns where the day, minute, second or moment that was typed starts, and where it ends.
 func parseTime(flag, typed string) (start, end time.Time, _ error) {

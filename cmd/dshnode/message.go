@@ -63,6 +63,9 @@ func (a *app) printHappening(what api.Happening) {
 	} else {
 		a.out.wrapf("%s", dim(textf("#%d %s  %s", what.Seq, localTime(what.At), history.Tell(what))))
 	}
+	if what.Brief != nil {
+		a.out.quote(what.Brief.Text)
+	}
 }
 
 func author(m api.Member) text {

@@ -177,6 +177,10 @@ func (a *app) replayAt(export io.Reader, v api.Verified, at uint64) error {
 	a.result(m, func() {
 		a.out.printf("%s after event %d of %d, at %s", bold(m.Room.Name), at, m.Head, localTime(m.Event.At))
 		a.printMembers(m.Room.Members)
+		if b := m.Room.Brief; b != nil {
+			a.out.printf("its brief, %s", briefByline(*b))
+			a.out.quote(b.Text)
+		}
 		for _, q := range m.Room.Approvals {
 			a.out.wrapf("waits for approval on %s: %s", q.Node.Name, q.Capability)
 		}

@@ -17,9 +17,9 @@ node keeps a link to it. To write in a room, use ` + "`dshnode send`.",
 		example: `dshnode room create release
 dshnode room invite release shout --peer birch
 dshnode room read release`,
-		sub: []command{a.roomCreate(), {
+		sub: []command{a.roomCreate(), a.withPeerFlag(command{
 			use:     "list",
-			short:   "List the rooms that this node owns or is linked to.",
+			short:   "List the rooms that this node owns or is linked to, and what you have not read.",
 			example: "dshnode room list",
 			prints:  []api.Room{},
 			run: func(ctx context.Context, _ []string) error {
@@ -27,12 +27,12 @@ dshnode room read release`,
 				if err != nil {
 					return err
 				}
-				list(a, rooms, "No rooms yet. Create one: dshnode room create NAME", "NAME,OWNER,ROLE,STATE,MEMBERS,QUEUED,ID", func(r api.Room) row {
-					return row{r.Name, r.Owner.Name, r.Role, state(r.State), len(r.Members), r.Queued, dim(r.ID)}
+				list(a, rooms, "No rooms yet. Create one: dshnode room create NAME", "NAME,OWNER,ROLE,STATE,MEMBERS,QUEUED,UNREAD,MENTIONS,ID", func(r api.Room) row {
+					return row{r.Name, r.Owner.Name, r.Role, state(r.State), len(r.Members), r.Queued, r.Unread, r.Mentions, dim(r.ID)}
 				})
 				return nil
 			},
-		}, {
+		}), {
 			use:     "show ROOM",
 			short:   "Show a room's state and members.",
 			example: "dshnode room show release",
@@ -63,8 +63,8 @@ dshnode room read release`,
 			run: func(ctx context.Context, args []string) error {
 				return a.confirm(struct{}{}, a.node.LeaveRoom(ctx, args[0]), "Left %s.", bold(args[0]))
 			},
-		}, a.roomDelete(), a.roomTransfer(), a.roomPause(), a.roomResume(),
-			a.roomRead(), a.roomTail(), a.roomSearch(), a.roomWithdraw(), a.roomExport(), a.roomVerify(), a.roomReplay()},
+		}, a.withPeerFlag(a.roomRename()), a.withPeerFlag(a.roomBrief()), a.roomDelete(), a.roomTransfer(), a.roomPause(), a.roomResume(),
+			a.withPeerFlag(a.roomRead()), a.roomTail(), a.withPeerFlag(a.roomSearch()), a.roomWithdraw(), a.roomExport(), a.roomVerify(), a.roomReplay()},
 	}
 }
 
@@ -88,6 +88,21 @@ given this one the grant manage, which also gives you the owner's rights in its 
 	}
 }
 
+func (a *app) roomRename() command {
+	return command{
+		use:   "rename ROOM NAME",
+		short: "Give a room that you own or manage another name, for everyone.",
+		long: `Its id stays, and the old name no longer finds it. On a node that has another room of the new name,
+each must be named by its id.`,
+		example: "dshnode room rename release release-2.0",
+		prints:  api.Room{},
+		run: func(ctx context.Context, args []string) error {
+			r, err := a.node.RenameRoom(ctx, args[0], args[1])
+			return a.confirm(r, err, "Renamed %s to %s %s.", args[0], bold(r.Name), dim("("+r.ID+")"))
+		},
+	}
+}
+
 func (a *app) printRoom(r api.Room) {
 	facts := []row{
 		{dim("room"), textf("%s %s", bold(r.Name), dim("("+r.ID+")"))},
@@ -96,6 +111,9 @@ func (a *app) printRoom(r api.Room) {
 	}
 	if r.Role == api.Link {
 		facts = append(facts, row{dim("link"), textf("%d cached, %d queued", r.Cached, r.Queued)})
+	}
+	if r.Brief != nil {
+		facts = append(facts, row{dim("brief"), briefByline(*r.Brief)})
 	}
 	if t := r.Transfer; t != nil {
 		facts = append(facts, row{dim("transfer"), textf("%s %s", transferState(*t), dim(textf("(%d of %d events)", t.Copied, t.Total)))})

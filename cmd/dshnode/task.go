@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"math"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -21,7 +22,7 @@ TASK is its id, a prefix of that, or the number of one of its messages.`,
 		example: `dshnode task offer release "fix the build" --to fixer --wait
 dshnode task list release`,
 		sub: []command{
-			a.taskOffer(), a.taskList(), a.taskShow(),
+			a.taskOffer(), a.withPeerFlag(a.taskList()), a.taskShow(),
 			a.taskStep(api.Accept, "[TEXT|-]", "Say that you will do a task that you were offered.", ""),
 			a.taskStep(api.Report, "[TEXT|-]", "Report on a task that you have. It wakes nobody.", ` "half of the tests pass"`),
 			a.taskStep(api.Hand, "[TEXT|-]", "Hand a task that you have to another member, with TEXT as a note.", ` "it needs a Mac" --to mac`),
@@ -189,43 +190,67 @@ func taskSummary(t api.Task) string {
 }
 
 func (a *app) taskList() command {
+	var (
+		limit int
+		flags *pflag.FlagSet
+	)
 	return command{
-		use:     "list ROOM",
-		short:   "List a room's tasks, newest first, ended ones too.",
-		example: "dshnode task list release",
-		prints:  []api.Task{},
-		run: func(ctx context.Context, args []string) (err error) {
-			rows := []row{header("ID,STATE,FROM,WITH,NODE,TASK")}
-			out := &stream[api.Task]{app: a, forPeople: func(t api.Task) {
-				shown := state(t.State)
-				if t.Queued {
-					shown = state(api.Queued)
-				} else if t.Stuck || t.Unreported {
-					shown += red(" (stuck)")
-				} else if t.Stopping {
-					shown += yellow(" (stopping)")
-				}
-				rows = append(rows, row{t.ID, shown, t.Offerer.Alias, t.Assignee.Alias, t.Assignee.Node.Name, taskSummary(t)})
-			}}
-			cause := ""
-			for page := (api.TaskPage{More: true}); page.More; cause = cmp.Or(cause, page.Cause) {
-				if page, err = a.node.Tasks(ctx, args[0], page.Cursor); err != nil {
-					return err
-				}
-				if err := out.add(page.Tasks); err != nil {
-					return err
-				}
+		use:   "list [ROOM]",
+		short: "List the tasks of a room, or of all rooms, newest first, ended ones too.",
+		long: `With no ROOM, the open tasks come first, and it lists 100, or up to 1,000 with --limit. Where an
+owner is away it lists what this node has cached, and warns of that room.`,
+		example: "dshnode task list release\ndshnode task list",
+		prints:  byCase{"": []api.Task{}, "with no ROOM": api.AllTasks{}},
+		flags: func(f *pflag.FlagSet) {
+			flags = f
+			f.IntVar(&limit, "limit", 0, "stop after `N` tasks")
+		},
+		run: func(ctx context.Context, args []string) error {
+			switch err := atLeastOne("limit", limit); {
+			case err != nil && flags.Changed("limit"):
+				return err
+			case len(args) == 0:
+				return a.listAllTasks(ctx, limit)
 			}
-			if len(rows) > 1 {
-				a.out.table(rows...)
-			}
-			out.end(nil, "No tasks yet. Offer one: dshnode task offer "+shellQuote(args[0])+" TEXT --to MEMBER")
-			if cause != "" {
-				a.warn(staleWarning(cause))
-			}
-			return nil
+			return a.listTasks(ctx, args[0], cmp.Or(limit, math.MaxInt))
 		},
 	}
+}
+
+const taskHeadings = "ID,STATE,FROM,WITH,NODE,TASK"
+
+func taskRow(t api.Task) row {
+	shown := state(t.State)
+	if t.Queued {
+		shown = state(api.Queued)
+	} else if t.Stuck || t.Unreported {
+		shown += red(" (stuck)")
+	} else if t.Stopping {
+		shown += yellow(" (stopping)")
+	}
+	return row{t.ID, shown, t.Offerer.Alias, t.Assignee.Alias, t.Assignee.Node.Name, taskSummary(t)}
+}
+
+func (a *app) listTasks(ctx context.Context, room string, limit int) (err error) {
+	rows := []row{header(taskHeadings)}
+	out := &stream[api.Task]{app: a, forPeople: func(t api.Task) { rows = append(rows, taskRow(t)) }}
+	cause := ""
+	for page := (api.TaskPage{More: true}); page.More && out.count < limit; cause = cmp.Or(cause, page.Cause) {
+		if page, err = a.node.Tasks(ctx, room, page.Cursor); err != nil {
+			return err
+		}
+		if err := out.add(page.Tasks[:min(len(page.Tasks), limit-out.count)]); err != nil {
+			return err
+		}
+	}
+	if len(rows) > 1 {
+		a.out.table(rows...)
+	}
+	out.end(nil, "No tasks yet. Offer one: dshnode task offer "+shellQuote(room)+" TEXT --to MEMBER")
+	if cause != "" {
+		a.warn(staleWarning(cause))
+	}
+	return nil
 }
 
 func (a *app) taskShow() command {

@@ -136,6 +136,9 @@ func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	preface := a.preface
 	a.preface, a.notices = "", nil
 
+	if !a.used {
+		t = t.Afresh()
+	}
 	if !a.resumable() {
 		t.Heard = func() {} // nothing outlasts the process
 	}

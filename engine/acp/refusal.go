@@ -37,6 +37,7 @@ func (o outcome) refusedUnread() bool {
 // startOver tries a refused prompt after a recap of the history, and then alone. Nothing is saved
 // until a turn ends well or is left to go on, and after any other the node closes the agent.
 func (a *agent) startOver(ctx context.Context, t engine.Turn, refused outcome) outcome {
+	t = t.Afresh()
 	prefaces := []string{""}
 	if recap := a.recap(ctx); recap != "" {
 		prefaces = []string{recap, ""}

@@ -83,7 +83,7 @@ func (a *agent) recover(ctx context.Context, first *turn, before conversation, f
 				return engine.Result{}, errors.Join(err, restore())
 			}
 			first.Record(api.EntryNotice, "", "The request was refused, so the message is tried "+shorter.how+".")
-			again, err := a.attempt(ctx, first.Turn)
+			again, err := a.attempt(ctx, first.Afresh())
 			if again.refusal == notRefused {
 				return again.result(err) // if the model never answered, the next launch reads kept from the disk
 			}

@@ -57,7 +57,7 @@ func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	}
 	if a.conversation.Lost {
 		t.Record(api.EntryNotice, "", "Claude Code no longer has this session's conversation, so a new one starts here.")
-		a.conversation.Lost = false
+		t, a.conversation.Lost = t.Afresh(), false
 		if err := a.save(); err != nil {
 			return engine.Result{}, err
 		}
@@ -219,6 +219,7 @@ func (t *turn) system(e event) error {
 		t.model = e.Fallback
 		t.Record(api.EntryNotice, "", "Claude Code fell back to the model "+e.Fallback+".")
 	case "compact_boundary":
+		t.NoteForgetting()
 		t.Record(api.EntryNotice, "", "Claude Code summarised the conversation to fit the model's context.")
 	}
 	return nil

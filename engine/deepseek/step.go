@@ -35,6 +35,7 @@ func (t *turn) step(ctx context.Context, l *loop) (message, error) {
 		}
 		if size(messages) < size(l.log.messages) {
 			t.Record(api.EntryNotice, l.label, "parts of the conversation were shortened or removed to fit the model's context")
+			t.NoteForgetting()
 			if err := l.log.replace(messages); err != nil {
 				return message{}, err
 			}

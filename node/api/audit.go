@@ -11,7 +11,7 @@ import (
 // AuditKind says what an audit entry is about.
 type AuditKind string
 
-// The kinds of audit entry. A room has the first seven, and the node-wide log the last five.
+// The kinds of audit entry. A room has the first nine, and the node-wide log the last five.
 const (
 	AuditWake     AuditKind = "wake"
 	AuditJoin     AuditKind = "join"
@@ -19,6 +19,8 @@ const (
 	AuditWithdraw AuditKind = "withdraw"
 	AuditTask     AuditKind = "task"
 	AuditTransfer AuditKind = "transfer"
+	AuditRename   AuditKind = "rename"
+	AuditBrief    AuditKind = "brief"
 	AuditApproval AuditKind = "approval"
 	AuditPair     AuditKind = "pair" // and unpairing
 	AuditGrant    AuditKind = "grant"
@@ -29,7 +31,8 @@ const (
 // AuditKinds lists every kind.
 func AuditKinds() []AuditKind {
 	return []AuditKind{
-		AuditWake, AuditJoin, AuditRemove, AuditWithdraw, AuditTask, AuditTransfer, AuditApproval, AuditPair, AuditGrant, AuditSend, AuditManage,
+		AuditWake, AuditJoin, AuditRemove, AuditWithdraw, AuditTask, AuditTransfer, AuditRename, AuditBrief,
+		AuditApproval, AuditPair, AuditGrant, AuditSend, AuditManage,
 	}
 }
 
@@ -56,7 +59,7 @@ type AuditEntry struct {
 	By     Party  `json:"by,omitzero"`
 	To     Party  `json:"to,omitzero"`
 	Ref    string `json:"ref,omitempty"`    // the id of the message, task or approval
-	Detail string `json:"detail,omitempty"` // the capability, the grants or the reason
+	Detail string `json:"detail,omitempty"` // the capability, the grants, the reason or the new name
 }
 
 // AuditQuery selects the entries that meet all of its conditions.

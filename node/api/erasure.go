@@ -17,6 +17,8 @@ const ErasedText = "(erased)"
 type Erasure struct {
 	Room    RoomRef `json:"room"`
 	Message string  `json:"message,omitempty"`
+	// FormerNames are the room's, by which earlier calls may have named it.
+	FormerNames []string `json:"formerNames,omitempty"`
 }
 
 // ID is that of the message, or else of the room.
@@ -47,7 +49,8 @@ func IsRoomTool(name string) bool { return strings.Contains(name, "chat_") }
 func (e Erasure) Addressed(arguments string) bool {
 	var call struct{ Room string }
 	_ = json.Unmarshal([]byte(arguments), &call) // they may have been cut, and then only the id can tell
-	return e.Message == "" && (strings.Contains(arguments, e.Room.ID) || call.Room != "" && usertext.Fold(call.Room) == usertext.Fold(e.Room.Name))
+	called := func(name string) bool { return call.Room != "" && usertext.Fold(call.Room) == usertext.Fold(name) }
+	return e.Message == "" && (strings.Contains(arguments, e.Room.ID) || called(e.Room.Name) || slices.ContainsFunc(e.FormerNames, called))
 }
 
 // copyFolder matches the end of the path of a folder in which a session has copies of the files of a room's messages.

@@ -25,6 +25,9 @@ type Room struct {
 	Queued    int        `json:"queued"`              // posts in this node's outbox
 	Refused   int        `json:"refused,omitzero"`    // posts of this node's that the owner would not take
 	Transfer  *Transfer  `json:"transfer,omitempty"`  // on the node that is giving the room away
+	Brief     *Brief     `json:"brief,omitempty"`     // if it has one; a list of rooms leaves it out
+	// FormerNames are the last 16 other names by which this node has known it, oldest first.
+	FormerNames []string `json:"formerNames,omitempty"`
 	// The rest is for the node's person, who has read up to the seq Read.
 	Read     uint64 `json:"read"`
 	Unread   int    `json:"unread"`   // messages after that
@@ -194,6 +197,9 @@ type Read struct {
 	Limit      int           // 0 means 50; a page also ends at a size in bytes
 	Wait       time.Duration // with After: how long to wait if there is nothing yet
 	Happenings bool          // also return what else happened in the page's stretch of the timeline
+	Since      time.Time     // like After, for the messages from this time on
+	// Unread is like After, for what the node's person has not read. It leaves out their own posts, and marks nothing.
+	Unread bool
 }
 
 // Page is a run of a room's messages, oldest first. On the page that reaches the end of the
@@ -230,6 +236,9 @@ const (
 	Erased      HappeningKind = "withdrawn" // the message at Target lost its text
 	Transferred HappeningKind = "owner"     // the room moved from By to Owner
 	Restored    HappeningKind = "restored"  // the owner went back to a backup that ended here
+	Renamed     HappeningKind = "renamed"   // the room is now called Name
+	Briefed     HappeningKind = "briefed"   // the room has a new brief
+	Unbriefed   HappeningKind = "unbriefed" // its brief was cleared
 	Posted      HappeningKind = "message"
 	Moved       HappeningKind = "delivery" // a Delivery of the message at Target has a new state
 )
@@ -248,6 +257,8 @@ type Happening struct {
 	Owner    *NodeRef      `json:"owner,omitempty"`
 	Message  *Message      `json:"message,omitempty"` // with its deliveries as they began
 	Delivery *Delivery     `json:"delivery,omitempty"`
+	Name     string        `json:"name,omitempty"`   // the room's new one
+	Brief    *Brief        `json:"brief,omitempty"`  // not in a Page
 	Target   uint64        `json:"target,omitempty"` // the seq of the message that was withdrawn, or whose delivery changed
 }
 
@@ -261,7 +272,7 @@ type Events struct {
 // Moment is a room as it was after one event.
 type Moment struct {
 	Event    Happening `json:"event"`
-	Room     Room      `json:"room"`     // only its id, name, owner, members and approvals
+	Room     Room      `json:"room"`     // only its id, name, brief, owner, members and approvals
 	Messages []Message `json:"messages"` // the newest 50
 	Head     uint64    `json:"head"`
 }

@@ -1,6 +1,7 @@
 package attention
 
 import (
+	"cmp"
 	"slices"
 
 	"dshnode/node/api"
@@ -49,6 +50,9 @@ func (in *Inbox) gather() ([]api.InboxItem, error) {
 		}
 		others := in.cfg.Rooms.Waiting(tx, func(m api.Member) bool { return in.personOrScript(tx, m) })
 		items = slices.Concat(items, in.cfg.Bridge.Direct.Unread(tx), merge(others, in.stalls(tx), failures))
+		for i, it := range items { // a stored one has the name of its time
+			items[i].Room = cmp.Or(in.cfg.Rooms.NameOf(tx, it.RoomID), it.Room)
+		}
 		return nil
 	})
 	items = in.reconcile(items, retryable)

@@ -22,6 +22,13 @@ func (c *Client) Search(ctx context.Context, room string, s api.Search) (api.Pag
 	return call[api.Page](ctx, c, get("/v1/rooms/{room}/search", room).where(query))
 }
 
+// SearchAll returns the newest messages of all the caller's rooms that have every word. A limit of 0 means 100.
+func (c *Client) SearchAll(ctx context.Context, words string, limit int) (api.AllHits, error) {
+	query := url.Values{"words": {words}}
+	setNumber(query, "limit", limit)
+	return call[api.AllHits](ctx, c, get("/v1/search").where(query))
+}
+
 // Withdraw erases a message's text. The answer is api.Queued if the owner has yet to hear of it.
 func (c *Client) Withdraw(ctx context.Context, room, id string) (api.Message, error) {
 	return call[api.Message](ctx, c, post("/v1/rooms/{room}/messages/{message}/withdraw", room, id))

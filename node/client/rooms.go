@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 	"strconv"
+	"time"
 
 	"dshnode/node/api"
 )
@@ -21,6 +22,24 @@ func (c *Client) Rooms(ctx context.Context) ([]api.Room, error) {
 // Room returns one room.
 func (c *Client) Room(ctx context.Context, ref string) (api.Room, error) {
 	return call[api.Room](ctx, c, get("/v1/rooms/{room}", ref))
+}
+
+// RenameRoom gives a room another name, on every node in it.
+func (c *Client) RenameRoom(ctx context.Context, room, name string) (api.Room, error) {
+	return call[api.Room](ctx, c, post("/v1/rooms/{room}/rename", room).with(api.Naming{Name: name}))
+}
+
+// SetBrief replaces a room's standing instructions for its agents. Room returns them.
+func (c *Client) SetBrief(ctx context.Context, room, text string) (api.Brief, error) {
+	if err := api.CheckBrief(text); err != nil { // JSON can't carry bytes that are not UTF-8
+		return api.Brief{}, err
+	}
+	return call[api.Brief](ctx, c, post("/v1/rooms/{room}/brief", room).with(api.NewBrief{Text: text}))
+}
+
+// ClearBrief leaves a room with no brief.
+func (c *Client) ClearBrief(ctx context.Context, room string) (api.Brief, error) {
+	return call[api.Brief](ctx, c, remove("/v1/rooms/{room}/brief", room))
 }
 
 // Invite adds a member to a room. While its state is held, it waits for an approval.
@@ -60,6 +79,12 @@ func (c *Client) Read(ctx context.Context, room string, q api.Read) (api.Page, e
 	setWait(query, q.Wait)
 	if q.Happenings {
 		query.Set("happenings", "true")
+	}
+	if q.Unread {
+		query.Set("unread", "true")
+	}
+	if !q.Since.IsZero() {
+		query.Set("from", q.Since.UTC().Format(time.RFC3339Nano))
 	}
 	return call[api.Page](ctx, c, get("/v1/rooms/{room}/messages", room).where(query))
 }

@@ -41,6 +41,14 @@ func (c *Client) TasksThatAre(ctx context.Context, room string, only api.TaskFil
 	return call[api.TaskPage](ctx, c, get("/v1/rooms/{room}/tasks", room).where(query))
 }
 
+// AllTasks returns up to limit tasks of all the caller's rooms, the open ones first. A limit of 0 means 100.
+func (c *Client) AllTasks(ctx context.Context, only api.TaskFilter, limit int) (api.AllTasks, error) {
+	query := url.Values{}
+	setText(query, "state", string(only))
+	setNumber(query, "limit", limit)
+	return call[api.AllTasks](ctx, c, get("/v1/tasks").where(query))
+}
+
 // WaitTask follows a task until it has ended, is stuck or is unreported, across restarts of the node. progress
 // sees it on the way. With an error, WaitTask also returns the latest that it saw.
 func (c *Client) WaitTask(ctx context.Context, room string, latest api.Task, progress func(api.Task)) (api.Task, error) {

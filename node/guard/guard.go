@@ -5,6 +5,7 @@
 //
 // No answer to a confined agent may depend on anything outside its confinement. So a name or a prefix is only ever
 // compared with the one room or sender, and is never looked up: a lookup's error tells what else exists.
+// InOwnRoom has the one exception, for a room that has been renamed.
 package guard
 
 import (
@@ -106,6 +107,12 @@ func (a Agent) InOwnRoom(ref *string) bool {
 	own, err := a.guard.cfg.Rooms.Show(api.Caller{}, a.Within.Room)
 	if err != nil || own.ID != a.Within.Room || !means(*ref, own.ID, own.Name) {
 		return false
+	}
+	// The one lookup: its owner must not catch what is meant for another room by taking that one's name.
+	if len(own.FormerNames) > 0 {
+		if meant, _ := a.guard.cfg.Rooms.Show(api.Caller{}, *ref); meant.ID != own.ID {
+			return false
+		}
 	}
 	*ref = own.ID
 	return true

@@ -95,6 +95,9 @@ func WriteRoom(w io.Writer, f Format, name string, events func(after uint64) (ap
 }
 
 func itemOf(what api.Happening) item {
+	if what.Brief != nil {
+		return item{seq: what.Seq, at: what.At, head: Tell(what), text: what.Brief.Text}
+	}
 	m := what.Message
 	if m == nil {
 		return item{seq: what.Seq, at: what.At, head: Tell(what), minor: true}

@@ -57,6 +57,12 @@ func Tell(what api.Happening) string {
 		return fmt.Sprintf("%s withdrew #%d", what.By, what.Target)
 	case api.Transferred:
 		return fmt.Sprintf("%s transferred the room to %s", what.By, what.Owner.Name)
+	case api.Renamed:
+		return fmt.Sprintf("%s renamed the room to %s", what.By, what.Name)
+	case api.Briefed:
+		return what.By + " set the room's brief"
+	case api.Unbriefed:
+		return what.By + " cleared the room's brief"
 	case api.Restored:
 		return "the owner was restored from a backup that ends here; what came later is lost"
 	case api.Moved:

@@ -62,8 +62,24 @@ func showMessage(room string, m api.Message) message {
 	return shown
 }
 
+// brief is a room's standing instructions.
+type brief struct {
+	From    string `json:"from"` // the node whose person wrote it
+	Text    string `json:"text"`
+	Partial bool   `json:"partial,omitempty"`
+}
+
+func showBrief(b *api.Brief) *brief {
+	if b == nil {
+		return nil
+	}
+	text := fitText(b.Text, pageBytes/3) // only a text that is full of escapes takes more
+	return &brief{From: usertext.Excerpt(b.By.Name, 4*api.MaxName), Text: text, Partial: text != b.Text}
+}
+
 type history struct {
 	Room     *room     `json:"room,omitempty"`
+	Brief    *brief    `json:"brief,omitempty"`
 	Note     string    `json:"note"`
 	Stale    bool      `json:"stale,omitempty"`
 	Cause    string    `json:"cause,omitempty"` // why it is stale
@@ -91,7 +107,7 @@ func chatRead(ctx context.Context, c *client.Client, a readArgs) (any, error) {
 		if err != nil || a.Offset > 0 {
 			return shown, err
 		}
-		result.Room = &shown
+		result.Room, result.Brief = &shown, showBrief(r.Brief)
 	}
 	page, err := c.Read(ctx, a.Room, api.Read{After: a.After, Before: a.Before})
 	if err != nil {

@@ -1,8 +1,11 @@
 package server
 
 import (
+	"cmp"
+
 	"dshnode/node/api"
 	"dshnode/node/approval"
+	"dshnode/node/store"
 )
 
 type (
@@ -69,13 +72,7 @@ func approvalOperations() []declaration {
 		declare(Spec{
 			ID: "listRules", Route: "GET /v1/rules", Does: "list rules", Doc: "List the standing permissions of this node's sessions.",
 			Answers: ok("The rules, by their sessions' titles."),
-		}, func(c *call, _ none) ([]api.StandingRule, error) {
-			rules, err := c.Bridge.Rules.List()
-			for i, r := range rules {
-				rules[i] = c.Workers.ShowRule(r)
-			}
-			return rules, err
-		}),
+		}, listRules),
 
 		declare(Spec{
 			ID: "revokeRule", Route: "DELETE /v1/rules/{rule}", Does: "revoke a rule", Doc: "End a rule.", Answers: ok("The rule that has ended."),
@@ -84,4 +81,21 @@ func approvalOperations() []declaration {
 			return c.Workers.ShowRule(r), err
 		}),
 	}
+}
+
+// listRules gives each rule's room its present name. A rule holds by the room's id.
+func listRules(c *call, _ none) ([]api.StandingRule, error) {
+	rules, err := c.Bridge.Rules.List()
+	if err != nil {
+		return nil, err
+	}
+	for i, r := range rules {
+		rules[i] = c.Workers.ShowRule(r)
+	}
+	return rules, c.Store.View(func(tx *store.Tx) error {
+		for i, r := range rules {
+			rules[i].Room.Name = cmp.Or(c.Rooms.NameOf(tx, r.Room.ID), r.Room.Name)
+		}
+		return nil
+	})
 }

@@ -63,6 +63,11 @@ func askOwner[T any](c *call, room api.Room, payload any) (result T, err error) 
 // orAsOwner returns what came of a call here unless that is a link's refusal, and then has the owner
 // run it. It waits briefly until heard says that the link has the change.
 func orAsOwner[T any](c *call, ref string, here T, refusal error, heard func(T, api.Room) bool) (T, error) {
+	return orAsOwnerWith(c, ref, nil, here, refusal, heard)
+}
+
+// orAsOwnerWith is orAsOwner for a call that has a body.
+func orAsOwnerWith[T any](c *call, ref string, payload any, here T, refusal error, heard func(T, api.Room) bool) (T, error) {
 	if api.CodeOf(refusal) != api.Forbidden {
 		return here, refusal
 	}
@@ -70,7 +75,7 @@ func orAsOwner[T any](c *call, ref string, here T, refusal error, heard func(T, 
 	if !ok {
 		return here, refusal
 	}
-	result, err := askOwner[T](c, room, nil)
+	result, err := askOwner[T](c, room, payload)
 	if err != nil {
 		return result, fmt.Errorf("%s; %w", refusal.Error(), err)
 	}

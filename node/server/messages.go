@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"time"
 
 	"dshnode/node/api"
 	"dshnode/node/guard"
@@ -14,7 +15,9 @@ type (
 		before
 		limit
 		wait
-		Happenings bool `query:"happenings" doc:"Also return the newest 100 changes of members and approvals in the page's stretch."`
+		Happenings bool      `query:"happenings" doc:"Also return the newest 100 changes of members and approvals in the page's stretch."`
+		From       time.Time `query:"from" doc:"The oldest messages at or after this time."`
+		Unread     bool      `query:"unread" doc:"The oldest messages that the person has not read or written. It marks nothing."`
 	}
 	ofOutcome struct {
 		ofMessage
@@ -55,14 +58,14 @@ func messageOperations() []declaration {
 		declare(Spec{
 			ID: "read", Route: "GET /v1/rooms/{room}/messages", Callers: Anyone, Does: "read a room",
 			Doc: "Read a page of messages, by default the newest 50.", Answers: ok("Oldest first. This node's queued and refused posts come last."),
-		}, read).inOwnRoom(),
+		}, read).inOwnRoom().managed(),
 
 		declare(Spec{
 			ID: "markRead", Route: "POST /v1/rooms/{room}/read", Does: "mark a room as read", Doc: "Record how far the person has read.",
 			Answers: noContent("The mark is there, or was further on already."),
 		}, func(c *call, in toRoom[api.Bookmark]) (none, error) {
 			return none{}, c.Rooms.MarkRead(c.ctx, in.Room, in.Body.Seq)
-		}),
+		}).managed(),
 
 		declare(Spec{
 			ID: "showMessage", Route: "GET /v1/rooms/{room}/messages/{message}", Callers: Anyone, Does: "read a message",
@@ -110,7 +113,7 @@ func messageOperations() []declaration {
 			Doc: "List a room's tasks, ended ones too.", Answers: ok("Newest first."),
 		}, func(c *call, in taskFilter) (api.TaskPage, error) {
 			return c.Rooms.Tasks(c.ctx, c.who, in.Room, in.State, in.Before)
-		}).inOwnRoom(),
+		}).inOwnRoom().managed(),
 
 		declare(Spec{
 			ID: "showTask", Route: "GET /v1/rooms/{room}/tasks/{task}", Callers: Anyone, Does: "see a task", Doc: "Get one task.", Answers: ok("The task."),
@@ -145,7 +148,7 @@ func post(c *call, in toRoom[api.Post]) (api.Message, error) {
 }
 
 func read(c *call, in reading) (api.Page, error) {
-	q := api.Read{After: in.After, Before: in.Before, Limit: in.Limit, Wait: in.Wait, Happenings: in.Happenings}
+	q := api.Read{After: in.After, Before: in.Before, Limit: in.Limit, Wait: in.Wait, Happenings: in.Happenings, Since: in.From, Unread: in.Unread}
 	page, err := c.Rooms.Read(c.ctx, c.who, in.Room, q)
 	if err == nil && q.Wait > 0 && q.After == nil && q.Before == 0 && len(page.Messages) == 0 {
 		q.After = &page.Cursor // the room is empty, so wait for its first message

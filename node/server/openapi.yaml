@@ -16,6 +16,46 @@ components:
       required:
       - offerWorktree
       type: object
+    AllHits:
+      additionalProperties: false
+      description: AllHits is what a search of all the caller's rooms has found, newest first.
+      properties:
+        incomplete:
+          items:
+            $ref: '#/components/schemas/IncompleteRoom'
+          type: array
+        messages:
+          items:
+            $ref: '#/components/schemas/RoomMessage'
+          type: array
+        more:
+          description: Further results did not fit the limit, or 8 MiB.
+          type: boolean
+      required:
+      - messages
+      - more
+      - incomplete
+      type: object
+    AllTasks:
+      additionalProperties: false
+      description: 'AllTasks is the tasks of all the caller''s rooms: the open ones and then the ended ones, each newest first.'
+      properties:
+        incomplete:
+          items:
+            $ref: '#/components/schemas/IncompleteRoom'
+          type: array
+        more:
+          description: Further results did not fit the limit, or 8 MiB.
+          type: boolean
+        tasks:
+          items:
+            $ref: '#/components/schemas/RoomTask'
+          type: array
+      required:
+      - tasks
+      - more
+      - incomplete
+      type: object
     Approval:
       additionalProperties: false
       description: Approval is a stored question that only a person may answer.
@@ -191,7 +231,7 @@ components:
         by:
           $ref: '#/components/schemas/Party'
         detail:
-          description: The capability, the grants or the reason.
+          description: The capability, the grants, the reason or the new name.
           type: string
         kind:
           $ref: '#/components/schemas/AuditKind'
@@ -220,6 +260,8 @@ components:
       - withdraw
       - task
       - transfer
+      - rename
+      - brief
       - approval
       - pair
       - grant
@@ -269,6 +311,29 @@ components:
           type: integer
       required:
       - seq
+      type: object
+    Brief:
+      additionalProperties: false
+      description: Brief is a room's standing instructions for its agents.
+      properties:
+        at:
+          description: When that was.
+          format: date-time
+          type: string
+        by:
+          allOf:
+          - $ref: '#/components/schemas/NodeRef'
+          description: The node whose person set or cleared it.
+        seq:
+          description: Of that event.
+          format: int64
+          minimum: 0
+          type: integer
+        text:
+          description: Empty if the room has none.
+          type: string
+      required:
+      - text
       type: object
     Change:
       additionalProperties: false
@@ -711,6 +776,10 @@ components:
         at:
           format: date-time
           type: string
+        brief:
+          allOf:
+          - $ref: '#/components/schemas/Brief'
+          description: Not in a Page.
         by:
           description: The name of the node that did it.
           type: string
@@ -724,6 +793,9 @@ components:
           allOf:
           - $ref: '#/components/schemas/Message'
           description: With its deliveries as they began.
+        name:
+          description: The room's new one.
+          type: string
         owner:
           $ref: '#/components/schemas/NodeRef'
         room:
@@ -755,6 +827,9 @@ components:
       - withdrawn
       - owner
       - restored
+      - renamed
+      - briefed
+      - unbriefed
       - message
       - delivery
       type: string
@@ -911,6 +986,18 @@ components:
       - refused
       - mention
       type: string
+    IncompleteRoom:
+      additionalProperties: false
+      description: IncompleteRoom is a room that could not be asked in full. What this node has of it is among the results.
+      properties:
+        cause:
+          type: string
+        room:
+          $ref: '#/components/schemas/RoomRef'
+      required:
+      - room
+      - cause
+      type: object
     Invitation:
       additionalProperties: false
       description: Invitation asks to add a member to a room.
@@ -1274,7 +1361,7 @@ components:
         room:
           allOf:
           - $ref: '#/components/schemas/Room'
-          description: Only its id, name, owner, members and approvals.
+          description: Only its id, name, brief, owner, members and approvals.
       required:
       - event
       - room
@@ -1290,6 +1377,16 @@ components:
           type: string
       required:
       - name
+      type: object
+    NewBrief:
+      additionalProperties: false
+      description: NewBrief asks to set a room's brief.
+      properties:
+        text:
+          description: Up to 8 KiB of UTF-8, not blank.
+          type: string
+      required:
+      - text
       type: object
     NewOwner:
       additionalProperties: false
@@ -1869,6 +1966,10 @@ components:
           items:
             $ref: '#/components/schemas/Approval'
           type: array
+        brief:
+          allOf:
+          - $ref: '#/components/schemas/Brief'
+          description: If it has one; a list of rooms leaves it out.
         cached:
           description: Messages that a link holds.
           format: int64
@@ -1876,6 +1977,11 @@ components:
         detail:
           description: Why it is not online.
           type: string
+        formerNames:
+          description: FormerNames are the last 16 other names by which this node has known it, oldest first.
+          items:
+            type: string
+          type: array
         id:
           type: string
         members:
@@ -1962,6 +2068,80 @@ components:
       - messages
       - added
       type: object
+    RoomMessage:
+      additionalProperties: false
+      description: RoomMessage is a message with its room.
+      properties:
+        author:
+          $ref: '#/components/schemas/Member'
+        automatic:
+          $ref: '#/components/schemas/Automatic'
+        deliveries:
+          items:
+            $ref: '#/components/schemas/Delivery'
+          type: array
+        detail:
+          description: Why it is queued or was refused, its withdrawal waits, or its text is lost.
+          type: string
+        files:
+          items:
+            $ref: '#/components/schemas/File'
+          type: array
+        id:
+          type: string
+        mentions:
+          items:
+            type: string
+          type: array
+        moving:
+          allOf:
+          - $ref: '#/components/schemas/FileProgress'
+          description: Moving says how far its files have come, while they are on their way to or from this node.
+        now:
+          description: Now says that it was to interrupt its recipients.
+          type: boolean
+        replyTo:
+          type: string
+        room:
+          $ref: '#/components/schemas/RoomRef'
+        sentAt:
+          format: date-time
+          type: string
+        seq:
+          description: 0 unless committed.
+          format: int64
+          minimum: 0
+          type: integer
+        stall:
+          allOf:
+          - $ref: '#/components/schemas/Stall'
+          description: Stall is what it tells an asker of work that is unfinished.
+        state:
+          $ref: '#/components/schemas/MessageState'
+        task:
+          $ref: '#/components/schemas/TaskStep'
+        text:
+          type: string
+        warnings:
+          description: For the sender, in the answer to a post.
+          items:
+            type: string
+          type: array
+        withdrawing:
+          description: Withdrawing says that this node has queued its withdrawal.
+          type: boolean
+      required:
+      - id
+      - seq
+      - state
+      - author
+      - text
+      - mentions
+      - sentAt
+      - replyTo
+      - deliveries
+      - room
+      type: object
     RoomRef:
       additionalProperties: false
       description: RoomRef names a room.
@@ -1973,6 +2153,98 @@ components:
       required:
       - id
       - name
+      type: object
+    RoomTask:
+      additionalProperties: false
+      description: RoomTask is a task with its room.
+      properties:
+        answer:
+          type: string
+        approvals:
+          description: That the assignee waits for.
+          items:
+            $ref: '#/components/schemas/Approval'
+          type: array
+        assignee:
+          $ref: '#/components/schemas/Member'
+        cause:
+          description: Why it is stale.
+          type: string
+        cursor:
+          description: To wait for a change.
+          format: int64
+          minimum: 0
+          type: integer
+        delivery:
+          allOf:
+          - $ref: '#/components/schemas/Delivery'
+          description: To the assignee, if that is a session.
+        detail:
+          description: Detail says what an open task waits for. Stuck says that only a person can get it moving.
+          type: string
+        files:
+          description: Of its offer.
+          items:
+            $ref: '#/components/schemas/File'
+          type: array
+        history:
+          description: The offer, and the newest 200 steps after it.
+          items:
+            $ref: '#/components/schemas/TaskEvent'
+          type: array
+        id:
+          type: string
+        offerer:
+          $ref: '#/components/schemas/Member'
+        queued:
+          description: The step just taken is still in this node's outbox.
+          type: boolean
+        queuedStep:
+          description: QueuedStep comes with Queued, in the answer to a step. It is the id of that step's message.
+          type: string
+        result:
+          description: The text of its ending.
+          type: string
+        room:
+          $ref: '#/components/schemas/RoomRef'
+        seq:
+          format: int64
+          minimum: 0
+          type: integer
+        stale:
+          description: From a link's cache.
+          type: boolean
+        state:
+          $ref: '#/components/schemas/TaskState'
+        stopping:
+          description: It is cancelled, and its assignee's turn has yet to stop.
+          type: boolean
+        stuck:
+          type: boolean
+        text:
+          type: string
+        unreported:
+          description: Unreported says that its assignee's turn ended with no report, and that nothing is under way which could lead to one. Answer is then what the assignee last answered in prose, if anything.
+          type: boolean
+        unsent:
+          description: Unsent are this node's later steps that are queued or were refused, without their texts.
+          items:
+            $ref: '#/components/schemas/Message'
+          type: array
+        warning:
+          description: Warning is for whoever has just attached files. It says what the changes lack, and which files were renamed.
+          type: string
+      required:
+      - id
+      - seq
+      - state
+      - text
+      - offerer
+      - assignee
+      - result
+      - history
+      - cursor
+      - room
       type: object
     Rule:
       description: Rule says why a preset runs on its engine.
@@ -4142,6 +4414,7 @@ paths:
       tags:
       - Rooms
       x-callers: anyone
+      x-on-peer: true
     post:
       operationId: createRoom
       requestBody:
@@ -4286,6 +4559,68 @@ paths:
       tags:
       - History
       x-callers: anyone
+  /v1/rooms/{room}/brief:
+    delete:
+      operationId: clearBrief
+      parameters:
+      - description: A room's id or name.
+        in: path
+        name: room
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Brief'
+          description: The brief, with no text.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Leave a room with no brief
+      tags:
+      - Rooms
+      x-callers: person
+      x-on-peer: true
+    post:
+      description: The room has them as `brief`.
+      operationId: setBrief
+      parameters:
+      - description: A room's id or name.
+        in: path
+        name: room
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewBrief'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Brief'
+          description: The brief.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Replace a room's standing instructions for its agents
+      tags:
+      - Rooms
+      x-callers: person
+      x-on-peer: true
   /v1/rooms/{room}/events:
     get:
       operationId: roomEvents
@@ -4506,6 +4841,17 @@ paths:
         name: happenings
         schema:
           type: boolean
+      - description: The oldest messages at or after this time.
+        in: query
+        name: from
+        schema:
+          format: date-time
+          type: string
+      - description: The oldest messages that the person has not read or written. It marks nothing.
+        in: query
+        name: unread
+        schema:
+          type: boolean
       responses:
         '200':
           content:
@@ -4523,6 +4869,7 @@ paths:
       tags:
       - Messages and tasks
       x-callers: anyone
+      x-on-peer: true
     post:
       operationId: post
       parameters:
@@ -4863,6 +5210,41 @@ paths:
       tags:
       - Messages and tasks
       x-callers: person
+      x-on-peer: true
+  /v1/rooms/{room}/rename:
+    post:
+      operationId: renameRoom
+      parameters:
+      - description: A room's id or name.
+        in: path
+        name: room
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Naming'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Room'
+          description: The room.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Give a room another name, on every node in it
+      tags:
+      - Rooms
+      x-callers: person
+      x-on-peer: true
   /v1/rooms/{room}/resume:
     post:
       operationId: resumeRoom
@@ -4944,6 +5326,7 @@ paths:
       tags:
       - History
       x-callers: anyone
+      x-on-peer: true
   /v1/rooms/{room}/tasks:
     get:
       operationId: listTasks
@@ -4983,6 +5366,7 @@ paths:
       tags:
       - Messages and tasks
       x-callers: anyone
+      x-on-peer: true
     post:
       operationId: step
       parameters:
@@ -5180,6 +5564,39 @@ paths:
       tags:
       - Approvals
       x-callers: person
+  /v1/search:
+    get:
+      operationId: searchAll
+      parameters:
+      - description: Each is a literal substring, in any letter case, of the text or of a file's name.
+        in: query
+        name: words
+        schema:
+          type: string
+      - description: At most this many, up to 1,000. 0 means 100.
+        in: query
+        name: limit
+        schema:
+          format: int64
+          type: integer
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AllHits'
+          description: Newest first. An agent gets only the rooms that it may read.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Find the messages of all rooms that have every word
+      tags:
+      - Across rooms
+      x-callers: anyone
+      x-on-peer: true
   /v1/sessions:
     get:
       operationId: listSessions
@@ -5872,6 +6289,39 @@ paths:
       tags:
       - The node
       x-callers: anyone
+  /v1/tasks:
+    get:
+      operationId: listAllTasks
+      parameters:
+      - description: Only these tasks.
+        in: query
+        name: state
+        schema:
+          $ref: '#/components/schemas/TaskFilter'
+      - description: At most this many, up to 1,000. 0 means 100.
+        in: query
+        name: limit
+        schema:
+          format: int64
+          type: integer
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AllTasks'
+          description: The open ones and then the ended ones, each newest first. An agent gets only the rooms that it may read.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: List the tasks of all rooms
+      tags:
+      - Across rooms
+      x-callers: anyone
+      x-on-peer: true
   /v1/tickets:
     get:
       operationId: listTickets

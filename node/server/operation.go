@@ -17,9 +17,9 @@ func Operations() (all []Operation) {
 	}{
 		{"The node", nodeOperations()}, {"Peers", peerOperations()}, {"The inbox", inboxOperations()}, {"Approvals", approvalOperations()},
 		{"Sessions", sessionOperations()}, {"Workers", workerOperations()},
-		{"Steering", steeringOperations()}, {"Attached sessions", attachedOperations()}, {"Rooms", roomOperations()},
+		{"Steering", steeringOperations()}, {"Attached sessions", attachedOperations()}, {"Rooms", append(roomOperations(), aboutOperations()...)},
 		{"Messages and tasks", messageOperations()}, {"Files", fileOperations()},
-		{"Replies to direct sends", replyOperations()}, {"History", historyOperations()},
+		{"Replies to direct sends", replyOperations()}, {"History", historyOperations()}, {"Across rooms", acrossOperations()},
 	} {
 		for _, declared := range s.operations {
 			op := declared.operation()

@@ -34,7 +34,7 @@ func roomOperations() []declaration {
 		}, func(c *call, _ none) ([]api.Room, error) { return c.Rooms.List(c.who) }).ifConfined(func(c *call, _ none) ([]api.Room, error) {
 			rooms, err := c.Rooms.List(c.who)
 			return slices.DeleteFunc(rooms, func(r api.Room) bool { return r.ID != c.agent.Within.Room }), err
-		}),
+		}).managed(),
 
 		declare(Spec{
 			ID: "showRoom", Route: "GET /v1/rooms/{room}", Callers: Anyone, Does: "see a room", Doc: "Get a room with its members.", Answers: ok("The room."),

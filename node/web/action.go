@@ -53,7 +53,8 @@ func (s *site) actions() map[string]action {
 	return map[string]action{
 		"create-room": s.createRoom, "leave-room": s.leaveRoom, "delete-room": s.deleteRoom,
 		"delete-session": s.deleteSession,
-		"post":           s.post, "read": s.markRead, "invite": s.invite, "remove-member": s.removeMember,
+		"rename-room":    s.renameRoom, "brief": s.setBrief, "since": s.readSince,
+		"post": s.post, "read": s.markRead, "invite": s.invite, "remove-member": s.removeMember,
 		"transfer": s.transfer, "abort-transfer": s.abortTransfer,
 		"step": s.step, "withdraw": s.withdraw, "try-export": s.tryExport,
 		"try-upload": s.tryUpload, "discard-uploads": s.discardUploads, "reattach": s.reattach, "try-file": s.tryFile,

@@ -33,7 +33,9 @@ func (s *site) audit(r *http.Request, f *frame) (_ any, err error) {
 		if v.Room, err = s.enter(r, f); err != nil {
 			return nil, err
 		}
-		v.Kinds = []api.AuditKind{api.AuditWake, api.AuditTask, api.AuditApproval, api.AuditJoin, api.AuditRemove, api.AuditWithdraw, api.AuditTransfer}
+		v.Kinds = []api.AuditKind{
+			api.AuditWake, api.AuditTask, api.AuditApproval, api.AuditJoin, api.AuditRemove, api.AuditWithdraw, api.AuditTransfer, api.AuditRename, api.AuditBrief,
+		}
 	}
 	q := api.AuditQuery{
 		Member: strings.TrimSpace(v.Filter.Get("member")), Node: strings.TrimSpace(v.Filter.Get("node")), Kind: api.AuditKind(v.Filter.Get("kind")),

@@ -39,6 +39,18 @@ func (s *site) createRoom(ctx context.Context, f form) (outcome, error) {
 	return outcome{Go: "room?id=" + url.QueryEscape(room.ID)}, err
 }
 
+func (s *site) renameRoom(ctx context.Context, f form) (outcome, error) {
+	return done(s.node.RenameRoom(ctx, f.Get("room"), f.Get("name")))
+}
+
+// setBrief takes a field that was emptied to clear the brief.
+func (s *site) setBrief(ctx context.Context, f form) (outcome, error) {
+	if typed(f.Get("text")) == "" {
+		return done(s.node.ClearBrief(ctx, f.Get("room")))
+	}
+	return done(s.node.SetBrief(ctx, f.Get("room"), f.Get("text")))
+}
+
 func (s *site) leaveRoom(ctx context.Context, f form) (outcome, error) {
 	return outcome{Go: "rooms"}, s.node.LeaveRoom(ctx, f.Get("room"))
 }

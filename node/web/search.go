@@ -1,7 +1,10 @@
 package web
 
 import (
+	"context"
 	"net/http"
+	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,12 +41,31 @@ func (s *site) search(r *http.Request, f *frame) (any, error) {
 	}
 	in := sceneOf(room)
 	for _, m := range hits {
-		hit, searched := s.messageRow(f, in, m), m.Text
-		if len(m.Files) > 0 {
-			searched += "\n" + fileNames(m.Files)
-		}
-		hit.Message.Receipts, hit.Message.Found, hit.Message.CallsMe = nil, snippet(searched, strings.Fields(usertext.Fold(v.Words))), false
-		v.Hits = append(v.Hits, hit)
+		v.Hits = append(v.Hits, s.hitRow(f, in, m, v.Words))
 	}
 	return v, nil
+}
+
+// hitRow shows the part of a message in which a search found its words.
+func (s *site) hitRow(f *frame, in scene, m api.Message, words string) row {
+	hit, searched := s.messageRow(f, in, m), m.Text
+	if len(m.Files) > 0 {
+		searched += "\n" + fileNames(m.Files)
+	}
+	hit.Message.Receipts, hit.Message.Found, hit.Message.CallsMe = nil, snippet(searched, strings.Fields(usertext.Fold(words))), false
+	return hit
+}
+
+// readSince opens a room at its first message from a time on.
+func (s *site) readSince(ctx context.Context, f form) (outcome, error) {
+	since, err := time.ParseInLocation(fieldLayout, f.Get("since"), f.zone)
+	if err != nil {
+		return outcome{}, api.Errorf(api.Invalid, "%q is not a time; write it like %s", usertext.Excerpt(f.Get("since"), api.MaxName), fieldLayout)
+	}
+	page, err := s.node.Read(ctx, f.Get("room"), api.Read{Since: since, Limit: 1})
+	if err != nil || len(page.Messages) == 0 || page.Messages[0].Seq == 0 {
+		return outcome{Notice: f.say("since.none")}, err
+	}
+	at := strconv.FormatUint(page.Messages[0].Seq, 10)
+	return outcome{Go: "room?" + url.Values{"id": {f.Get("room")}, "at": {at}, "hit": {at}}.Encode()}, nil
 }

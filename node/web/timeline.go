@@ -146,7 +146,7 @@ func (t *timeline) addHappenings(f *frame, room api.Room, happenings []api.Happe
 		switch {
 		case h.Kind == api.Joined && h.Member != nil && h.Member.ID == h.Member.Node.ID && h.Member.Node.Name == h.By:
 			// Creating the room says as much.
-		case h.Kind == api.Created || h.Kind == api.Transferred || h.Kind == api.Restored || h.Member != nil:
+		case h.Member != nil || slices.Contains([]api.HappeningKind{api.Created, api.Transferred, api.Restored, api.Renamed, api.Briefed, api.Unbriefed}, h.Kind):
 			r.Happening = &h
 			t.Rows = append(t.Rows, r)
 		case h.Approval != nil && h.Approval.State != api.ApprovalOpen:

@@ -40,6 +40,8 @@ func New(c *client.Client) http.Handler {
 	mux.Handle("GET /room", s.view("room", s.room))
 	mux.Handle("GET /tasks", s.view("tasks", s.tasks))
 	mux.Handle("GET /search", s.view("search", s.search))
+	mux.Handle("GET /all-tasks", s.view("all-tasks", s.allTasks))
+	mux.Handle("GET /all-search", s.view("all-search", s.searchAll))
 	mux.Handle("GET /replay", s.view("replay", s.replay))
 	mux.Handle("GET /audit", s.view("audit", s.audit))
 	mux.Handle("GET /approvals", s.view("approvals", s.approvals))

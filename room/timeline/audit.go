@@ -82,6 +82,12 @@ func (a auditor) entries(what api.Happening, b Body) []api.AuditEntry {
 		e.Kind, e.To = api.AuditRemove, what.Member.Party()
 	case api.Transferred:
 		e.Kind, e.Action, e.To = api.AuditTransfer, string(api.TransferMoved), what.Owner.Party()
+	case api.Renamed:
+		e.Kind, e.Detail = api.AuditRename, what.Name
+	case api.Briefed:
+		e.Kind, e.Action = api.AuditBrief, "set"
+	case api.Unbriefed:
+		e.Kind, e.Action = api.AuditBrief, "cleared"
 	case api.Erased:
 		m, _ := a.Message(what.Target)
 		e.Kind, e.To, e.Ref = api.AuditWithdraw, m.Author.Party(), m.ID

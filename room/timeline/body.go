@@ -14,6 +14,7 @@ type Created struct {
 func (Created) kind() Kind { return kindCreated }
 
 func (b Created) apply(w writer, ev Event, _ *Head) {
+	w.tx.Put(w.key(roomNames), b.Name)
 	w.happened(ev, b.happening(ev))
 }
 

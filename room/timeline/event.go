@@ -62,6 +62,8 @@ const (
 	kindWithdrawn Kind = "withdrawn"
 	kindOwner     Kind = "owner"
 	kindRestored  Kind = "restored"
+	kindRenamed   Kind = "renamed"
+	kindBrief     Kind = "brief"
 )
 
 // Body is an event's Data, decoded.
@@ -95,10 +97,18 @@ func (ev Event) decode() (Body, error) {
 		b = &Handover{}
 	case kindRestored:
 		b = &Restore{}
+	case kindRenamed:
+		b = &Renamed{}
+	case kindBrief:
+		b = &Briefed{}
 	default:
 		return nil, nil
 	}
-	if err := strict.Unmarshal(ev.Data, b); err != nil {
+	err := strict.Unmarshal(ev.Data, b)
+	if limited, ok := b.(interface{ check() error }); ok && err == nil {
+		err = limited.check()
+	}
+	if err != nil {
 		return nil, api.Errorf(api.Corrupt, "event %d is malformed: %v", ev.Seq, err)
 	}
 	return b, nil

@@ -22,11 +22,15 @@ type PageRequest struct {
 	Before     uint64  `json:"before,omitempty"`
 	Limit      int     `json:"limit,omitempty"`
 	Happenings bool    `json:"happenings,omitempty"`
+	Since      int64   `json:"since,omitempty"` // with After: and from this time on, in microseconds since 1970
 }
 
 // Page returns a page of the messages that the view has.
 func (r Reader) Page(req PageRequest) api.Page {
 	h := r.Head()
+	if req.Since > 0 && req.After != nil {
+		req.After = new(max(*req.After, r.SeqBefore(req.Since)))
+	}
 	page := r.messagePage(h, req)
 	if !req.Happenings {
 		return page
@@ -48,6 +52,26 @@ func (r Reader) Page(req PageRequest) api.Page {
 		page.Cursor = max(page.Cursor, page.Happenings[n-1].Seq) // so that a follower gets each once
 	}
 	return page
+}
+
+// SeqBefore returns the cursor after which the view's messages are from a time on. It bisects, and so takes the
+// owner's clock never to have gone back across that time.
+func (v View) SeqBefore(micros int64) uint64 {
+	h := v.Head()
+	low, high := h.Floor, h.Last // every message up to low is earlier, and none after high is
+	for low < high {
+		middle, earlier := low+(high-low)/2, false
+		for m := range v.MessagesFrom(middle+1, high) {
+			if earlier = m.At < micros; earlier {
+				low = m.Seq
+			}
+			break
+		}
+		if !earlier {
+			high = middle
+		}
+	}
+	return low
 }
 
 func (r Reader) messagePage(h Head, req PageRequest) api.Page {

@@ -55,6 +55,7 @@ type Rebuild struct {
 	LostContents []uint64 // the seqs of the messages that now show as withdrawn
 
 	origin     Created
+	brief      api.Brief // as the old view has it
 	handedOver bool
 	last       uint64          // the newest seq that any table knows
 	messages   uint64          // as many as the head had counted
@@ -66,7 +67,7 @@ type Rebuild struct {
 // room has had other owners.
 func NewRebuild(old View, origin Created, handedOver bool) *Rebuild {
 	h := old.Head()
-	b := &Rebuild{origin: origin, handedOver: handedOver, messages: h.Messages, blank: map[uint64]bool{}}
+	b := &Rebuild{origin: origin, brief: old.Brief(), handedOver: handedOver, messages: h.Messages, blank: map[uint64]bool{}}
 	b.last = max(h.Seq, store.LastNum(old.tx, old.key(events)), store.LastNum(old.tx, old.key(messages)), 1)
 	var count uint64
 	for range store.Keys(old.tx, store.Range{Prefix: old.key(events)}) {
@@ -130,6 +131,12 @@ func (b *Rebuild) event(old View, seq uint64) Event {
 		made = Withdrawn{Seq: what.Target, Actor: Actor{By: what.By}}
 	case what.Kind == api.Asked:
 		made = Asked{*what.Approval}
+	case what.Kind == api.Renamed:
+		made = Renamed{Name: what.Name, Actor: Actor{By: what.By}}
+	case b.brief.Seq == seq:
+		made, ev.At = Briefed{Text: b.brief.Text, Actor: NodeActor(b.brief.By)}, b.brief.At.UnixMicro()
+	case what.Kind == api.Briefed || what.Kind == api.Unbriefed: // its text is lost, and the one before must not come back
+		made = Briefed{Actor: Actor{By: what.By}}
 	}
 	data, err := json.Marshal(made)
 	old.tx.Fail(err)

@@ -22,6 +22,10 @@ func (p *Replay) Apply(what api.Happening) api.Happening {
 	switch {
 	case what.Room != nil:
 		room.ID, room.Name = what.Room.ID, what.Room.Name
+	case what.Kind == api.Renamed:
+		room.Name = what.Name
+	case what.Kind == api.Briefed || what.Kind == api.Unbriefed:
+		room.Brief = what.Brief
 	case what.Member != nil:
 		p.aliases[what.Member.ID] = what.Member.Alias
 		room.Members = replace(room.Members, *what.Member, what.Kind != api.Removed, func(m api.Member) string { return m.ID })

@@ -13,6 +13,8 @@ const snapshotBytes = 1 << 20
 // Snapshot is all that a cache needs to carry on from the head of a log.
 type Snapshot struct {
 	Head       Head            `json:"head"`
+	Name       string          `json:"name,omitempty"` // the room's; the sender sets it
+	Brief      api.Brief       `json:"brief"`
 	Members    []Member        `json:"members"`
 	Departed   Departures      `json:"departed,omitempty"`
 	Approvals  []api.Approval  `json:"approvals"`
@@ -29,9 +31,9 @@ type CachedMessage struct {
 
 // Snapshot returns the view, with at most the newest cacheSize messages.
 func (v View) Snapshot(cacheSize int) *Snapshot {
-	s := &Snapshot{Head: v.Head(), Members: v.Members(), Departed: v.Departures(), Approvals: v.Approvals()}
+	s := &Snapshot{Head: v.Head(), Brief: v.Brief(), Members: v.Members(), Departed: v.Departures(), Approvals: v.Approvals()}
 	const row = 200 // a row's key and what the store charges for it
-	size := 1000 * len(s.Approvals)
+	size := 1000*len(s.Approvals) + len(s.Brief.Text)
 	for _, m := range s.Members {
 		size += 2*row + len(m.Alias) + len(m.Node.Name)
 	}
@@ -54,6 +56,14 @@ func (v View) Snapshot(cacheSize int) *Snapshot {
 	return s
 }
 
+// Check refuses a snapshot whose name or brief no event could have given.
+func (s *Snapshot) Check() error {
+	if err := (Renamed{Name: s.Name}).check(); err != nil && s.Name != "" {
+		return err
+	}
+	return Briefed{Text: s.Brief.Text}.check()
+}
+
 // Replace makes the cache what the snapshot shows. Older messages fall below the floor, for Trim to delete.
 // The observer is told only of the new messages, and not of who has come or gone.
 func (c Cache) Replace(h *Head, s *Snapshot) {
@@ -62,6 +72,10 @@ func (c Cache) Replace(h *Head, s *Snapshot) {
 	known := h.Last
 	*h = s.Head
 
+	if s.Name != "" {
+		c.setName(s.Name)
+	}
+	c.tx.Put(c.key(briefs), s.Brief)
 	for _, table := range []store.Key{members, approvals} {
 		for key := range store.Keys(c.tx, store.Range{Prefix: c.key(table)}) {
 			c.tx.Delete(c.key(table) + key)

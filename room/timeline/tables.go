@@ -12,17 +12,19 @@ import (
 // slash and a word, so a node can build a second timeline of a room and then change over in one step.
 const (
 	// The view.
-	heads      = store.Key("r/head/") // → Head
-	members    = store.Key("r/mem/")  // member → Member
-	nodeCounts = store.Key("r/node/") // → NodeCounts
-	departures = store.Key("r/gone/") // → Departures
-	messages   = store.Key("r/msg/")  // seq → messageRow
-	messageIDs = store.Key("r/id/")   // message id → seq
-	deliveries = store.Key("r/dlv/")  // seq, member → Delivery
-	approvals  = store.Key("r/ask/")  // approval → api.Approval, while it is open
-	happenings = store.Key("r/hap/")  // seq → api.Happening
-	tasks      = store.Key("r/task/") // the offer's seq → false if the task is known to have ended
-	steps      = store.Key("r/step/") // the offer's seq, a later step's → nothing
+	heads      = store.Key("r/head/")   // → Head
+	members    = store.Key("r/mem/")    // member → Member
+	nodeCounts = store.Key("r/node/")   // → NodeCounts
+	departures = store.Key("r/gone/")   // → Departures
+	messages   = store.Key("r/msg/")    // seq → messageRow
+	messageIDs = store.Key("r/id/")     // message id → seq
+	deliveries = store.Key("r/dlv/")    // seq, member → Delivery
+	approvals  = store.Key("r/ask/")    // approval → api.Approval, while it is open
+	happenings = store.Key("r/hap/")    // seq → api.Happening
+	tasks      = store.Key("r/task/")   // the offer's seq → false if the task is known to have ended
+	steps      = store.Key("r/step/")   // the offer's seq, a later step's → nothing
+	roomNames  = store.Key("r/called/") // → the room's name
+	briefs     = store.Key("r/brief/")  // → api.Brief
 
 	// What only a Log has.
 	events  = store.Key("r/log/")   // seq → Event
@@ -36,7 +38,7 @@ func LogTables() []store.Key { return []store.Key{events, aliases, answers} }
 
 // ViewTables returns the other tables, also in a fixed order.
 func ViewTables() []store.Key {
-	return []store.Key{heads, members, nodeCounts, departures, messages, messageIDs, deliveries, approvals, happenings, tasks, steps}
+	return []store.Key{heads, members, nodeCounts, departures, messages, messageIDs, deliveries, approvals, happenings, tasks, steps, roomNames, briefs}
 }
 
 // RoomOf returns the id of the room whose timeline has this prefix.

@@ -44,10 +44,7 @@ func (r Reader) Tasks(req TasksRequest) (api.TaskPage, error) {
 		if offer, last, ok := r.TaskSteps(m.ID); ok {
 			t := r.task(offer, last)
 			page.Tasks = append(page.Tasks, t)
-			size += len(t.Text) + len(t.Result) + len(t.Answer) + 3000*len(t.History)
-			for _, step := range t.History {
-				size += api.Content{Files: step.Files}.Size()
-			}
+			size += TaskWireSize(t)
 		}
 	}
 	if req.Only != "" {
@@ -56,6 +53,15 @@ func (r Reader) Tasks(req TasksRequest) (api.TaskPage, error) {
 		}
 	}
 	return page, nil
+}
+
+// TaskWireSize is about the most that a task takes on the wire.
+func TaskWireSize(t api.Task) int {
+	size := len(t.Text) + len(t.Result) + len(t.Answer) + 3000*len(t.History)
+	for _, step := range t.History {
+		size += api.Content{Files: step.Files}.Size()
+	}
+	return size
 }
 
 // offersOf yields the seqs of the offers among rows whose tasks a filter selects.

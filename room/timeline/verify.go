@@ -93,6 +93,8 @@ func (v *verifier) take(raw []byte) (Event, Body, error) {
 			return ev, nil, fmt.Errorf("event %d moves the room without its owner's signature", ev.Seq)
 		}
 		v.result.Signer = b.To
+	case *Renamed:
+		v.result.Room.Name = b.Name
 	case *Posted:
 		v.result.Messages++
 		v.result.Files += uint64(len(ev.content().Files))

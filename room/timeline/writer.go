@@ -14,6 +14,8 @@ type Observer interface {
 	Posted(author string, at Position)
 	// Withdrawn is called with a message whose content is about to be erased.
 	Withdrawn(m api.Message)
+	// Renamed is called with the room's name, when that may be new.
+	Renamed(name string)
 }
 
 // Unobserved is the Observer of a timeline whose events are long past, and must change nothing outside it.
@@ -24,6 +26,7 @@ type unobserved struct{}
 func (unobserved) Joined(Member)           {}
 func (unobserved) Left(string, uint64)     {}
 func (unobserved) Posted(string, Position) {}
+func (unobserved) Renamed(string)          {}
 func (unobserved) Withdrawn(api.Message)   {}
 
 // writer applies events to a view. A Log and a Cache share it, so they can't come to differ.
