@@ -57,14 +57,15 @@ func TestAllRoomsAreAskedWithinTheCallersBounds(t *testing.T) {
 		alder, birch, bot := linked(net)
 		id := alder.show().ID
 		must.Get(birch.Create(me, "own"))(t)
+		must.Get(birch.Add(t.Context(), me, "own", birch.newSession("bot"), ""))(t)
 		offer := func(h *host, room, text string) api.Task {
 			time.Sleep(time.Second)
 			defer synctest.Wait()
-			return must.Get(h.Step(t.Context(), me, room, api.TaskRequest{To: "birch", Text: text}))(t)
+			return must.Get(h.Step(t.Context(), me, room, api.TaskRequest{To: "bot", Text: text}))(t)
 		}
 		offer(alder, "r", "fix one")
 		offer(birch, "own", "fix two")
-		must.Get(alder.Step(t.Context(), me, "r", api.TaskRequest{Action: api.Cancel, Task: offer(alder, "r", "fix three").ID}))(t)
+		must.Get(alder.Step(t.Context(), me, "r", api.TaskRequest{Action: api.Cancel, Text: "no need", Task: offer(alder, "r", "fix three").ID}))(t)
 		ask := func(q Across) string {
 			synctest.Wait()
 			tasks, hits := must.Get(birch.AllTasks(t.Context(), q, ""))(t), must.Get(birch.SearchAll(t.Context(), q, "FIX"))(t)
