@@ -66,10 +66,13 @@ func (rs *Rooms) AllTasks(ctx context.Context, q Across, only api.TaskFilter) (a
 }
 
 func taskRank(t api.RoomTask) int {
-	if t.State.Open() {
+	switch {
+	case t.Queued: // the newest of all, though it has no time yet
 		return 0
+	case t.State.Open():
+		return 1
 	}
-	return 1
+	return 2
 }
 
 func offeredAt(t api.RoomTask) time.Time {
