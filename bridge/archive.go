@@ -22,6 +22,11 @@ func (b *Bridge) SetArchived(ref string, archived bool) (api.Session, error) {
 		if s, err = catalog.Lookup(tx, ref, api.LookupAuto, prefer); err != nil {
 			return err
 		}
+		if s.Archived && !archived && catalog.Exists(tx, s.Lead) {
+			if err := catalog.CheckTeamSize(catalog.ActiveWorkers(tx, s.Lead)); err != nil {
+				return err
+			}
+		}
 		done = b.archive(tx, s, archived)
 		return nil
 	})

@@ -25,17 +25,24 @@ func (b *Bridge) Create(ctx context.Context, n api.NewSession) (api.Session, err
 		if s.Worktree, err = b.worktrees.Add(ctx, s.Workspace, s.Title); err != nil {
 			return api.Session{}, err
 		}
-		s.Workspace = s.Worktree.Dir
 	}
+	var made api.Session
+	err = b.add(ctx, &s, func(tx *store.Tx) error { made = b.describe(tx, s); return nil })
+	return made, err
+}
+
+// add stores a draft together with all that also does. If that fails, it takes the draft's worktree back.
+func (b *Bridge) add(ctx context.Context, s *catalog.Session, also func(*store.Tx) error) error {
+	s.Workspace = cmp.Or(s.Worktree.Dir, s.Workspace)
 	s.Checkout = worktree.CheckoutOf(s.Workspace)
-	made, err := store.Write(b.cfg.Store, func(tx *store.Tx) (api.Session, error) {
-		catalog.Add(tx, &s)
-		return b.describe(tx, s), nil
+	err := b.cfg.Store.Update(func(tx *store.Tx) error {
+		catalog.Add(tx, s)
+		return also(tx)
 	})
-	if err != nil && n.Worktree {
+	if err != nil && s.Worktree.Dir != "" {
 		b.worktrees.Undo(context.WithoutCancel(ctx), s.Worktree)
 	}
-	return made, err
+	return err
 }
 
 // draft checks a request, and returns the record that it asks for, which has no worktree yet.

@@ -33,15 +33,7 @@ func (b *Bridge) CreateWorker(ctx context.Context, s catalog.Session, from workt
 	if s.Worktree, err = b.worktrees.AddBeside(ctx, from, s.Title); err != nil {
 		return err
 	}
-	s.Workspace, s.Checkout = s.Worktree.Dir, worktree.CheckoutOf(s.Worktree.Dir)
-	err = b.cfg.Store.Update(func(tx *store.Tx) error {
-		catalog.Add(tx, &s)
-		return also(tx)
-	})
-	if err != nil {
-		b.worktrees.Undo(context.WithoutCancel(ctx), s.Worktree)
-	}
-	return err
+	return b.add(ctx, &s, also)
 }
 
 // Confiners returns the untrusted origins of what a session is working on.

@@ -107,7 +107,7 @@ func (n *Node) wire() (err error) {
 }
 
 func (n *Node) forgetSession(tx *store.Tx, id string) bool {
-	return n.guard.ForgetSession(tx, id) && n.inbox.ForgetSession(tx, id)
+	return n.guard.ForgetSession(tx, id) && workers.ForgetSession(tx, id) && n.inbox.ForgetSession(tx, id)
 }
 
 func (n *Node) needFiles(tx *store.Tx, r files.Ref) files.Need {

@@ -95,3 +95,21 @@ func TestAPendingDeliverySaysOfflineOnlyOfANodeThatIs(t *testing.T) {
 		equal(t, strings.HasPrefix(cedar.delivery(m).Detail, "waiting for birch to come back online"), true)
 	})
 }
+
+func TestOnlyADeletedSessionsRefusedPostsGoWithIt(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		alder.add("local")
+		birch.show()
+		alder.stop()
+		must.Get(birch.try(api.Caller{Session: bot.ID}, api.Post{Text: "the bot's", Mentions: []string{"local"}}))(t)
+		birch.say("the person's", "local")
+		birch.stop()
+		alder.start()
+		must.Get(alder.Remove(t.Context(), me, "r", "local"))(t)
+		birch.start()
+		equal(t, len(birch.read(api.Read{}).Messages), 2)
+		birch.change(func(tx *store.Tx) { tx.Delete(testSessions.Str(bot.ID)); birch.Deleted(tx, bot.ID) })
+		equal(t, texts(birch.read(api.Read{}).Messages), "[the person's:refused]")
+	})
+}

@@ -45,7 +45,7 @@ func bequeathLimit(tx *store.Tx, lead Session) {
 	if lead.MaxTokens == 0 {
 		return
 	}
-	workers, left := PaidBy(tx, lead.ID), max(0, lead.MaxTokens-Spent(tx, lead.ID))
+	workers, left := Workers(tx, lead.ID), max(0, lead.MaxTokens-Spent(tx, lead.ID))
 	for _, w := range workers {
 		w.MaxTokens, w.Exhausted = max(1, Spent(tx, w.ID)+left/int64(len(workers))), lead.Exhausted
 		Save(tx, w)

@@ -38,9 +38,10 @@ func (ds *Sends) pairBudget(tx *store.Tx, ours, node, theirs string, trusted boo
 }
 
 // countsAs returns the session whose budgets one of this node's spends. A worker spends its lead's, so starting one earns no wakes.
+// Once the lead is deleted it has its own, which a person can restart.
 func countsAs(tx *store.Tx, id string) string {
 	s, _ := catalog.Load(tx, id)
-	return cmp.Or(s.Lead, id)
+	return cmp.Or(catalog.Payer(tx, s).ID, id)
 }
 
 // enqueueFromPerson is for a person's message, which restarts the count of every pair that its session

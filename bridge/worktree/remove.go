@@ -12,6 +12,8 @@ import (
 	"dshnode/node/usertext"
 )
 
+const submoduleMode = "160000"
+
 // Undo takes back a worktree that no session has had, with its branch if that has not moved.
 func (m *Maker) Undo(ctx context.Context, t Tree) {
 	if discard(t) == nil {
@@ -29,6 +31,9 @@ func (m *Maker) CheckClean(ctx context.Context, t Tree) error {
 	if _, err := os.Lstat(filepath.Join(t.GitDir, "modules")); err == nil {
 		return api.Errorf(api.Conflict, "the worktree %q has submodules, whose work would go with it; push that, and run `git worktree remove --force` on it first", t.Dir)
 	}
+	if err := m.checkNested(ctx, t); err != nil {
+		return err
+	}
 	changed, err := unfiltered(ctx, m.inside(t), "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
 	if err != nil {
 		return err
@@ -40,6 +45,22 @@ func (m *Maker) CheckClean(ctx context.Context, t Tree) error {
 	loose, err := m.inside(t).Line(ctx, "rev-list", "--max-count=1", "HEAD", "--not", "--branches", "--tags", "--remotes", "--")
 	if err == nil && loose != "" {
 		return api.Errorf(api.Conflict, "the worktree %q has the commit %.12s on no branch; give it one with `git branch NAME` there", t.Dir, loose)
+	}
+	return err
+}
+
+// checkNested refuses a repository that was made inside a worktree and added to it. A commit holds only its hash, so status calls it clean.
+func (m *Maker) checkNested(ctx context.Context, t Tree) error {
+	entries, err := m.inside(t).List(ctx, "ls-files", "-z", "--stage")
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry, submoduleMode) {
+			continue
+		}
+		_, path, _ := strings.Cut(entry, "\t")
+		if files, _ := os.ReadDir(filepath.Join(t.Dir, path)); len(files) > 0 {
+			return api.Errorf(api.Conflict, "the worktree %q has the nested repository %s, whose files none of its commits hold; move that away first",
+				t.Dir, usertext.InertExcerpt(path, api.MaxName))
+		}
 	}
 	return err
 }

@@ -52,12 +52,38 @@ type Maker struct {
 
 // Add makes a worktree of the repository that dir is in, on a new branch that begins at dir's HEAD.
 func (m *Maker) Add(ctx context.Context, dir, title string) (Tree, error) {
-	return m.add(ctx, git.New(dir, m.Env), title)
+	t, parent, err := m.plan(ctx, git.New(dir, m.Env))
+	if err != nil {
+		return Tree{}, err
+	}
+	return m.add(ctx, t, parent, title)
 }
 
-// AddBeside is Add for a branch that begins at the HEAD of another of the node's worktrees.
+// AddBeside is Add at the wish of an agent, for a branch that begins at the HEAD of the checkout in which it works.
 func (m *Maker) AddBeside(ctx context.Context, other Tree, title string) (Tree, error) {
-	return m.add(ctx, m.inside(other), title)
+	t, parent, err := m.plan(ctx, m.inside(other))
+	if err != nil {
+		return Tree{}, err
+	}
+	// The node writes outside any sandbox, so it must follow no link that the agent could have laid.
+	if _, writable := folder.Below(other.Dir, t.Common); writable {
+		if _, inside := folder.Below(other.Dir, filepath.Dir(parent)); inside || hasLinks(t.Common, "logs", "refs", "worktrees") {
+			return Tree{}, api.Errorf(api.Forbidden, "the repository of %q has links among its refs, or is not its plain .git, so git might write anywhere; "+
+				"ask this node's person for a session", other.Dir)
+		}
+	}
+	return m.add(ctx, t, parent, title)
+}
+
+// hasLinks reports whether any of these folders of dir is a symbolic link or has one.
+func hasLinks(dir string, names ...string) (found bool) {
+	for _, name := range names {
+		_ = filepath.WalkDir(filepath.Join(dir, name), func(_ string, entry fs.DirEntry, err error) error {
+			found = found || err == nil && entry.Type() == fs.ModeSymlink || errors.Is(err, fs.ErrPermission) // which could hide one
+			return nil
+		})
+	}
+	return found
 }
 
 func (m *Maker) inside(t Tree) git.Runner {
@@ -92,11 +118,7 @@ func (m *Maker) plan(ctx context.Context, from git.Runner) (t Tree, parent strin
 	return t, checkout + folderSuffix, nil
 }
 
-func (m *Maker) add(ctx context.Context, from git.Runner, title string) (Tree, error) {
-	t, parent, err := m.plan(ctx, from)
-	if err != nil {
-		return Tree{}, err
-	}
+func (m *Maker) add(ctx context.Context, t Tree, parent, title string) (Tree, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if err := m.reserve(ctx, &t, parent, nameOf(title)); err != nil {

@@ -174,3 +174,35 @@ func TestAWorktreeThatThePersonMovedIsLeftAlone(t *testing.T) {
 		t.Errorf("it is on %q", branch)
 	}
 }
+
+func TestANestedRepositoryIsWorkThatNoCommitHolds(t *testing.T) {
+	r := newRepo(t)
+	tree := r.add("coder")
+	nested := filepath.Join(tree.Dir, "library")
+	r.write(nested, "only.txt", "the one copy\n")
+	r.git(nested, "init", "-q")
+	r.commit(nested)
+	r.commit(tree.Dir)
+	if err := r.Remove(t.Context(), tree); api.CodeOf(err) != api.Conflict || !strings.Contains(err.Error(), "library") {
+		t.Fatalf("removing gives %v", err)
+	}
+	must.OK(t, os.Rename(nested, filepath.Join(t.TempDir(), "library")))
+	must.OK(t, os.Mkdir(nested, 0o700)) // as a submodule that was never fetched is
+	must.OK(t, r.Remove(t.Context(), tree))
+}
+
+func TestAnAgentsLinksLeadNoWritesOutOfItsCheckout(t *testing.T) {
+	for gitDir, link := range map[string]string{".git": ".git/logs/refs/heads/dshnode", "inner/.git": "inner.worktrees"} {
+		r, outside := newRepo(t), t.TempDir()
+		own := worktree.Tree{Dir: r.dir, GitDir: filepath.Join(r.dir, gitDir), Common: filepath.Join(r.dir, gitDir)}
+		if gitDir != ".git" {
+			must.OK(t, os.Mkdir(filepath.Dir(own.GitDir), 0o700))
+			must.OK(t, os.Rename(filepath.Join(r.dir, ".git"), own.GitDir))
+		}
+		must.OK(t, os.Symlink(outside, filepath.Join(r.dir, link)))
+		_, err := r.AddBeside(t.Context(), own, "w")
+		if written := must.Get(os.ReadDir(outside))(t); api.CodeOf(err) != api.Forbidden || len(written) > 0 {
+			t.Errorf("with the link %s it gives %v, and writes %v", link, err, written)
+		}
+	}
+}

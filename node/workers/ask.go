@@ -39,7 +39,11 @@ func (ws *Workers) Start(ctx context.Context, lead string, n api.NewWorker) (api
 	if err != nil {
 		return api.Worker{}, err
 	}
-	if err := ws.Make(ctx, p); err != nil {
+	carryOut := ws.Make
+	if answer.ID != "" {
+		carryOut = ws.makeAllowed
+	}
+	if err := carryOut(ctx, p); err != nil {
 		return api.Worker{}, err
 	}
 	return ws.show(ctx, p)

@@ -19,11 +19,31 @@ func (ws *Workers) Make(ctx context.Context, p Plan) error {
 		return err
 	}
 	defer leave()
+	return ws.create(ctx, p)
+}
+
+// makeAllowed is Make for a plan that the person has allowed, unless that has been dealt with. Its worker may have been
+// deleted since, and only the plan's row then tells that the consent is used up.
+func (ws *Workers) makeAllowed(ctx context.Context, p Plan) error {
+	leave, err := ws.making.enter(ctx, p.Worker.Lead)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	due, err := store.Read(ws.cfg.Store, func(tx *store.Tx) (bool, error) { return tx.Has(allowed + p.key()), nil })
+	if err != nil || !due {
+		return err
+	}
+	return ws.create(ctx, p)
+}
+
+// create needs the lead's place in making.
+func (ws *Workers) create(ctx context.Context, p Plan) error {
 	var (
 		lead    catalog.Session
 		started bool
 	)
-	err = ws.cfg.Store.View(func(tx *store.Tx) error {
+	err := ws.cfg.Store.View(func(tx *store.Tx) error {
 		if _, started = p.started(tx); started {
 			return nil
 		}
@@ -77,7 +97,8 @@ func (ws *Workers) show(ctx context.Context, p Plan) (api.Worker, error) {
 	id, err := store.Read(ws.cfg.Store, func(tx *store.Tx) (string, error) {
 		s, ok := p.started(tx)
 		if !ok {
-			return "", api.Errorf(api.Conflict, "the worker was started, and has already been archived or deleted")
+			return "", cmp.Or(ws.possible(tx, p), api.Errorf(api.Conflict,
+				"the worker was allowed, but could not be started or is already archived or deleted; see the lead's `dshnode session log`"))
 		}
 		return s.ID, nil
 	})
@@ -142,7 +163,7 @@ func (ws *Workers) round(ctx context.Context) (waiting bool, _ error) {
 
 // settle carries out an allowed plan. Its caller may have gone, so the lead's transcript tells of a failure.
 func (ws *Workers) settle(ctx context.Context, p Plan) error {
-	failure := ws.Make(ctx, p)
+	failure := ws.makeAllowed(ctx, p)
 	if code := api.CodeOf(failure); ctx.Err() != nil || code == api.DiskFull || code == api.Busy || code == api.Stopping {
 		return cmp.Or(ctx.Err(), failure)
 	}

@@ -130,7 +130,7 @@ func (p Plan) describe(checkout string, owner api.NodeRef) string {
 
 // started returns the worker that this request, or one just like it, has made.
 func (p Plan) started(tx *store.Tx) (catalog.Session, bool) {
-	for _, s := range workersOf(tx, p.Worker.Lead) {
+	for _, s := range catalog.Workers(tx, p.Worker.Lead) {
 		if s.ID == p.Worker.ID || s.Request == p.Worker.Request && !s.Archived {
 			return s, true
 		}
@@ -144,7 +144,7 @@ func (ws *Workers) possible(tx *store.Tx, p Plan) error {
 	if err != nil {
 		return err
 	}
-	others := slices.DeleteFunc(teamOf(tx, lead.ID), func(s catalog.Session) bool { return s.ID == p.Worker.ID })
+	others := slices.DeleteFunc(catalog.ActiveWorkers(tx, lead.ID), func(s catalog.Session) bool { return s.ID == p.Worker.ID })
 	venue, err := ws.cfg.Rooms.Venue(tx, lead.ID, p.Room.ID)
 	switch {
 	case err != nil:
@@ -153,10 +153,11 @@ func (ws *Workers) possible(tx *store.Tx, p Plan) error {
 		return api.Errorf(api.Conflict, "the room %q has become shared since the lead asked, so it must ask again", venue.Name)
 	case slices.ContainsFunc(others, func(s catalog.Session) bool { return usertext.Fold(s.Title) == usertext.Fold(p.Worker.Title) }):
 		return api.Errorf(api.Conflict, "the lead already has a worker %q; offer that one a task, or choose another title", p.Worker.Title)
-	case len(others) >= api.MaxWorkers:
-		return api.Errorf(api.Limit, "a lead can have %d workers at once; archive one first, with session_stop or `dshnode session archive`", api.MaxWorkers)
+	case !lead.Exhausted.IsZero():
+		return api.Errorf(api.Limit, "the lead's team has spent its limit of %d tokens, which only its person can raise, "+
+			"with `dshnode session resume --max-tokens N`", lead.MaxTokens)
 	}
-	return nil
+	return catalog.CheckTeamSize(others)
 }
 
 // source returns the checkout at whose HEAD a lead's workers begin. The lead can rewrite its .git, so that counts only

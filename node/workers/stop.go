@@ -25,7 +25,7 @@ func errNotOwn() error {
 // MayStop refuses a session that has no workers. It tells of nothing but that session.
 func (ws *Workers) MayStop(lead string) error {
 	return ws.cfg.Store.View(func(tx *store.Tx) error {
-		if len(workersOf(tx, lead)) == 0 {
+		if len(catalog.Workers(tx, lead)) == 0 {
 			return errNotOwn()
 		}
 		return nil
@@ -34,7 +34,7 @@ func (ws *Workers) MayStop(lead string) error {
 
 // Own finds one of a lead's workers. It looks at no other session, so their titles can't get in the way.
 func (ws *Workers) Own(lead, ref string) (catalog.Session, error) {
-	all, err := store.Read(ws.cfg.Store, func(tx *store.Tx) ([]catalog.Session, error) { return workersOf(tx, lead), nil })
+	all, err := store.Read(ws.cfg.Store, func(tx *store.Tx) ([]catalog.Session, error) { return catalog.Workers(tx, lead), nil })
 	if err != nil {
 		return catalog.Session{}, err
 	}

@@ -7,14 +7,12 @@ package workers
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"dshnode/bridge"
-	"dshnode/bridge/catalog"
 	"dshnode/node/api"
 	"dshnode/node/approval"
 	"dshnode/node/store"
@@ -75,17 +73,18 @@ func DropPlans(tx *store.Tx) bool {
 	return tx.DeleteAll(asked) && tx.DeleteAll(allowed) && tx.DeleteAll(joining)
 }
 
+// ForgetSession deletes what a deleted lead has asked for, and reports whether it has finished. A worker that is joining is still
+// followed, but gets no task. The open requests go with their approvals.
+func ForgetSession(tx *store.Tx, lead string) bool {
+	for _, p := range store.All[Plan](tx, joining.Str(lead)) {
+		p.Task = ""
+		tx.Put(joining+p.key(), p)
+	}
+	return tx.DeleteAll(allowed.Str(lead))
+}
+
 func (ws *Workers) plans(table store.Key) ([]Plan, error) {
 	return store.Read(ws.cfg.Store, func(tx *store.Tx) ([]Plan, error) { return store.All[Plan](tx, table), nil })
-}
-
-// teamOf returns a lead's workers that are not archived.
-func teamOf(tx *store.Tx, lead string) []catalog.Session {
-	return slices.DeleteFunc(workersOf(tx, lead), func(s catalog.Session) bool { return s.Archived })
-}
-
-func workersOf(tx *store.Tx, lead string) []catalog.Session {
-	return slices.DeleteFunc(catalog.All(tx), func(s catalog.Session) bool { return s.Lead != lead })
 }
 
 // lines lets one caller at a time through for each key.

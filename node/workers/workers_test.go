@@ -255,7 +255,10 @@ func TestARuleCoversOnePresetInOneRoom(t *testing.T) {
 	}
 	s.contains(rules[1].Capability+" "+rules[1].Pattern, `start a worker preset "deepseek" in room "team" (`+s.room.ID)
 
-	must.Get(lead.ArchiveSession(s.ctx, s.workers(api.MaxWorkers)[0].Title, true))(t)
+	old := must.Get(lead.ArchiveSession(s.ctx, s.workers(api.MaxWorkers)[0].Title, true))(t)
+	must.Get(lead.NewWorker(s.ctx, api.NewWorker{Title: "heir", Room: "team"}))(t)
+	s.refused(api.Limit, "8 workers at once")(s.person.ArchiveSession(s.ctx, old.ID, false))
+	must.Get(lead.ArchiveSession(s.ctx, "heir", true))(t)
 	s.denied(lead, api.NewWorker{Title: "x", Room: "team", Preset: "other"})
 	s.denied(lead, api.NewWorker{Title: "x", Room: "second"})
 
@@ -417,4 +420,17 @@ func TestAWorkerGetsOnlyItsLeadsOwnRepository(t *testing.T) {
 	s.git(s.lead.Workspace, "commit", "--quiet", "--allow-empty", "-m", "the lead's")
 	mislead()
 	s.contains(s.git(s.start(lead, n).Workspace, "log", "--format=%s"), "the lead's\nfirst")
+}
+
+func TestNoWorkerStartsOnceTheTokensAreSpent(t *testing.T) {
+	s := newStage(t, "")
+	must.Get(s.person.ResumeWithLimit(s.ctx, s.lead.ID, 100))(t)
+	lead, n := s.wake(), api.NewWorker{Title: "second", Room: "team"}
+	s.start(lead, api.NewWorker{Title: "first", Room: "team"})
+	lead.Spent(api.Tokens{Input: 100})
+	lead.end()
+	s.eventually("the pause", func() bool { return must.Get(s.person.Session(s.ctx, s.lead.ID))(t).Paused != nil })
+	s.refused(api.Limit, "100 tokens")(lead.NewWorker(s.ctx, n))
+	must.Get(s.person.ResumeWithLimit(s.ctx, s.lead.ID, 200))(t)
+	must.Get(lead.NewWorker(s.ctx, n))(t)
 }
