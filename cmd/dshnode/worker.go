@@ -27,6 +27,9 @@ func (a *app) newWorker(ctx context.Context, want api.NewSession, task string, g
 	}
 	a.result(w, func() {
 		a.out.printf("Started the worker %s %s on %s in %s, on the branch %s.", bold(w.Title), dim("("+w.ID+")"), w.Engine, w.Workspace, w.Branch)
+		if w.Repeat {
+			a.note("An earlier request just like this one started it, so nothing new was done.")
+		}
 		if w.Queued {
 			a.out.printf("It joins %s when the room's owner is back.", w.Room.Name)
 		}

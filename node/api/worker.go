@@ -22,4 +22,6 @@ type Worker struct {
 	Task  string  `json:"task,omitempty"` // the id of the task that it is offered
 	// Queued says that the room's owner has yet to take it in. That and the offer then follow by themselves.
 	Queued bool `json:"queued,omitzero"`
+	// Repeat says that an earlier request just like this one started it. Its task was not offered again, and may have ended.
+	Repeat bool `json:"repeat,omitzero"`
 }

@@ -87,7 +87,9 @@ func (g *Guard) pinStop(who api.Caller, s *workers.Stop) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if s.Worker = worker.ID; s.Archive {
+	if s.Worker = worker.ID; s.Archive && s.Cancel {
+		return fmt.Sprintf("It would archive its worker %q (%s), and interrupt any turn that it is running.", worker.Title, worker.ID), nil
+	} else if s.Archive {
 		return fmt.Sprintf("It would archive its worker %q (%s).", worker.Title, worker.ID), nil
 	}
 	err = g.cfg.Store.View(func(tx *store.Tx) error {

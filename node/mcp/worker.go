@@ -24,7 +24,10 @@ type worker struct {
 func sessionNew(ctx context.Context, c *client.Client, a newArgs) (any, error) {
 	w, err := c.NewWorker(ctx, api.NewWorker(a))
 	shown := worker{showSession(w.Session), w.Alias, w.Task, "Its branch begins at your last commit. Give it work with chat_task."}
-	if w.Task != "" {
+	switch {
+	case w.Repeat:
+		shown.Note = "Your earlier call started it, so nothing new was done. chat_task shows how its work stands."
+	case w.Task != "":
 		shown.Note = "Its branch begins at your last commit. The task's ending wakes you. Don't wait or poll."
 	}
 	if w.Queued {

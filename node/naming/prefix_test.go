@@ -15,7 +15,7 @@ func TestAPrefixIsNeverAGuess(t *testing.T) {
 		{ID: "s_zzzzaaaaaaaaaaaa", Name: "s_abce"}, {ID: node, Name: "birch"},
 	}
 	for ref, want := range map[string]string{
-		"s_abcd": "one", " S_ABCD ": "one", "s_abcea": "two", "s_z": "s_abce", node[:9]: "birch",
+		"s_abcd": "one", "\u00a0S_ABCD\r\n": "one", "s_abcea": "two", "s_z": "s_abce", node[:9]: "birch",
 		"s_abce": "s_abce", // a name wins
 		"s_abc":  "ambiguous",
 		"":       "not_found", "s": "not_found", "s_": "not_found", "abcd": "not_found", "r_abcd": "not_found",

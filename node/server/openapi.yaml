@@ -3172,6 +3172,9 @@ components:
         queued:
           description: Queued says that the room's owner has yet to take it in. That and the offer then follow by themselves.
           type: boolean
+        repeat:
+          description: Repeat says that an earlier request just like this one started it. Its task was not offered again, and may have ended.
+          type: boolean
         retry:
           description: The id of the message whose turn a retry would run.
           type: string

@@ -110,7 +110,7 @@ func (ws *Workers) show(ctx context.Context, p Plan) (api.Worker, error) {
 		return api.Worker{}, err
 	}
 	return store.Read(ws.cfg.Store, func(tx *store.Tx) (api.Worker, error) {
-		w := api.Worker{Room: p.Room, Task: p.taskID(id)}
+		w := api.Worker{Room: p.Room, Task: p.taskID(id), Repeat: id != p.Worker.ID}
 		w.Session, _ = ws.cfg.Bridge.Session(tx, id)
 		w.Alias, w.Queued = ws.cfg.Rooms.Place(tx, p.Room.ID, id)
 		return w, nil

@@ -27,7 +27,7 @@ func TestALeadStartsAWorkerAndHearsHowItsTaskEnds(t *testing.T) {
 	if w.StartedBy != s.lead.ID || w.Engine != "other" || w.Alias != "parser" || s.git(w.Workspace, "branch", "--show-current") != w.Branch {
 		t.Fatalf("the worker is %+v", w)
 	}
-	if again := must.Get(lead.NewWorker(s.ctx, n))(t); again.ID != w.ID || again.Task != w.Task {
+	if again := must.Get(lead.NewWorker(s.ctx, n))(t); again.ID != w.ID || again.Task != w.Task || !again.Repeat || w.Repeat {
 		t.Fatalf("a repeat gives %+v", again)
 	}
 	s.refused(api.Conflict, "already has a worker")(lead.NewWorker(s.ctx, api.NewWorker{Title: "Parser", Room: "team"}))
