@@ -12,7 +12,7 @@ func (d *Delivery) CameFrom(id string) bool {
 func (d *Delivery) MarkSpoke(tx *store.Tx) {
 	if !d.Spoke {
 		d.Spoke = true
-		tx.Put(deliveries.Num(d.Number), d)
+		d.save(tx)
 	}
 }
 
@@ -20,6 +20,6 @@ func (d *Delivery) MarkSpoke(tx *store.Tx) {
 func (d *Delivery) MarkWithheld(tx *store.Tx) {
 	if !d.Withheld {
 		d.Withheld = true
-		tx.Put(deliveries.Num(d.Number), d)
+		d.save(tx)
 	}
 }

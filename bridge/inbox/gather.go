@@ -41,10 +41,10 @@ func (in *Inboxes) Gather(tx *store.Tx, d *Delivery) {
 		Of(d.To).Remove(tx, at)
 		other.Message.Refer(tx, 1)
 		other.Leader = d.Number
-		tx.Put(deliveries.Num(number), other)
+		other.save(tx)
 		d.With = append(d.With, Gathered{number, other.Message})
 	}
-	tx.Put(deliveries.Num(d.Number), d)
+	d.save(tx)
 }
 
 func (in *Inboxes) mayShare(tx *store.Tx, d, other *Delivery) bool {
