@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -103,6 +104,21 @@ func TestAConfinedAgentsStatusNamesNobodyInItsCheckout(t *testing.T) {
 	if len(persons.SharesWith) == 0 || len(own.SharesWith) > 0 {
 		t.Errorf("its person sees %q, and it sees %q", persons.SharesWith, own.SharesWith)
 	}
+}
+
+func TestARenamedRoomsNameIsLookedUpButNotItsPrefix(t *testing.T) {
+	ctx, c := t.Context(), confinedToRoom(t)
+	own := must.Get(c.person.RenameRoom(ctx, "shared", "renamed"))(t)
+	for n := 0; api.CodeOf(errOf(c.person.Room(ctx, own.ID[:3]))) != api.Ambiguous; n++ {
+		must.Get(c.person.CreateRoom(ctx, fmt.Sprint("secret", n)))(t)
+	}
+	must.Get(c.agent.Room(ctx, "renamed"))(t)
+	cedar := start(t, "cedar")
+	pair(t, cedar, c.fixture)
+	must.Get(cedar.person.CreateRoom(ctx, "renamed"))(t)
+	must.Get(cedar.person.Invite(ctx, "renamed", api.Invitation{Peer: "alder"}))(t)
+	wantError(t, errOf(c.agent.Room(ctx, "renamed")), api.Forbidden)
+	must.Get(c.agent.Room(ctx, own.ID[:3]))(t)
 }
 
 func TestAConfinedAgentWorksInItsRoom(t *testing.T) {

@@ -57,7 +57,7 @@ func (rs *Rooms) AllTasks(ctx context.Context, q Across, only api.TaskFilter) (a
 				if !best.add(found) {
 					return cause, nil
 				}
-				page.More = page.More && len(found) > 0 // or an owner could keep this going
+				page.More = page.More && len(found) > 0 && len(seen) <= best.limit // or an owner could keep this going
 			}
 		}
 		return cause, nil

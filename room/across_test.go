@@ -1,8 +1,10 @@
 package room
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,6 +27,7 @@ func TestAReadFromATimeStartsAtTheFirstMessageSince(t *testing.T) {
 		}
 		alder.stop()
 		equal(t, birch.read(api.Read{Since: posts[1].SentAt}).Clipped, true)
+		equal(t, birch.read(api.Read{Since: posts[1].SentAt, After: &posts[2].Seq}).Gap, true)
 		cached := birch.read(api.Read{Since: posts[8].SentAt})
 		equal(t, fmt.Sprint(texts(cached.Messages), cached.Stale, cached.Clipped), "[8:committed]true false")
 	})
@@ -87,6 +90,63 @@ func TestAllRoomsAreAskedWithinTheCallersBounds(t *testing.T) {
 		equal(t, codeOf(birch.SearchAll(t.Context(), Across{Limit: api.MaxAcross + 1}, "fix")), api.Limit)
 		alder.stop()
 		equal(t, ask(Across{}), "[own:two r:one r:three three two one] false 1")
+	})
+}
+
+func TestASilentOwnerIsWaitedForOnce(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		must.Get(alder.step("", api.Offer, "", "bot", "fix it"))(t)
+		peer, _ := alder.Peer(birch.id)
+		for i := range 2 * acrossWidth {
+			must.Get(alder.Invite(t.Context(), me, must.Get(alder.Create(me, fmt.Sprint(i)))(t).ID, peer, nil, ""))(t)
+		}
+		synctest.Wait()
+		net.mu.Lock()
+		for _, method := range []string{methodTasks, methodSearch} {
+			alder.handlers[method] = func(ctx context.Context, _ api.Peer, _ func(any) error) (any, error) {
+				<-ctx.Done()
+				return nil, ctx.Err()
+			}
+		}
+		net.mu.Unlock()
+		began := time.Now()
+		tasks, hits := must.Get(birch.AllTasks(t.Context(), Across{}, ""))(t), must.Get(birch.SearchAll(t.Context(), Across{}, "fix"))(t)
+		equal(t, time.Since(began), 2*patience)
+		equal(t, fmt.Sprint(len(tasks.Tasks), len(hits.Messages)), "1 1")
+		equal(t, len(tasks.Incomplete), 2*acrossWidth+1)
+		equal(t, len(hits.Incomplete), 2*acrossWidth+1)
+	})
+}
+
+func TestAnOwnerCannotListTasksForEver(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		must.Get(alder.step("", api.Offer, "", "bot", "fix it"))(t)
+		pages := 0
+		net.setMeddle(func(_ string, reply any) error {
+			if page, ok := reply.(*api.TaskPage); ok && len(page.Tasks) > 0 {
+				pages++
+				page.Tasks[0].ID, page.Tasks[0].Seq, page.Cursor, page.More = api.MessageID.New(), uint64(pages), 0, pages < 100
+			}
+			return nil
+		})
+		equal(t, must.Get(birch.AllTasks(t.Context(), Across{Limit: 3}, ""))(t).More, true)
+		equal(t, pages, 4)
+	})
+}
+
+func TestARoomThatHasEndedDoesNotBlameItsOwnersAbsence(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		must.OK(t, alder.Delete(me, "r"))
+		settle()
+		alder.stop()
+		tasks, hits := must.Get(birch.AllTasks(t.Context(), Across{}, ""))(t), must.Get(birch.SearchAll(t.Context(), Across{}, "fix"))(t)
+		for _, cause := range []string{tasks.Incomplete[0].Cause, hits.Incomplete[0].Cause} {
+			said, _, _ := strings.Cut(cause, ":")
+			equal(t, said, "this node is no longer in the room")
+		}
 	})
 }
 

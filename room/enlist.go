@@ -16,12 +16,13 @@ type Venue struct {
 
 // Venue finds a room that a session is in, and that can take one more member.
 func (rs *Rooms) Venue(tx *store.Tx, session, ref string) (Venue, error) {
-	r, err := rs.find(tx, ref)
+	who := api.Caller{Session: session}
+	r, err := rs.findFor(tx, who, ref)
 	if err == nil && r.Ended != "" {
 		err = r.errEnded()
 	}
 	if err == nil {
-		r, err = rs.enter(tx, api.Caller{Session: session}, r.ID)
+		r, err = rs.enter(tx, who, r.ID)
 	}
 	if err != nil {
 		return Venue{}, err

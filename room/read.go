@@ -85,7 +85,7 @@ func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Rea
 // refresh returns the owner's page or, failing that, the cached one and the reason.
 func (rs *Rooms) refresh(ctx context.Context, rec record, req timeline.PageRequest, cached api.Page) api.Page {
 	if rec.Ended != "" {
-		cached.Cause = "this node is no longer in the room: " + rec.Ended
+		cached.Cause = rs.whyStale(rec, nil)
 		return cached
 	}
 	fresh, err := readQuery.ask(ctx, rs, rec, req)
@@ -97,8 +97,11 @@ func (rs *Rooms) refresh(ctx context.Context, rec record, req timeline.PageReque
 	return fresh
 }
 
-// whyStale explains an owner's failure to answer.
+// whyStale explains an owner's failure to answer. In a room that has ended, it needs no error.
 func (rs *Rooms) whyStale(rec record, err error) string {
+	if rec.Ended != "" {
+		return "this node is no longer in the room: " + rec.Ended
+	}
 	if owner, _ := rs.cfg.Peers.Peer(rec.Owner.ID); owner.Absence() != "" {
 		return "the room's owner is away: " + owner.Absence()
 	}

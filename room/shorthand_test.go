@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"dshnode/node/api"
+	"dshnode/node/store"
 	"dshnode/testnet/must"
 )
 
@@ -107,5 +108,17 @@ func TestAReplyToAnAgentWarnsThatItWakesNobody(t *testing.T) {
 		}
 		equal(t, warnings(alder, me, agents), `a reply wakes nobody; add a mention (--to "bot") to wake bot`)
 		equal(t, warnings(alder, me, agents, "bot")+warnings(alder, me, persons)+warnings(birch, api.Caller{Session: bot.ID}, agents), "")
+	})
+}
+
+func TestALeadsPrefixCountsOnlyItsOwnRooms(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, _, _ := linked(net)
+		id, lead := alder.show().ID, alder.add("lead")
+		for n := 0; codeOf(alder.Show(me, id[:3])) != api.Ambiguous; n++ {
+			must.Get(alder.Create(me, fmt.Sprint("secret", n)))(t)
+		}
+		venue := must.Get(store.Read(alder.store, func(tx *store.Tx) (Venue, error) { return alder.Venue(tx, lead.ID, id[:3]) }))(t)
+		equal(t, venue.ID, id)
 	})
 }

@@ -97,7 +97,7 @@ func TestARuleHoldsOnlyWhereItWasGiven(t *testing.T) {
 	alder.check(alder.Client.RemovePeer(alder.ctx, "birch"))
 	rules := alder.rules()
 	must.OK(t, unless(len(rules) == 2 && rules[1].Pattern == "go test *" && rules[1].Node.ID == "" && rules[1].Session == worker.ID, rules))
-	alder.check(alder.Client.Revoke(alder.ctx, " "+strings.ToUpper(rules[0].ID)))
+	alder.check(alder.Client.Revoke(alder.ctx, " "+strings.ToUpper(rules[0].ID[:10])))
 	refused(t, api.NotFound)(alder.Client.Revoke(alder.ctx, rules[0].ID))
 	asks(alder, own, "git checkout next", true)
 	contains(t, "the audit", strings.Join(alder.nodeAudit(api.AuditQuery{}), "\n"), "rule made alder>worker run a command", "rule revoked alder>worker")

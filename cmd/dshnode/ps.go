@@ -89,7 +89,7 @@ func (a *app) watchOverview(ctx context.Context, list []api.LiveSession) (err er
 	}
 }
 
-// redrawOverview fills the terminal. If not every session fits, those that work or wait come first.
+// redrawOverview replaces what the terminal shows.
 func (a *app) redrawOverview(list []api.LiveSession, lost error) {
 	const blank = "\x1b[H\x1b[J"
 	a.out.write(blank)
@@ -103,13 +103,19 @@ func (a *app) redrawOverview(list []api.LiveSession, lost error) {
 		return
 	}
 	a.out.columns = columns
+	fillWithOverview(*a.out, list, height)
+}
+
+// fillWithOverview prints no more than a screen holds. If not every session fits, those that work or wait come first.
+func fillWithOverview(out screen, list []api.LiveSession, height int) {
+	out.clips = true
 	const besides = 4 // the headings, the count of those left out, the totals and the cursor
 	fit := max(1, height-besides)
 	if len(list) <= fit {
-		printLines(a.out, list)
-		notes := overviewNotes(list, columns)
+		printLines(&out, list)
+		notes := overviewNotes(list, out.columns)
 		for _, note := range notes[:min(len(notes), fit-len(list)+1)] {
-			a.out.line(clip(note, columns))
+			out.line(note)
 		}
 	} else {
 		resting := func(s api.LiveSession) bool {
@@ -117,8 +123,8 @@ func (a *app) redrawOverview(list []api.LiveSession, lost error) {
 		}
 		busy := slices.DeleteFunc(slices.Clone(list), resting)
 		rest := slices.DeleteFunc(slices.Clone(list), func(s api.LiveSession) bool { return !resting(s) })
-		printLines(a.out, slices.Concat(busy, rest)[:fit])
-		a.out.line(dim(textf("%d more don't fit here.", len(list)-fit)))
+		printLines(&out, slices.Concat(busy, rest)[:fit])
+		out.line(dim(textf("%d more don't fit here.", len(list)-fit)))
 	}
-	a.out.line(overviewTotals(list))
+	out.line(overviewTotals(list))
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mattn/go-runewidth"
-
 	"dshnode/node/api"
 )
 
@@ -96,14 +94,6 @@ func fit(lines [][]text, names []int, columns int) {
 			cells[c] = clip(cell, widths[c])
 		}
 	}
-}
-
-// clip cuts a text to a width. What it cuts loses its colours.
-func clip(t text, width int) text {
-	if t.width() <= width {
-		return t
-	}
-	return textf("%s", runewidth.Truncate(t.plain(), width, "…"))
 }
 
 func orDash(s string) text {

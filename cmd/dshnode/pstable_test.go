@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,4 +39,19 @@ func TestTheOverviewFitsEightyColumnsWithEachApprovalsID(t *testing.T) {
 		}
 	}
 	t.Log("\n" + printed.String())
+}
+
+func TestAWatchedOverviewNeverScrolls(t *testing.T) {
+	const columns, height = 60, 10
+	list := slices.Repeat([]api.LiveSession{{Title: "resting", Node: "alder", State: api.LiveIdle, Room: "release", LastDid: strings.Repeat("make ", 20)}}, 20)
+	list = append(list, api.LiveSession{Title: "busy", Node: "alder", State: api.LiveRunning})
+	var printed strings.Builder
+	out := screen{w: bufio.NewWriter(&printed), columns: columns}
+	fillWithOverview(out, list, height)
+	must.OK(t, out.flush())
+	rows := strings.Split(printed.String(), "\n")
+	tooWide := slices.ContainsFunc(rows, func(row string) bool { return text(row).width() > columns })
+	if tooWide || len(rows) != height || !strings.HasPrefix(rows[1], "busy") || rows[height-3] != "15 more don't fit here." {
+		t.Errorf("it printed:\n%s", printed.String())
+	}
 }

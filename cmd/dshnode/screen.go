@@ -22,7 +22,8 @@ type screen struct {
 	w        *bufio.Writer
 	terminal bool
 	colour   bool
-	columns  int // 0 if unknown
+	columns  int  // 0 if unknown
+	clips    bool // a line is cut to the columns, so that it takes one row
 }
 
 func newScreen(f *os.File) *screen {
@@ -44,6 +45,9 @@ func (s *screen) flush() error {
 func (s *screen) write(raw string) { _, _ = s.w.WriteString(raw) } // flush reports the error
 
 func (s *screen) line(t text) {
+	if s.clips {
+		t = clip(t, s.columns)
+	}
 	if s.colour {
 		s.write(string(t))
 	} else {

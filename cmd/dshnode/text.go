@@ -54,6 +54,14 @@ func (t text) plain() string {
 // width counts terminal columns: two for a wide character, none for a colour.
 func (t text) width() int { return runewidth.StringWidth(t.plain()) }
 
+// clip cuts a text to a width. What it cuts loses its colours.
+func clip(t text, width int) text {
+	if t.width() <= width {
+		return t
+	}
+	return textf("%s", runewidth.Truncate(t.plain(), width, "…"))
+}
+
 // state colours a state of any kind, the same word the same way everywhere.
 func state[S ~string](s S) text {
 	switch s {

@@ -109,7 +109,7 @@ func (a Agent) InOwnRoom(ref *string) bool {
 		return false
 	}
 	// The one lookup: its owner must not catch what is meant for another room by taking that one's name.
-	if len(own.FormerNames) > 0 {
+	if len(own.FormerNames) > 0 && usertext.Fold(*ref) == usertext.Fold(own.Name) {
 		if meant, _ := a.guard.cfg.Rooms.Show(api.Caller{}, *ref); meant.ID != own.ID {
 			return false
 		}
