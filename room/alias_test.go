@@ -46,6 +46,22 @@ func TestANewMemberTakesOverTheAliasOfAnArchivedOneOfItsNode(t *testing.T) {
 	})
 }
 
+func TestATaskCallsItsAssigneeByItsPresentAlias(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, bot := linked(net)
+		id := must.Get(alder.step("", api.Offer, "", "bot", "fix it"))(t).ID
+		synctest.Wait()
+		sent := birch.inbox(bot)[0]
+		birch.change(func(tx *store.Tx) { birch.set(tx, sent, api.Done) })
+		birch.change(func(tx *store.Tx) { birch.Archived(tx, bot.ID, true) })
+		birch.add("bot")
+		task := birch.task(id)
+		equal(t, task.Assignee.Alias, "bot-old")
+		equal(t, task.History[0].Assignee.Alias, "bot-old")
+		equal(t, task.Detail, "bot-old is archived; cancel the task and offer it again")
+	})
+}
+
 func TestAQueuedPostStillMeansTheMemberThatGaveUpItsAlias(t *testing.T) {
 	rig(t, func(t *testing.T, net *network) {
 		alder, birch, _ := linked(net)

@@ -128,7 +128,7 @@ func (r attention) announceRefusal(u unsent) {
 func (r attention) task(s timeline.Standstill) (_ api.InboxItem, waits bool) {
 	it := r.item(api.InboxTask)
 	carrier, _ := r.timeline().Message(s.Seq)
-	it.Task, it.Message, it.Seq, it.From, it.To, it.Since = s.Offer.ID, carrier.ID, s.Seq, s.Offer.Author, s.Assignee, s.Since
+	it.Task, it.Message, it.Seq, it.From, it.To, it.Since = s.Offer.ID, carrier.ID, s.Seq, r.timeline().Renamed(s.Offer.Author), s.Assignee, s.Since
 	it.Text, it.Stale = s.Offer.Excerpt(timeline.QuoteBytes), r.staleness()
 	waits = r.ending(&it, s.Delivery)
 	if why := r.unavailable(it.To); why != "" {

@@ -127,7 +127,7 @@ func (r owner) decideStep(messageID string, s submission, author timeline.Member
 	if !ok {
 		return nil, nil, timeline.NoSuchTask(s.Task)
 	}
-	t.Offer, t.Gave, t.Assignee = offer.Seq, cmp.Or(last.Task.Gave, last.Seq), last.Task.Assignee
+	t.Offer, t.Gave, t.Assignee = offer.Seq, cmp.Or(last.Task.Gave, last.Seq), r.timeline().Renamed(last.Task.Assignee)
 	switch state := timeline.TaskState(offer, last); {
 	case !state.Open():
 		return nil, nil, api.Errorf(api.Conflict, "the task has already ended as %s; offer a new one", state)

@@ -130,7 +130,7 @@ func TestPageOffersASecondAgentAWorktree(t *testing.T) {
 
 	fillIn("second")
 	s.choose("room", "release")
-	s.Type("#new-session [name=max-tokens]", "9k\r")
+	s.Type("#new-session [name=max-tokens]", "9x\r")
 	s.See("#new-session [data-answer]", "a whole number")
 	s.Press("\b00\r")
 	s.See("#offer-worktree", "<b>first")

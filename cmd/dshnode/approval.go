@@ -27,21 +27,25 @@ A peer that ran "dshnode peer allow YOU approve" shows you its approvals too. Th
 			example: "dshnode approval list",
 			prints:  []api.Approval{},
 			run:     a.listApprovals,
-		}, a.approvalAllow(), a.approvalDeny(), {
+		}, a.approvalAllow(), a.approvalDeny(), a.withPeerFlag(command{
 			use:     "rules",
 			short:   "List what sessions may do without asking.",
+			long:    rulesOnPeer,
 			example: "dshnode approval rules",
 			prints:  []api.StandingRule{},
 			run:     a.listRules,
-		}, {
+		}), a.withPeerFlag(command{
 			use:     "revoke RULE",
 			short:   "End a rule, so that its session asks again.",
+			long:    rulesOnPeer,
 			example: "dshnode approval revoke p_5mzq2hx7k4c6ty3d",
 			prints:  api.StandingRule{},
 			run:     a.revokeRule,
-		}},
+		})},
 	}
 }
+
+const rulesOnPeer = "With --peer, this node needs the grant approve there too."
 
 func (a *app) approvalAllow() command {
 	var (

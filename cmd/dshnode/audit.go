@@ -50,7 +50,7 @@ holds a message's text.
 	}
 }
 
-const timeHelp = "A TIME is a date (2026-03-01), a local time (2026-03-01 14:30), RFC 3339, or an age (90m, 7d)."
+const timeHelp = "A TIME is a date (2026-03-01), a local time (2026-03-01 14:30), one of today (14:30),\nRFC 3339, or an age (90m, 7d)."
 
 // parseTime returns where the day, minute, second or moment that was typed starts, and where it ends.
 func parseTime(flag, typed string) (start, end time.Time, _ error) {
@@ -66,6 +66,9 @@ func parseTime(flag, typed string) (start, end time.Time, _ error) {
 		start = time.Now().AddDate(0, 0, -int(days))
 		return start, start, nil
 	}
+	if hour, _, _ := strings.Cut(s, ":"); hour != s && len(hour) <= len("23") {
+		s = time.Now().Format(time.DateOnly) + " " + s
+	}
 	s = strings.ToUpper(strings.Replace(s, " ", "T", 1))
 	if day, err := time.ParseInLocation(time.DateOnly, s, time.Local); err == nil {
 		return day, day.AddDate(0, 0, 1), nil
@@ -78,7 +81,7 @@ func parseTime(flag, typed string) (start, end time.Time, _ error) {
 			return t, t.Add(span), nil
 		}
 	}
-	return start, end, api.Errorf(api.Invalid, "--%s %q is not a time; write 2026-03-01, \"2026-03-01 14:30\", or an age such as 90m or 7d",
+	return start, end, api.Errorf(api.Invalid, "--%s %q is not a time; write 14:30, 2026-03-01, \"2026-03-01 14:30\", or an age such as 90m or 7d",
 		flag, usertext.Excerpt(typed, api.MaxName))
 }
 

@@ -45,12 +45,12 @@ func (a *app) sessionResume() command {
 		long: `It also ends the pause of a usage limit. A model whose turn had begun is told to go on, and is not
 sent its message again. A session that has spent its tokens needs --max-tokens, which also sets the
 limit of one that is not paused. A worker's limit is its lead's.`,
-		example: "dshnode session resume reviewer\ndshnode session resume reviewer --max-tokens 2000000\ndshnode session resume --all",
+		example: "dshnode session resume reviewer\ndshnode session resume reviewer --max-tokens 2M\ndshnode session resume --all",
 		prints:  byCase{"": api.Session{}, "with --all": []api.Session{}},
 		flags: func(f *pflag.FlagSet) {
 			flags = f
 			f.BoolVar(&all, "all", false, "resume every paused session")
-			f.Int64Var(&maxTokens, "max-tokens", 0, "set its limit to `N` tokens, with those that are spent; 0 is no limit")
+			f.Var((*countFlag)(&maxTokens), "max-tokens", "set its limit to `N` tokens, with those that are spent; 0 is no limit")
 		},
 		run: func(ctx context.Context, args []string) error {
 			if err := oneOrAll(args, all); err != nil {

@@ -32,7 +32,7 @@ shell, with the message's text on stdin. It can use this command line to speak a
 
 In an agent's shell it starts a worker of that agent's in --room, once the person allows it.`,
 		example: `dshnode session new reviewer --preset claude-code
-dshnode session new builder --preset codex --worktree --room release --max-tokens 2000000
+dshnode session new builder --preset codex --worktree --room release --max-tokens 2M
 dshnode session new scout --parent reviewer --model deepseek-v4-pro
 dshnode session new shout --reply -- tr a-z A-Z
 dshnode session new tests --dir ~/src/app --reply -- sh -c 'make test | tail -5'`,
@@ -45,7 +45,7 @@ dshnode session new tests --dir ~/src/app --reply -- sh -c 'make test | tail -5'
 			f.BoolVar(&want.Reply, "reply", false, "send the command's output back as its reply")
 			f.BoolVar(&want.Worktree, "worktree", false, "give it its own Git worktree and branch; with =false, share the checkout unasked")
 			f.StringVar(&want.Room, "room", "", "also invite it to `ROOM`, as this node knows it")
-			f.Int64Var(&want.MaxTokens, "max-tokens", 0, "pause it once it and its workers have spent `N` tokens")
+			f.Var((*countFlag)(&want.MaxTokens), "max-tokens", "pause it once it and its workers have spent `N` tokens")
 			f.StringVar(&task, "task", "", "in an agent's shell: offer the worker a task with this `TEXT`")
 			given = f
 		},

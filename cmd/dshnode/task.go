@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -186,7 +187,7 @@ func taskStatus(t api.Task) text {
 const summaryBytes = 60
 
 func taskSummary(t api.Task) string {
-	return api.Content{Text: t.Text, Files: t.Files}.Excerpt(summaryBytes)
+	return api.Content{Text: strings.Join(strings.Fields(t.Text), " "), Files: t.Files}.Excerpt(summaryBytes)
 }
 
 func (a *app) taskList() command {
@@ -293,7 +294,11 @@ func (a *app) printTask(t api.Task) {
 		}
 		a.printFiles(step.Files)
 	}
-	a.out.quote(t.Result + t.Answer)
+	a.out.quote(t.Result)
+	if t.Answer != "" {
+		a.out.wrapf("%s answered, and has not reported:", author(t.Assignee))
+		a.out.quote(t.Answer)
+	}
 	if t.Delivery != nil && (t.State.Open() || t.Stopping) {
 		a.out.wrapf("%s", delivery(*t.Delivery))
 	}

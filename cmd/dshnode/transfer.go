@@ -57,5 +57,17 @@ func (a *app) followTransfer(ctx context.Context, begun api.Room) (api.Room, err
 }
 
 func transferState(t api.Transfer) text {
-	return withDetail(textf("to %s is %s", t.To.Name, state(t.State)), t.Detail)
+	stage := textf("is %s", state(t.State))
+	switch t.State {
+	case api.TransferAsking:
+		stage = "waits for that node's answer"
+	case api.TransferCopying:
+		stage += " the room"
+	case api.TransferMoved:
+		stage = "waits for that node to confirm that it has the room"
+	case api.TransferFailed:
+		stage = textf("has %s", state(t.State))
+	case api.TransferHeld:
+	}
+	return withDetail(textf("to %s %s", t.To.Name, stage), t.Detail)
 }

@@ -70,21 +70,37 @@ func approvalOperations() []declaration {
 		}),
 
 		declare(Spec{
-			ID: "listRules", Route: "GET /v1/rules", Does: "list rules", Doc: "List the standing permissions of this node's sessions.",
+			ID: "listRules", Route: "GET /v1/rules", Does: "list rules",
+			Doc:     "List the standing permissions of this node's sessions. A peer needs the grant `approve` too.",
 			Answers: ok("The rules, by their sessions' titles."),
-		}, listRules),
+		}, listRules).managed(),
 
 		declare(Spec{
-			ID: "revokeRule", Route: "DELETE /v1/rules/{rule}", Does: "revoke a rule", Doc: "End a rule.", Answers: ok("The rule that has ended."),
+			ID: "revokeRule", Route: "DELETE /v1/rules/{rule}", Does: "revoke a rule",
+			Doc: "End a rule. A peer needs the grant `approve` too.", Answers: ok("The rule that has ended."),
 		}, func(c *call, in ofRule) (api.StandingRule, error) {
+			if err := c.mayKeepRules(); err != nil {
+				return api.StandingRule{}, err
+			}
 			r, err := c.Bridge.Rules.Revoke(in.Rule)
 			return c.Workers.ShowRule(r), err
-		}),
+		}).managed(),
 	}
+}
+
+// mayKeepRules refuses a manager that could not have made a rule.
+func (c *call) mayKeepRules() error {
+	if c.manager == nil {
+		return nil
+	}
+	return c.server.needGrant(*c.manager, api.GrantApprove)
 }
 
 // listRules gives each rule's room its present name. A rule holds by the room's id.
 func listRules(c *call, _ none) ([]api.StandingRule, error) {
+	if err := c.mayKeepRules(); err != nil {
+		return nil, err
+	}
 	rules, err := c.Bridge.Rules.List()
 	if err != nil {
 		return nil, err

@@ -77,10 +77,18 @@ func orAsOwnerWith[T any](c *call, ref string, payload any, here T, refusal erro
 	}
 	result, err := askOwner[T](c, room, payload)
 	if err != nil {
-		return result, fmt.Errorf("%s; %w", refusal.Error(), err)
+		return result, ownersError(refusal.Error(), err)
 	}
 	c.catchUp(room.ID, func(r api.Room) bool { return heard(result, r) })
 	return result, nil
+}
+
+// ownersError says why the owner was needed only if it did not run the request. If it did, or may have, that was not the cause.
+func ownersError(whyNeeded string, err error) error {
+	if errors.As(err, new(peerError)) || api.CodeOf(err) == api.Unanswered {
+		return err
+	}
+	return fmt.Errorf("%s; %w", whyNeeded, err)
 }
 
 // catchUp lets the person's next command see what their last one did on the owner.
@@ -127,7 +135,7 @@ func (c *call) inviteAsOwner(room api.Room, i api.Invitation) (_ api.Member, err
 	}
 	member, err := runOn[api.Member](c, room.Owner, "/v1/rooms/"+room.ID+"/members", raw)
 	if err != nil {
-		return api.Member{}, fmt.Errorf("only its owner, %s, can invite another node to room %q; %w", room.Owner.Name, room.Name, err)
+		return api.Member{}, ownersError(fmt.Sprintf("only its owner, %s, can invite another node to room %q", room.Owner.Name, room.Name), err)
 	}
 	c.catchUp(room.ID, func(r api.Room) bool {
 		return hasMember(r, func(m api.Member) bool {
@@ -148,7 +156,7 @@ func transferRoom(c *call, in toRoom[api.NewOwner]) (_ api.Room, err error) {
 	if room, ok := c.linkedRoom(ref); ok && room.Owner.ID != to.Peer {
 		moving, err := askOwner[api.Room](c, room, to)
 		if err != nil {
-			return api.Room{}, fmt.Errorf("only its owner, %s, can transfer room %q; %w", room.Owner.Name, room.Name, err)
+			return api.Room{}, ownersError(fmt.Sprintf("only its owner, %s, can transfer room %q", room.Owner.Name, room.Name), err)
 		}
 		return moving, nil
 	}

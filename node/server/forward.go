@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -75,7 +76,9 @@ func forward(c *call) (answer, error) {
 // runOn runs c on a peer, with this target and body, and gives c the status of the answer.
 func runOn[T any](c *call, peer api.NodeRef, target string, body []byte) (result T, _ error) {
 	r, err := c.askPeer(peer, forwarded{c.request.Method, target, body})
-	if err != nil {
+	if api.CodeOf(err) == api.Unanswered && c.request.Method != http.MethodGet {
+		return result, fmt.Errorf("%w; the request may or may not have been done", err)
+	} else if err != nil {
 		return result, err
 	}
 	var refusal api.ErrorBody
@@ -90,12 +93,17 @@ func runOn[T any](c *call, peer api.NodeRef, target string, body []byte) (result
 		if code == api.Stopping { // which would say that it is this node that stops
 			code = api.Unanswered
 		}
-		return result, api.Errorf(code, "on %s: %s", peer.Name, usertext.Excerpt(refusal.Error.Message, maxRefusal))
+		return result, peerError{api.Errorf(code, "on %s: %s", peer.Name, usertext.Excerpt(refusal.Error.Message, maxRefusal))}
 	}
 	return result, api.Errorf(api.Corrupt, "%s sent a malformed answer; check that both nodes run the same version", peer.Name)
 }
 
 const maxRefusal = 4 << 10
+
+// peerError is the answer of a peer that has run a request.
+type peerError struct{ error }
+
+func (e peerError) Unwrap() error { return e.error }
 
 // serveForwarded runs a peer's request through the API's own routes.
 func (s *Server) serveForwarded(ctx context.Context, from api.Peer, e forwarded) (peerAnswer, error) {
@@ -118,8 +126,11 @@ func (s *Server) serveForwarded(ctx context.Context, from api.Peer, e forwarded)
 
 var plainWord = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
 
-func (s *Server) mayManage(from api.Peer) error {
-	if now, _ := s.parts.Weave.Peer(from.ID); now.Has(api.GrantManage) {
+func (s *Server) mayManage(from api.Peer) error { return s.needGrant(from, api.GrantManage) }
+
+// needGrant is for the grants manage and approve.
+func (s *Server) needGrant(from api.Peer, grant api.Grant) error {
+	if now, _ := s.parts.Weave.Peer(from.ID); now.Has(grant) {
 		return nil
 	}
 	ref := from.ID // unless its name finds it, and a shell would leave that alone
@@ -127,8 +138,8 @@ func (s *Server) mayManage(from api.Peer) error {
 		ref = from.Name
 	}
 	self := s.parts.Weave.Self().Name
-	return api.Errorf(api.Forbidden, "%s has not given this node the grant manage, which amounts to a shell there; "+
-		"to give it, run on %s: dshnode peer allow %s manage", self, self, ref)
+	return api.Errorf(api.Forbidden, "%s has not given this node the grant %s, which amounts to a shell there; "+
+		"to give it, run on %s: dshnode peer allow %s %s", self, grant, self, ref, grant)
 }
 
 // auditManager records a use of the grant before it is run, so that nothing is done unrecorded.

@@ -45,7 +45,9 @@ func newSessionOn(c *call, in body[api.NewSession]) (made api.CreatedSession, _ 
 	if err != nil {
 		return made, err
 	}
-	if made, err = runOn[api.CreatedSession](c, c.on.Ref(), c.request.URL.RequestURI(), raw); err != nil {
+	if made, err = runOn[api.CreatedSession](c, c.on.Ref(), c.request.URL.RequestURI(), raw); api.CodeOf(err) == api.Unanswered {
+		return made, fmt.Errorf("%w; look for the session there before you make it again", err)
+	} else if err != nil {
 		return made, err
 	}
 	return c.join(room, made)

@@ -5520,6 +5520,7 @@ paths:
       x-on-peer: true
   /v1/rules:
     get:
+      description: A peer needs the grant `approve` too.
       operationId: listRules
       responses:
         '200':
@@ -5540,8 +5541,10 @@ paths:
       tags:
       - Approvals
       x-callers: person
+      x-on-peer: true
   /v1/rules/{rule}:
     delete:
+      description: A peer needs the grant `approve` too.
       operationId: revokeRule
       parameters:
       - description: A rule's id, or a prefix of it.
@@ -5567,6 +5570,7 @@ paths:
       tags:
       - Approvals
       x-callers: person
+      x-on-peer: true
   /v1/search:
     get:
       operationId: searchAll

@@ -1,5 +1,5 @@
-// Package usertext handles what people and peers have typed: it folds a name for comparing, cuts a text
-// short, and makes one harmless to show. It imports nothing of the project's.
+// Package usertext handles what people and peers have typed: it folds a name for comparing, reads a count,
+// cuts a text short, and makes one harmless to show. It imports nothing of the project's.
 package usertext
 
 import (

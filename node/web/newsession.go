@@ -3,10 +3,10 @@ package web
 import (
 	"context"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"dshnode/node/api"
+	"dshnode/node/usertext"
 )
 
 // createSession first offers a worktree, if the session's node advises one. The answer comes back in the field worktree.
@@ -22,8 +22,9 @@ func (s *site) createSession(ctx context.Context, f form) (_ outcome, err error)
 		return outcome{}, err
 	}
 	if limit := typed(f.Get("max-tokens")); limit != "" {
-		if want.MaxTokens, err = strconv.ParseInt(strings.TrimSpace(limit), 10, 64); err != nil {
-			return outcome{Error: f.say("tokens.max.bad")}, nil //nolint:nilerr // the outcome says it
+		var ok bool
+		if want.MaxTokens, ok = usertext.Count(limit); !ok {
+			return outcome{Error: f.say("tokens.max.bad")}, nil
 		}
 	}
 	if !f.Has("worktree") {

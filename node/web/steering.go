@@ -3,10 +3,10 @@ package web
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"dshnode/node/api"
+	"dshnode/node/usertext"
 )
 
 func (s *site) pauseSession(ctx context.Context, f form) (outcome, error) {
@@ -18,8 +18,8 @@ func (s *site) resumeSession(ctx context.Context, f form) (outcome, error) {
 }
 
 func (s *site) raiseLimit(ctx context.Context, f form) (outcome, error) {
-	maxTokens, err := strconv.ParseInt(strings.TrimSpace(f.Get("maxTokens")), 10, 64)
-	if err != nil {
+	maxTokens, ok := usertext.Count(f.Get("maxTokens"))
+	if !ok {
 		return outcome{Error: f.say("limit.number")}, nil
 	}
 	return done(s.node.On(f.Get("on")).ResumeWithLimit(ctx, f.Get("session"), maxTokens))

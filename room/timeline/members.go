@@ -30,6 +30,14 @@ func (v View) Member(id string) (Member, bool) {
 	return store.Get[Member](v.tx, v.key(members).Str(id))
 }
 
+// Renamed gives a member from an old message the alias that it has now, since another may have taken over the one that it had.
+func (v View) Renamed(m api.Member) api.Member {
+	if now, present := v.Member(m.ID); present {
+		m.Alias = now.Alias
+	}
+	return m
+}
+
 // Members returns them all, in the order of their ids.
 func (v View) Members() []Member { return store.All[Member](v.tx, v.key(members)) }
 

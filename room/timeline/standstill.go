@@ -59,7 +59,7 @@ func (v View) Standstill(task string, seq, step uint64) (Standstill, bool) {
 	if !ok || !TaskState(offer, last).Open() {
 		return Standstill{}, false
 	}
-	s := Standstill{Offer: offer, Assignee: last.Task.Assignee, Seq: cmp.Or(seq, last.Task.Gave, last.Seq), Since: timeOf(last.At)}
+	s := Standstill{Offer: offer, Assignee: v.Renamed(last.Task.Assignee), Seq: cmp.Or(seq, last.Task.Gave, last.Seq), Since: timeOf(last.At)}
 	d, delivered := v.Delivery(s.Seq, s.Assignee.ID)
 	s.Delivery = d.Delivery
 	unmoved := delivered && !d.Since.Before(s.Since)

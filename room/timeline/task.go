@@ -87,13 +87,13 @@ func (v View) isOpen(offerSeq uint64) bool {
 func (r Reader) task(offer, last Message) api.Task {
 	t := api.Task{
 		ID: offer.ID, Seq: offer.Seq, State: TaskState(offer, last), Text: offer.Text, Files: offer.Files,
-		Offerer: offer.Author, Assignee: last.Task.Assignee, Cursor: r.Head().Seq,
+		Offerer: r.Renamed(offer.Author), Assignee: r.Renamed(last.Task.Assignee), Cursor: r.Head().Seq,
 	}
 	tell := func(m Message) {
 		if m.Task != nil {
 			t.History = append(t.History, api.TaskEvent{
-				Seq: m.Seq, Message: m.ID, At: timeOf(m.At), Action: m.Task.Action, By: m.Author,
-				Assignee: m.Task.Assignee, Text: usertext.Excerpt(m.Text, QuoteBytes), Files: m.Files, Withdrawn: m.Withdrawn(),
+				Seq: m.Seq, Message: m.ID, At: timeOf(m.At), Action: m.Task.Action, By: r.Renamed(m.Author),
+				Assignee: r.Renamed(m.Task.Assignee), Text: usertext.Excerpt(m.Text, QuoteBytes), Files: m.Files, Withdrawn: m.Withdrawn(),
 			})
 		}
 	}
