@@ -111,7 +111,7 @@ func (n *Node) run() {
 	network.Go(func() { n.rooms.Run(connected) })
 	for _, run := range []func(context.Context){
 		n.approvals.Run, n.files.Run, n.desk.Run, n.bridge.Run, n.guard.Run, n.workers.Run, n.notifier.Run, n.inbox.Run, n.stamper.Run,
-		n.servePage, n.watchHome, n.stopWhenDrained,
+		n.inbox.FollowPeers, n.servePage, n.watchHome, n.stopWhenDrained,
 		func(ctx context.Context) { n.notifier.FollowPeers(ctx, n.store, n.desk, n.weave.Self().ID) },
 	} {
 		parts.Go(func() { run(n.life) })

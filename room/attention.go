@@ -155,6 +155,7 @@ func (r attention) standing(it api.InboxItem, step uint64) (_ api.InboxItem, wai
 		return it, !r.outbox().withdrawing(it.Message) && !r.tx.Has(r.key(recalls).Str(it.Task))
 	}
 	d, _ := r.timeline().Delivery(m.Seq, it.To.ID)
+	it.From = m.Author // a report may name only the asker
 	waits = r.ending(&it, d.Delivery) && it.State != api.Done
 	return it, waits && !r.erased(m)
 }

@@ -103,8 +103,9 @@ func (r deliverer) reportStall(asker api.Member, s api.Stall) {
 		return
 	}
 	seq, _ := r.timeline().SeqOf(s.Message)
+	m, _ := r.timeline().Message(seq)
 	_, last, _ := r.timeline().TaskSteps(s.Task)
-	r.offer(node, offer{Seq: seq, Session: node, Stall: &api.StallReport{Stall: s, Step: last.Seq, Asker: asker}})
+	r.offer(node, offer{Seq: seq, Session: node, Stall: &api.StallReport{Stall: s, Step: last.Seq, Asker: asker, Sender: m.Author}})
 	r.dispatchLater()
 }
 
@@ -121,6 +122,9 @@ func (r intake) takeStall(o offer) {
 	s := *o.Stall
 	if r.rs.cfg.Stalled == nil || !validStall(s.Stall) || !validMember(s.Asker) || s.Asker.Node.ID != r.self() {
 		return
+	}
+	if !validMember(s.Sender) {
+		s.Sender = api.Member{}
 	}
 	s.Room, s.Seq, s.Since, s.Detail = new(r.ref()), o.Seq, time.Now().UTC(), sanitize(s.Detail)
 	r.rs.cfg.Stalled(r.tx, s)

@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"dshnode/engine"
+	"dshnode/engine/deepseek"
 	"dshnode/node/api"
 	"dshnode/testnet"
 	"dshnode/testnet/model"
 	"dshnode/testnet/must"
+	"dshnode/testnet/rig"
 )
 
 // flaky is a command that fails until its session is mended.
@@ -234,4 +236,28 @@ func TestInboxAnnouncesStallsAndRefusals(t *testing.T) {
 	wantCommand(t, it, "", "room", "withdraw", room, queued.ID)
 	birch.check(birch.Client.Withdraw(birch.ctx, room, queued.ID))
 	birch.awaitInbox()
+}
+
+func TestInboxHasAManagedPeersLimitWhileItIsAwayAndTheGrantLasts(t *testing.T) {
+	t.Parallel()
+	server := model.Start(t, model.Steps(model.Say("Done.")))
+	hosts := cluster(t, testnet.Spec{Name: "alder"}, testnet.Spec{Name: "cedar"},
+		testnet.Spec{Name: "birch", Engines: []engine.Engine{deepseek.New()}, Env: rig.Env(t, server.URL, rig.DeepSeek)})
+	alder, cedar, birch := hosts[0], hosts[1], hosts[2]
+	alder.pairWith(birch, api.GrantManage)
+	cedar.pairWith(alder, api.GrantManage)
+	birch.check(birch.Client.PauseSession(birch.ctx, birch.newAgent("by hand", "true").ID))
+	lead := must.Get(alder.Client.On("birch").NewSession(alder.ctx, api.NewSession{Title: "lead", Workspace: t.TempDir(), MaxTokens: 1}))(t)
+	birch.check(birch.Client.Send(birch.ctx, api.Send{To: lead.ID, Text: "go"}))
+	contains(t, "the summary", alder.awaitInbox(api.InboxPaused)[0].Summary, "lead on birch is paused")
+	equal(t, "what is passed on", must.Get(cedar.Client.On("alder").Inbox(cedar.ctx, api.Follow{}))(t).Items)
+
+	birch.stop()
+	eventually(t, func() error {
+		items := alder.inbox()
+		return unless(len(items) == 1 && strings.Contains(items[0].Stale, "birch is offline"), items)
+	})
+	birch.start()
+	birch.check(birch.Client.SetGrants(birch.ctx, alder.ID, []api.Grant{api.GrantManage}, false))
+	alder.awaitInbox()
 }

@@ -31,13 +31,17 @@ func TestPageShowsAPeersSessionsAndRaisesALimit(t *testing.T) {
 	equal(t, "the remedy", []string{must.Get(birch.Client.Inbox(birch.ctx, api.Follow{}))(t).Items[0].Command},
 		fmt.Sprint("dshnode session resume ", maker.ID, " --max-tokens ", spent+1))
 
-	s.Click("[data-session] a", "maker")
+	wantCommand(t, alder.awaitInbox(api.InboxPaused)[0], "", "session", "resume", maker.ID, "--max-tokens", fmt.Sprint(spent+1), "--peer", "birch")
+	s.nav("inbox")
+	s.See("[data-item=paused] h2", "maker on birch is paused")
+	s.Click("[data-item=paused] [data-key=limit]", "")
 	s.Type("#raise-limit [name=maxTokens]", "9999\r")
 	asked := birch.awaitApproval(api.AskPermission)
 	s.nav("sessions")
 	s.See("[data-state=waiting] [data-waits]", asked.ID)
 	birch.decide(api.AskPermission, true)
 	s.See("[data-state=idle] [data-did]", "Made it.")
+	alder.awaitInbox()
 	birch.stop()
 	s.See("[data-absent]", "birch is offline")
 }

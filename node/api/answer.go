@@ -54,6 +54,8 @@ type StallReport struct {
 	Step  uint64    `json:"step,omitempty"` // the place of the last step that its task had taken
 	Asker Member    `json:"asker"`
 	Since time.Time `json:"since"`
+	// Sender wrote the message in a room. It is not the asker if that message was to resume the asker's work.
+	Sender Member `json:"sender,omitzero"`
 }
 
 // Question is a message that an agent owes an answer to.

@@ -41,7 +41,7 @@ type InboxItem struct {
 	Approval string `json:"approval,omitempty"`
 	From     Member `json:"from,omitzero"` // who wrote the message, or offered the task
 	To       Member `json:"to,omitzero"`   // the recipient, the assignee, or the session that is paused
-	// Node is where an approval waits.
+	// Node is where an approval waits, or the managed peer that the item comes from.
 	Node NodeRef `json:"node,omitzero"`
 	// Text is the start of a mention, a refused post or a task. Reading one item gives all of a mention.
 	Text   string        `json:"text,omitempty"`

@@ -52,6 +52,9 @@ func remedyFor(it api.InboxItem, whose api.NodeRef) remedy {
 }
 
 func (in *Inbox) advised(it api.InboxItem, whose api.NodeRef) api.InboxItem {
+	if whose.ID == in.cfg.Self.ID && it.Node.ID != "" {
+		whose = it.Node
+	}
 	r := remedyFor(it, whose)
 	it.Command, it.RunOn = "", ""
 	for _, word := range r.words {

@@ -3,7 +3,8 @@
 // Nearly all of it is worked out on each call from the state of those who own it, so an item leaves by itself
 // once it has been dealt with. Listing never waits for a peer; an item that only an absent node could confirm
 // says so. The package stores two things, both bounded and neither with any message's text: the stalls that
-// it was told of, which nothing else would remember, and the ids of the items that were dismissed.
+// it was told of, which nothing else would remember, and the ids of the items that were dismissed. What the
+// peers that it manages share of their inboxes is kept only in memory.
 package attention
 
 import (
@@ -36,7 +37,9 @@ const (
 
 // Peers is what the inbox asks about paired nodes.
 type Peers interface {
+	Peers() []api.Peer
 	Peer(id string) (api.Peer, bool)
+	Call(ctx context.Context, peerID, method string, request, response any) error
 	FindPeer(ref string) (api.Peer, error)
 }
 
@@ -54,10 +57,18 @@ type Config struct {
 }
 
 // Inbox lists and clears what waits for the person.
-type Inbox struct{ cfg Config }
+type Inbox struct {
+	cfg    Config
+	copies copies
+}
 
-// New returns the node's inbox. Run keeps its rows tidy.
-func New(cfg Config) *Inbox { return &Inbox{cfg} }
+// New returns the node's inbox. Run keeps its rows tidy, and FollowPeers brings the items of managed peers.
+func New(cfg Config) *Inbox {
+	return &Inbox{cfg: cfg, copies: copies{byPeer: map[string][]api.InboxItem{}}}
+}
+
+// Own returns the inbox without what its managed peers share.
+func (in *Inbox) Own() *Inbox { return New(in.cfg) }
 
 // List returns what waits. With f.Wait it first waits for the list to differ from the one whose cursor is f.Since.
 func (in *Inbox) List(ctx context.Context, f api.Follow) (api.Inbox, error) {

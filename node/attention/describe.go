@@ -43,10 +43,14 @@ func summary(it api.InboxItem) string {
 	case api.InboxApproval:
 		return fmt.Sprintf("%s on %s needs approval: %s", it.From.Alias, it.Node.Name, it.Detail)
 	case api.InboxPaused:
-		if it.Until.IsZero() {
-			return because(it.To.Alias+" is paused", it.Detail)
+		who := it.To.Alias
+		if it.Node.ID != "" {
+			who += " on " + it.Node.Name
 		}
-		return because(fmt.Sprintf("%s is paused until %s", it.To.Alias, it.Until.UTC().Format(time.DateOnly+" 15:04 UTC")), it.Detail)
+		if it.Until.IsZero() {
+			return because(who+" is paused", it.Detail)
+		}
+		return because(fmt.Sprintf("%s is paused until %s", who, it.Until.UTC().Format(time.DateOnly+" 15:04 UTC")), it.Detail)
 	case api.InboxTask:
 		return fmt.Sprintf("the task for %s%s is stuck: %s", it.To.Alias, where, whyStuck(it))
 	case api.InboxDelivery:

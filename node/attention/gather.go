@@ -33,11 +33,6 @@ func (in *Inbox) gather() ([]api.InboxItem, error) {
 		return nil, err
 	}
 	var items, failures []api.InboxItem
-	for _, s := range sessions {
-		if s.Paused != nil {
-			items = append(items, in.pausedItem(s))
-		}
-	}
 	for _, r := range retryable {
 		failures = append(failures, in.failure(r))
 	}
@@ -49,13 +44,13 @@ func (in *Inbox) gather() ([]api.InboxItem, error) {
 			})
 		}
 		others := in.cfg.Rooms.Waiting(tx, func(m api.Member) bool { return in.personOrScript(tx, m) })
-		items = slices.Concat(items, in.cfg.Bridge.Direct.Unread(tx), merge(others, in.stalls(tx), failures))
+		items = slices.Concat(items, in.pauses(tx, sessions), in.cfg.Bridge.Direct.Unread(tx), merge(others, in.stalls(tx), failures))
 		for i, it := range items { // a stored one has the name of its time
 			items[i].Room = cmp.Or(in.cfg.Rooms.NameOf(tx, it.RoomID), it.Room)
 		}
 		return nil
 	})
-	items = in.reconcile(items, retryable)
+	items = append(in.reconcile(items, retryable), in.elsewhere()...)
 	for i, it := range items {
 		items[i] = describe(it)
 	}
@@ -83,6 +78,28 @@ func (in *Inbox) personOrScript(tx *store.Tx, m api.Member) bool {
 	}
 	s, _ := in.cfg.Bridge.Session(tx, m.ID)
 	return s.Engine == api.ExecEngine
+}
+
+// pauses returns an item for each pause of these sessions, which are oldest first. A team that has spent its tokens has one
+// remedy, and so one item: its lead's or, if that is archived, its oldest worker's.
+func (in *Inbox) pauses(tx *store.Tx, sessions []api.Session) (items []api.InboxItem) {
+	teams := map[string]int{} // by payer, the place in items
+	for _, s := range sessions {
+		if s.Paused == nil {
+			continue
+		}
+		if s.Paused.Tokens {
+			lead, _ := in.cfg.Bridge.Session(tx, s.StartedBy)
+			payer := cmp.Or(lead.ID, s.ID)
+			if i, listed := teams[payer]; listed {
+				items[i].Detail = s.Paused.Reason // a worker's speaks of the team
+				continue
+			}
+			teams[payer] = len(items)
+		}
+		items = append(items, in.pausedItem(s))
+	}
+	return items
 }
 
 func (in *Inbox) pausedItem(s api.Session) api.InboxItem {

@@ -31,6 +31,8 @@ func stallItem(r api.StallReport) api.InboxItem {
 	}
 	if r.Task != "" {
 		it.Kind = api.InboxTask
+	} else if r.Sender.ID != "" {
+		it.From = r.Sender
 	}
 	if r.Room != nil {
 		it.Room, it.RoomID = r.Room.Name, r.Room.ID

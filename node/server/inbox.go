@@ -1,6 +1,9 @@
 package server
 
-import "dshnode/node/api"
+import (
+	"dshnode/node/api"
+	"dshnode/node/attention"
+)
 
 type (
 	followInbox struct {
@@ -18,7 +21,7 @@ func inboxOperations() []declaration {
 			ID: "inbox", Route: "GET /v1/inbox", Does: "read the person's inbox", Doc: "List all that waits for the person.",
 			Answers: ok("The newest 200 of each kind. It asks no other node."),
 		}, func(c *call, in followInbox) (api.Inbox, error) {
-			return c.Inbox.List(c.ctx, api.Follow{Since: in.Since, Wait: in.Wait})
+			return c.inbox().List(c.ctx, api.Follow{Since: in.Since, Wait: in.Wait})
 		}).managed().forPeer(func(c *call, _ followInbox) (api.Inbox, error) {
 			list, err := runOn[api.Inbox](c, c.on.Ref(), c.request.URL.RequestURI(), nil)
 			c.Inbox.Advise(list.Items, c.on.Ref())
@@ -29,7 +32,7 @@ func inboxOperations() []declaration {
 			ID: "inboxItem", Route: "GET /v1/inbox/items/{item}", Does: "read the person's inbox", Doc: "Show one item of the inbox.",
 			Answers: ok("The item. A mention has its whole text, and stays unread."),
 		}, func(c *call, in ofItem) (api.InboxItem, error) {
-			return c.Inbox.Item(c.ctx, in.Item)
+			return c.inbox().Item(c.ctx, in.Item)
 		}).managed().forPeer(func(c *call, _ ofItem) (api.InboxItem, error) {
 			it, err := runOn[api.InboxItem](c, c.on.Ref(), c.request.URL.RequestURI(), nil)
 			one := []api.InboxItem{it}
@@ -41,6 +44,14 @@ func inboxOperations() []declaration {
 			ID: "dismiss", Route: "POST /v1/inbox/dismiss", Does: "clear the person's inbox",
 			Doc:     "Clear failed deliveries and stuck tasks from the inbox, and mark mentions read.",
 			Answers: ok("How many were cleared. What they were about stays as it is."),
-		}, func(c *call, in body[api.Dismissal]) (api.Dismissed, error) { return c.Inbox.Dismiss(in.Body) }).managed(),
+		}, func(c *call, in body[api.Dismissal]) (api.Dismissed, error) { return c.inbox().Dismiss(in.Body) }).managed(),
 	}
+}
+
+// inbox returns the inbox as the caller may see it: a grant is not passed on.
+func (c *call) inbox() *attention.Inbox {
+	if c.manager != nil {
+		return c.Inbox.Own()
+	}
+	return c.Inbox
 }

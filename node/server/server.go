@@ -112,6 +112,7 @@ func New(life context.Context, parts Parts) *Server {
 	}
 	s.mux.HandleFunc("/", unknownRoute)
 	parts.Weave.Handle(methodManage, peercall.Serve(s.serveForwarded))
+	parts.Weave.Handle(attention.MethodWatch, peercall.Serve(parts.Inbox.Share))
 	parts.Weave.Handle(methodRest, peercall.Serve(s.serveRest))
 	return s
 }

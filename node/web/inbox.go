@@ -67,6 +67,8 @@ func (f *frame) InboxRow(it api.InboxItem) inboxRow {
 
 func (f *frame) inboxTitle(it api.InboxItem) string {
 	switch {
+	case it.Kind == api.InboxPaused && it.Node.ID != "":
+		return f.say("inbox.paused.on", it.To.Alias, it.Node.Name)
 	case it.Kind == api.InboxPaused:
 		return f.say("inbox.paused", it.To.Alias)
 	case it.Kind == api.InboxTask:
