@@ -121,7 +121,10 @@ func TestNoticesThatWaitTogetherMakeOneWakeWhichCausesNoOther(t *testing.T) {
 	must.OK(t, unless(strings.Count(prompt, "has stalled") == 3 && len(tm.lead.prompts()) == 2 && len(o.Replies) == 4, o))
 	for _, notice := range o.Replies[1:] {
 		must.OK(t, unless(notice.Deliveries[0].State == api.Failed, notice))
-		defer tm.alder.awaitListed(api.InboxDelivery, notice.ID)
+		tm.alder.awaitListed(api.InboxDelivery, notice.ID)
+		items := tm.alder.inbox()
+		listed := items[slices.IndexFunc(items, func(it api.InboxItem) bool { return it.Message == notice.ID })]
+		equal(t, "its sender", []string{listed.From.ID}, notice.Author.ID)
 	}
 }
 

@@ -58,3 +58,16 @@ func TestPageAllowsAWorkerAndShowsItsLead(t *testing.T) {
 	s.Click("[data-lead]", "started by lead")
 	s.See("[data-session="+lead.ID+"]", "lead")
 }
+
+func TestATeamsLimitIsOneItemOfTheInbox(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, engine.DeepSeek, "")
+	s.worker.becomesRepository()
+	m := s.mention(model.Call("session_new", map[string]any{"title": "hand", "room": "release"}), model.Say("Done."))
+	s.birch.decide(api.AskPermission, true)
+	s.ends(m, api.Done)
+	s.birch.check(s.birch.Client.ResumeWithLimit(s.birch.ctx, s.worker.ID, s.worker.session().Usage.Total()+1))
+	s.mention(model.Say("More."))
+	it := s.birch.awaitInbox(api.InboxPaused)[0]
+	contains(t, "the summary", it.Summary, "worker is paused: its team has spent")
+}
