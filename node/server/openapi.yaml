@@ -925,7 +925,7 @@ components:
         node:
           allOf:
           - $ref: '#/components/schemas/NodeRef'
-          description: Node is where an approval waits.
+          description: Node is where an approval waits, or the managed peer that the item comes from.
         retry:
           description: Retry says that the delivery of Message can be run again.
           type: boolean
