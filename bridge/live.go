@@ -17,12 +17,12 @@ import (
 func (b *Bridge) Live(tx *store.Tx) []api.LiveSession {
 	all := catalog.All(tx)
 	slices.SortStableFunc(all, func(x, y catalog.Session) int { return x.Created.Compare(y.Created) })
-	asked, checkouts := b.awaitedApprovals(tx), catalog.Checkouts{}
+	asked, checkouts, unscrubbed := b.awaitedApprovals(tx), catalog.Checkouts{}, transcript.Unscrubbed(tx)
 	var list []api.LiveSession
 	for _, s := range all {
 		if !s.Closed && (!s.Archived || catalog.ActivityOf(tx, s.ID).Running != 0) {
 			l := b.live(tx, s, asked[s.ID])
-			l.SharesWith = checkouts.SharedWith(tx, s)
+			l.SharesWith, l.LastDid = checkouts.SharedWith(tx, s), transcript.LastDeed(tx, s.ID, unscrubbed)
 			list = append(list, l)
 		}
 	}
@@ -46,7 +46,7 @@ func (b *Bridge) live(tx *store.Tx, s catalog.Session, asked api.Approval) api.L
 	lead, _ := catalog.Load(tx, s.Lead)
 	l := api.LiveSession{
 		ID: s.ID, Title: s.Title, State: api.LiveState(view.State), Usage: view.Usage, Since: view.LastActive.UTC(),
-		LastDid: transcript.LastDeed(tx, s.ID), Inbox: view.Inbox, Engine: cmp.Or(string(s.Program), s.Engine),
+		Inbox: view.Inbox, Engine: cmp.Or(string(s.Program), s.Engine),
 		Workspace: s.Workspace, Branch: view.Branch, StartedBy: s.Lead, Lead: lead.Title,
 		MaxTokens: view.MaxTokens, Spent: view.Spent, Uncounted: view.Uncounted,
 	}
@@ -59,7 +59,9 @@ func (b *Bridge) live(tx *store.Tx, s catalog.Session, asked api.Approval) api.L
 	if work != nil && work.Wake.Room != nil {
 		l.RoomID = work.Wake.Room.ID
 		if q := work.Wake.Question(); q != nil {
-			l.Task = q.Task
+			if l.Task = q.Task; q.Task == q.ID {
+				l.TaskSeq = q.Seq
+			}
 		}
 	}
 	if s.Archived {

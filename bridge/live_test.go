@@ -60,3 +60,28 @@ func TestALiveSessionSaysWhatItDoesOrWaitsFor(t *testing.T) {
 		Equal(t, liveByTitle(r)["asks"].WaitingFor, "a place among the running turns")
 	})
 }
+
+func TestAWithdrawnReplyIsNotQuotedAndLeavesTheLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRig(t, "alder")
+		r.Engine.OnRun = func(_ context.Context, turn engine.Turn) {
+			for _, piece := range []string{"the word ", "is ", "hunter2"} {
+				turn.Record(api.EntryOutput, "", piece)
+				time.Sleep(time.Second)
+			}
+		}
+		bot := r.NewSession("bot")
+		r.Mention(bot, "tell")
+		Pass(time.Minute)
+		Contains(t, holding(r, "hunter2"), "transcript")
+		r.Update(func(tx *store.Tx) {
+			reply := api.Message{Author: api.Member{ID: bot}}
+			reply.Text = "the word is hunter2"
+			r.Erase(tx, api.Erasure{Room: api.RoomRef{ID: "room"}, Message: api.MessageID.New()}, reply)
+			Equal(t, r.Live(tx)[0].LastDid, "said: …")
+		})
+		Pass(time.Second)
+		Equal(t, liveByTitle(r)["bot"].LastDid, "said: …")
+		Equal(t, holding(r, "hunter2"), "")
+	})
+}

@@ -32,6 +32,9 @@ func (b *Bridge) Find(ref string) (api.Session, error) {
 	return b.lookup(ref, api.LookupAuto, catalog.PreferActive)
 }
 
+// TellApart describes the sessions in the error for a title that several have. Only a person who manages the node may see that.
+func TellApart(err error) error { return catalog.TellApart(err) }
+
 func (b *Bridge) lookup(ref string, mode api.Lookup, prefer catalog.Preference) (api.Session, error) {
 	return store.Read(b.cfg.Store, func(tx *store.Tx) (api.Session, error) {
 		s, err := catalog.Lookup(tx, ref, mode, prefer)

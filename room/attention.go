@@ -49,6 +49,14 @@ func (rs *Rooms) NameOf(tx *store.Tx, roomID string) string {
 	return r.Name
 }
 
+// SeqOf returns the number of a room's message, or 0 if this node doesn't have it.
+func (rs *Rooms) SeqOf(tx *store.Tx, roomID, messageID string) (seq uint64) {
+	if r, ok := rs.open(tx, roomID); ok {
+		seq, _ = r.timeline().SeqOf(messageID)
+	}
+	return seq
+}
+
 // ReadMention records that the node's person has read one mention. The bookmark stays where it is.
 func (rs *Rooms) ReadMention(tx *store.Tx, roomID string, seq uint64) {
 	if r, ok := rs.open(tx, roomID); ok {

@@ -54,6 +54,29 @@ func (rs *Rooms) Place(tx *store.Tx, roomID, session string) (alias string, comi
 	return "", c.Joining
 }
 
+// Awaited is a room that has yet to take a session in, and the name of its owner.
+type Awaited struct {
+	Room  api.RoomRef
+	Owner string
+}
+
+// Joining returns, by session, a room whose owner has yet to take it in.
+func (rs *Rooms) Joining(tx *store.Tx) map[string]Awaited {
+	all := map[string]Awaited{}
+	for _, r := range rs.all(tx) {
+		if r.Ended != "" || r.Leaving {
+			continue
+		}
+		for key := range store.Keys(tx, store.Range{Prefix: r.key(consents)}) {
+			id, _ := key.CutStr()
+			if c, _ := r.sessions().consent(id); c.Joining && !r.sessions().admits(id) {
+				all[id] = Awaited{Room: r.ref(), Owner: r.Owner.Name}
+			}
+		}
+	}
+	return all
+}
+
 // AwaitPlace waits a while for an owner that is in reach to take a session in.
 func (rs *Rooms) AwaitPlace(ctx context.Context, roomID, session string) {
 	rs.awaitOwner(ctx, roomID, func(r room) bool { return r.sessions().admits(session) })

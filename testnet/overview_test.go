@@ -25,7 +25,7 @@ func TestPageShowsAPeersSessionsAndRaisesALimit(t *testing.T) {
 	s := alder.openPage(b)
 	s.nav("sessions")
 	birch.check(birch.Client.Send(birch.ctx, api.Send{To: maker.ID, Text: "make it"}))
-	s.See("[data-session][data-state=paused]", "spent its limit of 1 tokens")
+	s.See("[data-session][data-state=paused]", "It has spent its limit of 1 tokens")
 	spent := model.InputTokens + model.OutputTokens
 	s.See("#totals", fmt.Sprint(spent, " tokens"))
 	equal(t, "the remedy", []string{must.Get(birch.Client.Inbox(birch.ctx, api.Follow{}))(t).Items[0].Command},

@@ -44,7 +44,7 @@ func TestPagePausesAndRetriesHereAndOnAManagedPeer(t *testing.T) {
 			shout := hosts[i].newAgent("shout", "[ -e mended ] && tr a-z A-Z")
 			s := hosts[0].openSession(b, shout)
 			s.Click("#pause-session button", "")
-			s.See("[data-banner=paused]", "a person paused it")
+			s.See("[data-banner=paused]", "A person paused it")
 			s.Type("#text", "one\rtwo\rthree\r")
 			s.See("#inbox", "3")
 			equal(t, "the turns", shout.turns())

@@ -23,6 +23,9 @@ type Activity struct {
 	ByWorkers int64     `json:"byWorkers,omitempty"` // the tokens of all the workers that it has ever had
 	Uncounted bool      `json:"uncounted,omitempty"` // the last turn that it finished reported no tokens
 
+	// Unquoted is the length that the transcript had when one of its posts was last withdrawn.
+	Unquoted uint64 `json:"unquoted,omitempty"`
+
 	// Forgettings counts the times that its conversation has been replaced, or has lost some of its past.
 	Forgettings uint64 `json:"forgettings,omitempty"`
 

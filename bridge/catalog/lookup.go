@@ -84,7 +84,7 @@ func lookupExact(tx *store.Tx, ref string, mode api.Lookup, prefer Preference) (
 	if slices.ContainsFunc(preferred, func(s Session) bool { return !s.Closed }) {
 		preferred = slices.DeleteFunc(preferred, func(s Session) bool { return s.Closed })
 	}
-	return naming.MatchName(preferred, ref, "session", hint)
+	return MatchTitle(tx, preferred, ref, hint)
 }
 
 // Companions returns, in order, the ids of this node's sessions that share a room with a peer.

@@ -24,7 +24,6 @@ import (
 	"dshnode/node/api"
 	"dshnode/node/approval"
 	"dshnode/node/folder"
-	"dshnode/node/naming"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
 	"dshnode/node/work"
@@ -96,7 +95,7 @@ func find(tx *store.Tx, ref string) (catalog.Session, error) {
 		return s, err
 	}
 	if all := catalog.WithTitle(tx, ref); len(all) > 1 {
-		return naming.MatchName(all, ref, "session", "see `dshnode session list --archived`")
+		return catalog.MatchTitle(tx, all, ref, "see `dshnode session list --archived`")
 	}
 	return s, nil
 }

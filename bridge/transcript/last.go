@@ -17,19 +17,27 @@ const (
 )
 
 // LastDeed tells in one short and harmless line what a session last did, or is empty. It is read from the transcript
-// each time, so that it keeps nothing which has been erased there.
-func LastDeed(tx *store.Tx, session string) (deed string) {
-	last := catalog.ActivityOf(tx, session).Entries
+// each time, so that it keeps nothing which has been erased there. It quotes nothing while unscrubbed, and nothing from
+// before the withdrawal of one of the session's posts, which its log may have in other words or in a command.
+func LastDeed(tx *store.Tx, session string, unscrubbed bool) (deed string) {
+	a := catalog.ActivityOf(tx, session)
+	last := a.Entries
 	for seq := last; seq > 0 && last-seq < lookBack; seq-- {
+		quote := func(what, words string) string {
+			if unscrubbed || seq <= a.Unquoted {
+				words = "…"
+			}
+			return oneLine(what + ": " + words)
+		}
 		switch e, _ := store.Get[Entry](tx, transcripts.Str(session).Num(seq)); {
 		case e.Kind == api.EntryEnd && e.Name == string(api.Done):
 			deed = "turn done" // what it said or did before that tells more
 		case e.Kind == api.EntryEnd:
-			return oneLine("turn " + e.Name + ": " + e.Text)
+			return quote("turn "+e.Name, e.Text)
 		case e.Kind == api.EntryTool:
-			return oneLine(e.Name + ": " + subject(e.Text))
+			return quote(e.Name, subject(e.Text))
 		case e.Kind == api.EntryOutput && strings.TrimSpace(e.Text) != "":
-			return oneLine("said: " + e.Text)
+			return quote("said", e.Text)
 		case e.Kind == api.EntryThought && deed == "":
 			return "thinking"
 		case e.Kind == api.EntryMessage && deed == "":

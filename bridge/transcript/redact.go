@@ -11,6 +11,8 @@ import (
 	"dshnode/node/store"
 )
 
+const unmistakable = 16 // bytes, below which a text may be a part of anything
+
 // scrubTranscript takes erased texts out of what a session said and its tools returned, and reports
 // whether there were any. It reads beside the writer, since most of a transcript has none.
 func (sc *Scrubber) scrubTranscript(ctx context.Context, id string, list []scrub) (found bool, err error) {
@@ -50,6 +52,7 @@ type redactor struct {
 	others  int
 	reading bool
 	changed map[uint64]Entry
+	pieces  []call // the output since the last entry of another kind
 }
 
 type call struct {
@@ -63,7 +66,11 @@ func (r *redactor) readOn(tx *store.Tx) bool {
 	size := 0
 	for key, e := range store.Scan[Entry](tx, store.Range{Prefix: transcripts.Str(r.session), From: store.Key("").Num(r.seq + 1)}) {
 		if size += len(e.Text) + EntryCost; size > 4*pageBytes {
+			r.wholeOutput()
 			return true
+		}
+		if e.Kind != api.EntryOutput {
+			r.wholeOutput()
 		}
 		switch r.seq, _ = key.CutNum(); {
 		case e.Kind == api.EntryMessage:
@@ -79,8 +86,37 @@ func (r *redactor) readOn(tx *store.Tx) bool {
 		case e.Kind != api.EntryNotice:
 			r.words(e)
 		}
+		if e.Kind == api.EntryOutput {
+			r.pieces = append(r.pieces, call{Entry: e, seq: r.seq})
+		}
 	}
+	r.wholeOutput()
 	return false
+}
+
+// wholeOutput erases a text that was recorded in pieces, which may each be too short to tell.
+func (r *redactor) wholeOutput() {
+	pieces := r.pieces
+	if r.pieces = nil; len(pieces) < 2 {
+		return
+	}
+	var whole strings.Builder
+	for _, p := range pieces {
+		whole.WriteString(p.Text)
+	}
+	for _, s := range r.scrubs {
+		posted := strings.TrimSpace(s.Text)
+		if posted == "" || !s.woke(r.wake) && s.Author != r.session || len(posted) < unmistakable && strings.TrimSpace(whole.String()) != posted {
+			continue
+		}
+		start, at := strings.LastIndex(whole.String(), posted), 0
+		for _, p := range pieces {
+			if start >= 0 && at < start+len(posted) && at+len(p.Text) > start && !strings.Contains(p.Text, posted) {
+				r.set(p.seq, p.Entry, message.Withdrawn)
+			}
+			at += len(p.Text)
+		}
+	}
 }
 
 func (r *redactor) set(seq uint64, e Entry, text string) {
@@ -132,7 +168,6 @@ func (r *redactor) otherResult(e Entry) {
 
 // words handles all else that a turn recorded.
 func (r *redactor) words(e Entry) {
-	const unmistakable = 16 // bytes, below which a text may be a part of anything
 	text := e.Text
 	for _, s := range r.scrubs {
 		switch posted, piece := strings.TrimSpace(s.Text), strings.TrimSpace(text); {

@@ -29,6 +29,7 @@ type scrub struct {
 	api.Erasure
 	Text   string `json:"text,omitempty"`   // the message's, until the first pass
 	Author string `json:"author,omitempty"` // if that is one of this node's sessions
+	Passed bool   `json:"passed,omitzero"`  // only running turns are left
 }
 
 // ScrubberConfig is what a Scrubber needs.
@@ -58,6 +59,19 @@ func NewScrubber(cfg ScrubberConfig) *Scrubber { return &Scrubber{cfg: cfg, due:
 func (sc *Scrubber) Add(tx *store.Tx, what api.Erasure, text, author string) {
 	tx.Put(scrubs.Str(rand.Text()), scrub{Erasure: what, Text: text, Author: author})
 	tx.OnCommit(sc.due.Raise)
+	if author != "" {
+		catalog.ChangeActivity(tx, author, func(a *catalog.Activity) { a.Unquoted = a.Entries })
+	}
+}
+
+// Unscrubbed reports whether an erasure has yet to be through every transcript once.
+func Unscrubbed(tx *store.Tx) bool {
+	for _, s := range store.Scan[scrub](tx, store.Range{Prefix: scrubs}) {
+		if !s.Passed {
+			return true
+		}
+	}
+	return false
 }
 
 // Erasing reports whether a transcript or a conversation may still have an erased text and, if the last
@@ -130,7 +144,11 @@ func (sc *Scrubber) scrubAll(ctx context.Context, batch map[store.Key]scrub) {
 			break
 		}
 		for key, s := range batch { // a turn may take hours, and the text must not wait for it here
-			sc.cfg.Writer.Persist(ctx, func(tx *store.Tx) error { tx.Erase(); tx.Put(scrubs+key, scrub{Erasure: s.Erasure}); return nil })
+			sc.cfg.Writer.Persist(ctx, func(tx *store.Tx) error {
+				tx.Erase()
+				tx.Put(scrubs+key, scrub{Erasure: s.Erasure, Passed: true})
+				return nil
+			})
 		}
 		sc.awaitTurns(ctx, busy)
 	}

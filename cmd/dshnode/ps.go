@@ -113,7 +113,7 @@ func fillWithOverview(out screen, list []api.LiveSession, height int) {
 	fit := max(1, height-besides)
 	if len(list) <= fit {
 		printLines(&out, list)
-		notes := overviewNotes(list, out.columns)
+		notes := overviewNotes(list)
 		for _, note := range notes[:min(len(notes), fit-len(list)+1)] {
 			out.line(note)
 		}

@@ -11,7 +11,7 @@ import (
 	"dshnode/testnet/must"
 )
 
-func TestTheOverviewFitsEightyColumnsWithEachApprovalsID(t *testing.T) {
+func TestTheOverviewFitsEightyColumnsWithWhatIsAsked(t *testing.T) {
 	approval, since := api.ApprovalID.New(), time.Now().Add(-3*time.Minute)
 	list := []api.LiveSession{
 		{
@@ -19,9 +19,12 @@ func TestTheOverviewFitsEightyColumnsWithEachApprovalsID(t *testing.T) {
 			Usage: api.Tokens{Input: 1_250_000, Cost: 1.5, Currency: "USD"}, SharesWith: []string{"scout"}, MaxTokens: 2e6, Spent: 1_262_345,
 		},
 		{
-			ID: "2", Title: "审查 with a long title", Node: "alder", State: api.LiveWaiting, Since: since, Room: "release", Task: api.MessageID.New(),
+			ID: "2", Title: "审查 with a long title", Node: "alder", State: api.LiveWaiting, Since: since, Room: "release of the spring", Task: api.MessageID.New(), TaskSeq: 104,
+			Approval:   approval,
 			WaitingFor: "approval " + approval + ": run a command", StartedBy: "1", Lead: "lead", Branch: "dshnode/review", Usage: api.Tokens{Input: 12_345},
 		},
+		{ID: "s_twinaaaaaaaaaaaa", Title: "a long twin", Node: "alder", State: api.LiveOffline},
+		{ID: "s_twinaaabaaaaaaaa", Title: "A long twin", Node: "alder", State: api.LiveOffline},
 		{Node: "birch-laptop", State: api.LiveOffline, WaitingFor: "birch-laptop is offline", Absent: true},
 	}
 	var printed strings.Builder
@@ -33,7 +36,10 @@ func TestTheOverviewFitsEightyColumnsWithEachApprovalsID(t *testing.T) {
 			t.Errorf("too wide: %s", line)
 		}
 	}
-	for _, want := range []string{approval, "└ 审查", "3m", "12.3k", "is offline", "shares a checkout with scout", "dshnode/review", "2 sessions, 1.2M tokens, 1.50 USD"} {
+	for _, want := range []string{
+		approval[:idStart] + ": run a", "… #104", "└ 审", "3m", "12.3k", "asleep", "offline", "… s_twinaaaa ", "… s_twinaaab ",
+		"shares a checkout with scout", "4 sessions, 1.2M tokens, 1.50 USD",
+	} {
 		if !strings.Contains(printed.String(), want) {
 			t.Errorf("it lacks %q", want)
 		}

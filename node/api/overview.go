@@ -36,6 +36,7 @@ type LiveSession struct {
 	Room    string `json:"room,omitempty"`
 	RoomID  string `json:"roomId,omitempty"`
 	Task    string `json:"task,omitempty"`    // the id of the task that it works on
+	TaskSeq uint64 `json:"taskSeq,omitzero"`  // that task's number in its room
 	LastDid string `json:"lastDid,omitempty"` // one short line, with no control characters
 	Inbox   int    `json:"inbox,omitzero"`    // messages waiting for their turn
 

@@ -17,6 +17,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/store"
+	"dshnode/room"
 )
 
 // Config is what a board needs.
@@ -27,7 +28,9 @@ type Config struct {
 	}
 	Rooms interface {
 		Memberships(*store.Tx) map[string][]api.RoomRef
-		NameOf(tx *store.Tx, room string) string
+		NameOf(tx *store.Tx, roomID string) string
+		SeqOf(tx *store.Tx, roomID, messageID string) uint64
+		Joining(*store.Tx) map[string]room.Awaited
 	}
 	Peers Peers
 	// Ask gets a peer's own sessions, unless their edition is the one that is known.
@@ -79,12 +82,15 @@ func (b *Board) All(ctx context.Context, maxAge time.Duration) ([]api.LiveSessio
 func (b *Board) Own() ([]api.LiveSession, error) {
 	self := b.cfg.Peers.Self()
 	return store.Read(b.cfg.Store, func(tx *store.Tx) ([]api.LiveSession, error) {
-		list, rooms := b.cfg.Sessions.Live(tx), b.cfg.Rooms.Memberships(tx)
+		list, rooms, joining := b.cfg.Sessions.Live(tx), b.cfg.Rooms.Memberships(tx), b.cfg.Rooms.Joining(tx)
 		for i := range list {
 			s := &list[i]
 			s.Node, s.NodeID = self.Name, self.ID
 			if s.RoomID != "" {
-				s.Room = b.cfg.Rooms.NameOf(tx, s.RoomID)
+				s.Room, s.TaskSeq = b.cfg.Rooms.NameOf(tx, s.RoomID), cmp.Or(s.TaskSeq, b.cfg.Rooms.SeqOf(tx, s.RoomID, s.Task))
+			} else if to, ok := joining[s.ID]; ok && (s.State == api.LiveIdle || s.State == api.LiveOffline) {
+				s.Room, s.RoomID = to.Room.Name, to.Room.ID
+				s.State, s.WaitingFor = api.LiveWaiting, "the room's owner: "+to.Owner
 			} else if in := rooms[s.ID]; len(in) > 0 && s.State != api.LiveRunning { // a turn with no room is a direct message's
 				first := slices.MinFunc(in, func(x, y api.RoomRef) int { return cmp.Compare(x.Name, y.Name) })
 				s.Room, s.RoomID = first.Name, first.ID

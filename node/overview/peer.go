@@ -19,6 +19,8 @@ const (
 	longestWait = 10 * time.Second
 	// The call itself goes on until nothing has moved for stalled, so that a later caller gets what a slow line brings.
 	stalled = 30 * time.Second
+	// An answer is dropped after keptFor, since it may quote what has been withdrawn since.
+	keptFor = time.Minute
 )
 
 // inquiry is one call to a peer. Its answer is set before done is closed.
@@ -90,6 +92,7 @@ func (b *Board) inquire(peer api.Peer, maxAge time.Duration) (_ *inquiry, overdu
 		defer close(q.done)
 		q.answer, q.err = b.ask(peer, known)
 		q.ended = time.Now()
+		time.AfterFunc(keptFor, func() { b.drop(peer.ID, q) })
 	})
 	return q, false
 }
@@ -107,6 +110,14 @@ func (b *Board) ask(peer api.Peer, known api.Overview) (api.Overview, error) {
 		return known, nil
 	default:
 		return vet(peer, o)
+	}
+}
+
+func (b *Board) drop(peer string, q *inquiry) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.latest[peer] == q {
+		delete(b.latest, peer)
 	}
 }
 

@@ -212,6 +212,9 @@ func (s *Server) operate(op Operation, handle handler, c *call) (answer, error) 
 	if s.life.Err() != nil && (c.waits || errors.Is(err, context.Canceled)) {
 		err = errStopping() // a wait that was cut short must not look like one that saw nothing
 	}
+	if !c.who.IsAgent() {
+		err = bridge.TellApart(err)
+	}
 	return result, err
 }
 

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	tags "golang.org/x/text/language"
@@ -33,7 +35,7 @@ func loadLanguages() map[string]*language {
 			l.phrases = append(l.phrases, newPhrasebook(catalogue("said."+tag)))
 		}
 		l.templates = template.Must(template.New("").Funcs(helpers()).Funcs(template.FuncMap{
-			"t": l.say, "word": l.word, "said": l.said, "day": l.day, "moment": l.moment,
+			"t": l.say, "word": l.word, "said": l.said, "sentence": l.sentence, "day": l.day, "moment": l.moment,
 		}).ParseFS(files, "templates/*.html"))
 		all[tag] = l
 	}
@@ -97,3 +99,10 @@ func (l *language) said(text any) string {
 
 func (l *language) day(t time.Time) string    { return t.Format(l.words["layout.day"]) }
 func (l *language) moment(t time.Time) string { return t.Format(l.words["layout.moment"]) }
+
+// sentence is said for words that stand alone, and so begin with a capital.
+func (l *language) sentence(text string) string {
+	text = l.said(text)
+	_, size := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:size]) + text[size:]
+}

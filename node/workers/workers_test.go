@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -203,6 +204,9 @@ func TestAWorkerWaitsForTheRoomsOwner(t *testing.T) {
 	if near.Queued || !w.Queued {
 		t.Fatalf("queued: %v with the owner, and %v without", near.Queued, w.Queued)
 	}
+	lines := must.Get(s.person.Overview(s.ctx))(t)
+	late := lines[slices.IndexFunc(lines, func(l api.LiveSession) bool { return l.ID == w.ID })]
+	s.contains(string(late.State)+" in "+late.Room+" for "+late.WaitingFor, "waiting in far for the room's owner: birch")
 	must.OK(t, s.alder.Restart(s.ctx))
 	must.OK(t, s.birch.Start(s.ctx))
 	s.alder.Heal(s.birch)
