@@ -1097,6 +1097,11 @@ components:
         task:
           description: The id of the task that it works on.
           type: string
+        taskSeq:
+          description: That task's number in its room.
+          format: int64
+          minimum: 0
+          type: integer
         title:
           type: string
         uncounted:
