@@ -63,11 +63,12 @@ func FuzzRequest(f *testing.F) {
 // is never a fault of the node's, and neither wakes a session, decides an approval nor makes a room.
 func FuzzCallOfAPeerWithoutGrants(f *testing.F) {
 	methods := []string{"bridge.send", "bridge.states", "bridge.catalog", "approval.watch", "approval.prove", "approval.decide", "node.manage",
-		"room.invite", "room.moved", "room.propose", "room.poll"}
+		"room.invite", "room.moved", "room.propose", "room.poll", "room.match", "inbox.watch"}
 	for method, request := range []string{
 		`{"to":"worker","mode":"name","text":"wake up","key":"k","replyTo":null}`, `{"messages":["\u0000",""]}`, `{"after":"\u0000"}`, `{"have":"x"}`,
 		`{"id":"APPROVAL"}`, `{"id":"APPROVAL","allow":true}`, `{"method":"POST","target":"/v1/rooms"}`,
 		`{"room":"ROOM","capability":"c","name":"n","session":"SESSION"}`, `{"room":"ROOM","moves":[{"from":{"id":""}}]}`, `{"room":"ROOM"}`, "\xa1\x64room\x60",
+		`{"room":"ROOM"}`, `{}`,
 	} {
 		f.Add(uint8(method), request)
 	}

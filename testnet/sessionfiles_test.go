@@ -113,9 +113,10 @@ func refusedImage(s scene) {
 // othersFiles has a model try to read another session's copy, which is made while its program runs, and the node's settings.
 func othersFiles(s scene) {
 	secret := "private-" + rand.Text()
-	other := s.birch.newAgent("other", `printf %s "$DSHNODE_FILES"`).joins(s.alder, s.room)
+	other := s.birch.newAgent("other", `printf %s "$DSHNODE_FILES" >folder`).joins(s.alder, s.room)
 	m := s.alder.send(s.room, api.Post{Mentions: []string{other.ID}, Attach: s.alder.uploading("theirs", secret)})
-	theirs, ours := filepath.Join(s.alder.wait(s.room, m).Replies[0].Text, "theirs"), filepath.Join(s.birch.Home, "notes")
+	s.alder.awaitDelivery(s.room, m, api.Done)
+	theirs, ours := filepath.Join(string(must.Get(os.ReadFile(other.file("folder")))(s.t)), "theirs"), filepath.Join(s.birch.Home, "notes")
 	must.OK(s.t, os.WriteFile(ours, []byte(secret), 0o600))
 	m = s.mention(readStep(s.ID(), theirs), readStep(s.ID(), ours), model.Say("I can't."))
 	if s.ID() == rig.OpenCode {
