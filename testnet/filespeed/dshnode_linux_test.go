@@ -1,6 +1,7 @@
 package filespeed
 
 import (
+	"fmt"
 	"io"
 	"path/filepath"
 	"testing"
@@ -44,6 +45,28 @@ func (p pair) send(path string) func() io.ReadCloser {
 		p.t.Fatalf("the post is %+v", m)
 	}
 	return func() io.ReadCloser {
-		return must.Get(p.owner.Client.OpenFile(p.t.Context(), room, m.ID, filepath.Base(path)))(p.t)
+		return withdrawn{must.Get(p.owner.Client.OpenFile(p.t.Context(), room, m.ID, filepath.Base(path)))(p.t), p, m.ID}
 	}
+}
+
+// withdrawn is a copy that is gone from both nodes once it has been read, as the rivals' are. Otherwise only dshnode would
+// write to new memory in each round, which a virtual machine is slow to give.
+type withdrawn struct {
+	io.ReadCloser
+	from    pair
+	message string
+}
+
+func (w withdrawn) Close() error {
+	err := w.ReadCloser.Close()
+	w.from.link.Run("room", "withdraw", room, w.message)
+	for _, n := range []*procs.Node{w.from.link, w.from.owner} {
+		procs.Await(w.from.t, func() error {
+			if warnings := must.Get(n.Client.Status(w.from.t.Context()))(w.from.t).Warnings; len(warnings) > 0 {
+				return fmt.Errorf("still erasing: %v", warnings)
+			}
+			return nil
+		})
+	}
+	return err
 }
