@@ -49,7 +49,7 @@ func (rs *Rooms) pullFrom(node string, c credential, b api.Bundle) files.Pull {
 	return files.Pull{
 		Ref: files.Ref{Scope: c.Room, Message: b.Message}, Files: b.Files,
 		From: func(ctx context.Context, f api.File, offset int64, into io.Writer) error {
-			return rs.cfg.Peers.Fetch(ctx, node, methodFile, fileRequest{c, b.Message, f.SHA256, offset}, into)
+			return rs.cfg.Peers.Fetch(ctx, node, methodFile, fileRequest{c, b.Message, f.SHA256, offset}, f.Size-offset, into)
 		},
 	}
 }

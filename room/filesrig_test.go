@@ -46,7 +46,7 @@ func (n *network) stall(f api.File) (goOn func()) {
 
 func (h *host) HandleFetch(method string, s peercall.Source) { h.sources[method] = s }
 
-func (h *host) Fetch(ctx context.Context, peer, method string, req any, into io.Writer) error {
+func (h *host) Fetch(ctx context.Context, peer, method string, req any, _ int64, into io.Writer) error {
 	h.net.mu.Lock()
 	to, onFetch := h.net.hosts[peer], h.net.onFetch
 	var source peercall.Source

@@ -41,7 +41,7 @@ func (w *Weave) HandleFetch(method string, s peercall.Source) {
 // once for one that is offline.
 //
 // Its bytes don't count in api.Peer.Moved, or a long transfer would hide a call that hangs.
-func (w *Weave) Fetch(ctx context.Context, peerID, method string, req any, into io.Writer) error {
+func (w *Weave) Fetch(ctx context.Context, peerID, method string, req any, size int64, into io.Writer) error {
 	body, err := wire.Marshal(req)
 	p := w.peers.get(peerID)
 	switch {
@@ -62,22 +62,28 @@ func (w *Weave) Fetch(ctx context.Context, peerID, method string, req any, into 
 	}
 	ctx, cancel := st.during(ctx)
 	defer cancel()
-	s, err := negotiate(ctx, st.Conn(), fetchProtocol, func(s network.Stream) error {
-		return (&wire.Frame{Kind: wire.KindCall, Method: method, Body: body}).Write(unblocked{s, w.peers, p})
-	})
+	request := &wire.Frame{Kind: wire.KindCall, Method: method, Body: body}
+	s := w.fetchOverTCP(ctx, st, request, size)
+	overTCP := s != nil
+	if !overTCP {
+		s, err = negotiate(ctx, st.Conn(), fetchProtocol, func(s network.Stream) error { return request.Write(unblocked{s, w.peers, p}) })
+	}
 	if err != nil {
 		return p.calls.NotReached(cmp.Or(context.Cause(ctx), calls.Explain(err)))
 	}
 	err = bulk.Receive(ctx, unblocked{s, w.peers, p}, into)
 	if errors.As(err, new(bulk.BrokenError)) {
+		if overTCP && ctx.Err() == nil {
+			st.tcpFailed.Store(true)
+		}
 		v, _ := w.peers.view(p)
 		return fmt.Errorf("%w: %w", api.Errorf(api.Unanswered, "the transfer from %s broke off", v.Name), cmp.Or(context.Cause(ctx), calls.Explain(err)))
 	}
 	return err
 }
 
-// during returns a context that also ends with the stream or the pairing. A fetch runs beside a stream of calls, on its
-// connection, and so relies on its hello and its heartbeats.
+// during returns a context that also ends with the stream or the pairing. A fetch runs beside a stream of calls, and
+// relies on its hello and its heartbeats.
 func (st *stream) during(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	stopStream := context.AfterFunc(st.Context(), func() { cancel(context.Cause(st.Context())) })
@@ -87,7 +93,7 @@ func (st *stream) during(ctx context.Context) (context.Context, context.CancelFu
 
 // unblocked is a stream that can't be written while its peer is blocked. Both ends of a fetch write, so that ends it.
 type unblocked struct {
-	network.Stream
+	network.MuxedStream
 	peers *roster
 	p     *remote
 }
@@ -97,7 +103,7 @@ func (s unblocked) Write(b []byte) (int, error) {
 		_ = s.Reset()
 		return 0, calls.ErrBlocked
 	}
-	return s.Stream.Write(b)
+	return s.MuxedStream.Write(b)
 }
 
 // sources answers peers' fetches.
@@ -138,7 +144,7 @@ func (ss *sources) answer(s network.Stream) {
 	err = bulk.Send(ctx, unblocked{s, ss.peers, p}, func(ctx context.Context) (io.ReadCloser, error) { return ss.open(ctx, p, request) })
 }
 
-// awaitHello returns the stream of calls on conn, or nil. A peer that has answered this node's hello may fetch before
+// awaitHello returns the stream of calls for a fetch on conn, or nil. A peer that has answered this node's hello may fetch before
 // that answer has been taken in.
 func (ss *sources) awaitHello(p *remote, conn network.Conn) *stream {
 	ctx, cancel := context.WithTimeout(p.ctx, helloTimeout)
@@ -150,7 +156,7 @@ func (ss *sources) awaitHello(p *remote, conn network.Conn) *stream {
 		streams := slices.Clone(p.streams)
 		ss.peers.mu.RUnlock()
 		for _, st := range slices.Backward(streams) {
-			if st.Conn() == conn {
+			if st.carriesFetches(conn) {
 				return st
 			}
 		}

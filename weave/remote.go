@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -49,6 +50,8 @@ type stream struct {
 	boot   string     // of the peer's run
 	id     string     // chosen by the side that opened it
 	source netip.Addr // this host's address on the route that it was opened over
+
+	tcpFailed atomic.Bool // so large fetches stay on its connection too
 }
 
 // view needs roster.mu.

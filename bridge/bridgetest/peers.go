@@ -56,7 +56,7 @@ func (f *Peers) Handle(method string, h peercall.Handler) { f.handlers[method] =
 func (f *Peers) HandleFetch(method string, s peercall.Source) { f.sources[method] = s }
 
 // Fetch implements direct.Peers.
-func (f *Peers) Fetch(ctx context.Context, peer, method string, req any, into io.Writer) error {
+func (f *Peers) Fetch(ctx context.Context, peer, method string, req any, _ int64, into io.Writer) error {
 	far := f.pairingWith(peer).far
 	caller, _ := far.Peer(f.self)
 	request, err := cbor.Marshal(req)

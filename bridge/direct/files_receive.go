@@ -73,7 +73,7 @@ func (ds *Sends) pull(ctx context.Context, peer api.Peer, id string, req Request
 	err := ds.cfg.Files.Pull(ctx, files.Pull{
 		Ref: ref, Files: req.Files, Sender: peer.ID, Limited: true,
 		From: func(ctx context.Context, f api.File, offset int64, into io.Writer) error {
-			return ds.cfg.Peers.Fetch(ctx, peer.ID, methodFile, fileRequest{id, f.SHA256, offset}, into)
+			return ds.cfg.Peers.Fetch(ctx, peer.ID, methodFile, fileRequest{id, f.SHA256, offset}, f.Size-offset, into)
 		},
 	})
 	if err != nil && !api.Final(err) && api.CodeOf(err) != api.DiskFull {

@@ -50,7 +50,7 @@ func TestABrokenTransferGoesOnUnderTheSameKey(t *testing.T) {
 		Equal(t, api.CodeOf(err), api.NotFound)
 
 		late := map[string]any{"message": sent.MessageID, "sha256": b.LastLogged().Files[0].SHA256}
-		Contains(t, b.Net.Fetch(t.Context(), "id-alder", "bridge.file", late, io.Discard).Error(), "not sending")
+		Contains(t, b.Net.Fetch(t.Context(), "id-alder", "bridge.file", late, 0, io.Discard).Error(), "not sending")
 	})
 }
 

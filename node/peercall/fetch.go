@@ -26,6 +26,7 @@ func Offer[Req any](fn func(context.Context, api.Peer, Req) (io.ReadCloser, erro
 type Fetcher interface {
 	// Fetch writes all that a peer's Source gives to into. A Source's api.Error keeps its code, and an error of into is
 	// returned as it is. If the stream breaks or stalls, the error is not api.Final, and what was written is a true start.
-	Fetch(ctx context.Context, peerID, method string, req any, into io.Writer) error
+	// size is about how much is to come, and only chooses the way.
+	Fetch(ctx context.Context, peerID, method string, req any, size int64, into io.Writer) error
 	HandleFetch(method string, s Source)
 }

@@ -26,14 +26,18 @@ const (
 
 // At returns the QUIC and TCP addresses of one port.
 func At(at netip.AddrPort) []ma.Multiaddr {
+	return []ma.Multiaddr{with(at, "udp/%d/quic-v1"), TCPAt(at)}
+}
+
+// TCPAt returns only the second.
+func TCPAt(at netip.AddrPort) ma.Multiaddr { return with(at, "tcp/%d") }
+
+func with(at netip.AddrPort, transport string) ma.Multiaddr {
 	ip, family := at.Addr().Unmap().WithZone(""), "ip6"
 	if ip.Is4() {
 		family = "ip4"
 	}
-	return []ma.Multiaddr{
-		ma.StringCast(fmt.Sprintf("/%s/%s/udp/%d/quic-v1", family, ip, at.Port())),
-		ma.StringCast(fmt.Sprintf("/%s/%s/tcp/%d", family, ip, at.Port())),
-	}
+	return ma.StringCast(fmt.Sprintf("/%s/%s/"+transport, family, ip, at.Port()))
 }
 
 // Parse keeps the addresses that this node can dial, up to Max.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/net/upgrader"
@@ -16,6 +17,7 @@ import (
 	libp2pquic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
+	ma "github.com/multiformats/go-multiaddr"
 	"github.com/quic-go/quic-go"
 )
 
@@ -36,6 +38,7 @@ func (h *Host) addTransports(resources network.ResourceManager) error {
 	if err != nil {
 		return err
 	}
+	h.tcp = overTCP
 	if h.sockets, err = newQUICSockets(key, resources); err != nil {
 		return err
 	}
@@ -44,6 +47,11 @@ func (h *Host) addTransports(resources network.ResourceManager) error {
 		return err
 	}
 	return errors.Join(h.Swarm.AddTransport(overQUIC), h.Swarm.AddTransport(overTCP), client.AddTransport(h.BasicHost, upgrade))
+}
+
+// DialTCP makes a connection that is the caller's alone. The swarm would answer with the one that it has.
+func (h *Host) DialTCP(ctx context.Context, id peer.ID, addr ma.Multiaddr) (network.MuxedConn, error) {
+	return h.tcp.Dial(ctx, addr, id)
 }
 
 // newQUICSockets derives QUIC's keys from the node's, so that after a restart it can reset the
