@@ -49,8 +49,7 @@ func (p pair) send(path string) func() io.ReadCloser {
 	}
 }
 
-// withdrawn is a copy that is gone from both nodes once it has been read, as the rivals' are. Otherwise only dshnode would
-// write to new memory in each round, which a virtual machine is slow to give.
+// withdrawn is a copy that is gone from both nodes once it has been read, as the rivals' are.
 type withdrawn struct {
 	io.ReadCloser
 	from    pair

@@ -98,6 +98,7 @@ func race(b *testing.B, ways []way, path string) {
 	took := map[string][]float64{}
 	for b.Loop() {
 		for _, w := range ways {
+			warm(b, 3*must.Get(os.Stat(path))(b).Size())
 			syscall.Sync() // so that none pays for another's writes
 			began := time.Now()
 			open := w.send(path)
@@ -111,6 +112,14 @@ func race(b *testing.B, ways []way, path string) {
 		slices.Sort(seconds)
 		b.ReportMetric(seconds[len(seconds)/2], name+"-s")
 	}
+}
+
+// warm fills so much of the page cache, and frees it. A virtual machine may give idle memory back to its host, and the first write
+// to it then takes several times as long. Without this, a way's time depends on what the one before it has just deleted.
+func warm(t testing.TB, size int64) {
+	zeros := must.Get(os.Open("/dev/zero"))(t)
+	defer zeros.Close()
+	must.OK(t, os.Remove(writeFile(t, "warm", zeros, size)))
 }
 
 func checkCopy(t testing.TB, path string, open func() io.ReadCloser) {
