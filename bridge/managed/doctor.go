@@ -91,11 +91,11 @@ func (es *Engines) withStandIn(s catalog.Session, use func(engine.Session) error
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 	standIn := es.describe(catalog.Session{ID: api.SessionID.New(), Workspace: filepath.Join(scratch, "work"), Model: s.Model, Token: rand.Text()})
-	standIn.StateDir = filepath.Join(scratch, "state")
+	standIn.StateDir, standIn.FilesDir = filepath.Join(scratch, "state"), filepath.Join(scratch, "files")
 	if es.cfg.Executable != "" { // `mcp` would exit on that token, and with no server the user's own would start
 		standIn.MCP.Command = []string{es.cfg.Executable, "trial-tools"}
 	}
-	if err := os.Mkdir(standIn.Workspace, 0o700); err != nil {
+	if err := errors.Join(os.Mkdir(standIn.Workspace, 0o700), os.Mkdir(standIn.FilesDir, 0o700)); err != nil {
 		return err
 	}
 	return use(standIn)
