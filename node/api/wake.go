@@ -12,6 +12,8 @@ type Caller struct {
 	OnBehalf bool
 	// Manager is set if the person is a peer's, who speaks as this node's under the grant manage.
 	Manager NodeRef
+	// Guest is the id of the pass with which a program speaks. It is then neither the person nor a session.
+	Guest string
 }
 
 // IsAgent reports whether a session is speaking.
