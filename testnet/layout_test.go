@@ -43,7 +43,7 @@ func mayImport(file, imported string) bool {
 	case slices.Contains(leaves, to), under(from, "testnet"):
 		return true
 	case under(from, "cmd"):
-		return under(to, "cmd", "node", "engine", "bridge/dsh") || to == "testnet" && strings.HasPrefix(path.Base(file), "demo")
+		return under(to, "cmd", "node", "engine", "bridge/dsh", "weave/guest") || to == "testnet" && strings.HasPrefix(path.Base(file), "demo")
 	case from == "node/terminal": // it runs in the programs' processes, and not in the node's
 		return to == "node/client"
 	case under(from, "node"): // engines are handed to it, so it knows only their interface and their tools

@@ -12,6 +12,7 @@ import (
 	"github.com/multiformats/go-multistream"
 
 	"dshnode/weave/address"
+	"dshnode/weave/lobby"
 	"dshnode/weave/p2p"
 )
 
@@ -32,15 +33,20 @@ const (
 )
 
 // gate keeps strangers out. It refuses them at the handshake, which is the first moment that their key
-// is known. While a ticket is open it lets a few connect, and reach pairing alone.
+// is known. While a ticket is open it lets a few connect, and reach pairing alone. A guest's key is known,
+// and reaches the lobby alone.
 type gate struct {
 	life    *lifetime
 	peers   *roster
 	tickets *ticketBook
+	lobby   *lobby.Lobby
 }
 
+// isGuest is never true of a peer, so that nobody can demote one by vouching for its id.
+func (g *gate) isGuest(id peer.ID) bool { return g.lobby.Knows(id) && !g.peers.paired(id) }
+
 func (g *gate) InterceptSecured(dir network.Direction, id peer.ID, _ network.ConnMultiaddrs) bool {
-	return g.InterceptPeerDial(id) && (dir == network.DirOutbound || g.peers.paired(id) || g.tickets.anyOpen())
+	return g.InterceptPeerDial(id) && (dir == network.DirOutbound || g.peers.paired(id) || g.lobby.Knows(id) || g.tickets.anyOpen())
 }
 
 // InterceptAddrDial goes through no relay but a peer, and only over a direct stream to it.
@@ -75,6 +81,10 @@ func (g *gate) guard(h *p2p.Host, answerPairing, answerCalls, answerFetch networ
 		switch {
 		case g.peers.paired(s.Conn().RemotePeer()):
 			forPeers(s)
+		case g.lobby.Knows(s.Conn().RemotePeer()):
+			if !g.run(s, g.lobby.Answer) {
+				_ = s.Reset()
+			}
 		case len(s.Conn().GetStreams()) > maxStrangerStreams:
 			_ = s.ResetWithError(network.StreamRateLimited)
 		default:
@@ -86,20 +96,23 @@ func (g *gate) guard(h *p2p.Host, answerPairing, answerCalls, answerFetch networ
 			g.peers.noticeDirect(conn)
 			return
 		}
+		if conn.Stat().Direction == network.DirInbound && g.lobby.Seat(conn) {
+			return
+		}
 		g.evictStrangers(conn, h.Swarm.Conns())
 		time.AfterFunc(strangerStay, func() {
 			if !g.peers.paired(conn.RemotePeer()) {
 				_ = conn.CloseWithError(network.ConnGated)
 			}
 		})
-	}})
+	}, DisconnectedF: func(_ network.Network, conn network.Conn) { g.lobby.Leave(conn) }})
 }
 
 // evictStrangers makes room for a newcomer by closing the oldest strangers. Pairing takes a moment,
 // so refusing the newest instead would let idle strangers keep out the holder of a ticket.
 func (g *gate) evictStrangers(newcomer network.Conn, all []network.Conn) {
 	strangers := slices.DeleteFunc(all, func(conn network.Conn) bool {
-		return conn.Stat().Direction == network.DirOutbound || g.peers.paired(conn.RemotePeer())
+		return conn.Stat().Direction == network.DirOutbound || g.peers.paired(conn.RemotePeer()) || g.lobby.Seated(conn)
 	})
 	slices.SortFunc(strangers, func(a, b network.Conn) int { return b.Stat().Opened.Compare(a.Stat().Opened) })
 	from, kept, neighbours := address.IP(newcomer.RemoteMultiaddr()), 0, 0
@@ -128,21 +141,28 @@ func onlyPairing(answer network.StreamHandler) network.StreamHandler {
 	}
 }
 
-// admit makes a stream wait until Run, gives it the time of a handshake, and makes Close wait for its
-// handler. The stream ends when the handler returns.
+// admit runs a handler with the time of a handshake. The stream ends when it returns.
 func (g *gate) admit(handle network.StreamHandler) network.StreamHandler {
 	return func(s network.Stream) {
 		defer func() { _ = s.Reset() }()
-		select {
-		case <-g.life.started:
-		case <-g.life.ctx.Done():
-		}
-		if !g.life.enter() {
-			return
-		}
-		defer g.life.tasks.Done()
-		if !g.peers.blocked(s.Conn().RemotePeer().String()) && s.SetDeadline(time.Now().Add(helloTimeout)) == nil {
-			handle(s)
-		}
+		g.run(s, func(s network.Stream) {
+			if s.SetDeadline(time.Now().Add(helloTimeout)) == nil {
+				handle(s)
+			}
+		})
 	}
+}
+
+// run makes a stream wait until Run, and makes Close wait for its handler. It reports whether that ran.
+func (g *gate) run(s network.Stream, handle network.StreamHandler) bool {
+	select {
+	case <-g.life.started:
+	case <-g.life.ctx.Done():
+	}
+	if g.peers.blocked(s.Conn().RemotePeer().String()) || !g.life.enter() {
+		return false
+	}
+	defer g.life.tasks.Done()
+	handle(s)
+	return true
 }

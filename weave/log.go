@@ -1,13 +1,14 @@
 package weave
 
 import (
-	"os"
 	"strings"
 
 	golog "github.com/ipfs/go-log/v2"
 	"github.com/libp2p/go-libp2p/gologshim"
 	"github.com/rs/zerolog"
 	"go.uber.org/zap/zapcore"
+
+	"dshnode/weave/p2p"
 )
 
 // RouteLogs sends libp2p's logs to log: its errors, or at trace level all of them. That setting
@@ -20,8 +21,7 @@ func RouteLogs(log zerolog.Logger) {
 	// The DHT alone logs through go-log.
 	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{NameKey: "name", MessageKey: "message"})
 	golog.SetPrimaryCore(zapcore.NewCore(encoder, zapcore.AddSync(errorWriter{log}), zapcore.ErrorLevel))
-	// quic-go has no other way to keep its note about small UDP buffers off standard error.
-	_ = os.Setenv("QUIC_GO_DISABLE_RECEIVE_BUFFER_WARNING", "true")
+	p2p.HushQUIC()
 }
 
 type errorWriter struct{ log zerolog.Logger }

@@ -8,11 +8,13 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
 	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/proto"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"dshnode/node/store"
+	"dshnode/weave/lobby"
 )
 
 const (
@@ -28,7 +30,9 @@ const (
 type relayServer struct {
 	store *store.Store
 	host  onlineHost
+	lobby *lobby.Lobby
 	on    atomic.Bool
+	hop   atomic.Pointer[network.StreamHandler] // the service's, or nil
 
 	mu      sync.Mutex // held across the store, so that the row and the service change in one order
 	service *relay.Relay
@@ -73,18 +77,20 @@ func (r *relayServer) resume() error {
 func (r *relayServer) apply(on bool) (err error) {
 	switch {
 	case on && r.service == nil:
-		r.service, err = relay.New(r.host,
+		r.service, err = relay.New(hopHost{r.host, &r.hop},
 			relay.WithResources(relay.Resources{
 				ReservationTTL: reservationTTL, MaxCircuits: maxCircuits, BufferSize: relayBuffer,
 				MaxReservations: maxReservations, MaxReservationsPerIP: maxReservations, MaxReservationsPerASN: maxReservations,
 			}),
-			relay.WithInfiniteLimits(), relay.WithACL(peersOnly{r.host.peers}))
+			relay.WithInfiniteLimits(), relay.WithACL(peersOnly{r.host.peers, r.lobby}))
 		if err != nil {
 			return fmt.Errorf("start the relay: %w", err)
 		}
 	case !on && r.service != nil:
 		_ = r.service.Close() // never fails, and leaves open circuits running
 		r.service = nil
+		r.hop.Store(nil)
+		r.lobby.DropVouches(func(peer.ID) bool { return true })
 		for _, conn := range r.host.Network().Conns() {
 			for _, s := range conn.GetStreams() {
 				if s.Protocol() == circuit.ProtoIDv2Hop && s.Stat().Direction == network.DirInbound {
@@ -105,11 +111,35 @@ func (r *relayServer) close() {
 	}
 }
 
-// peersOnly lets a circuit join two of the relay's own peers. They need not be paired with each other.
-type peersOnly struct{ peers *roster }
+// carry gives the service a guest's stream, which never sees the host's table of protocols.
+func (r *relayServer) carry(s network.Stream) {
+	if hop := r.hop.Load(); hop != nil {
+		(*hop)(s)
+	} else {
+		_ = s.Reset()
+	}
+}
+
+// hopHost keeps the service's one handler, which it doesn't export.
+type hopHost struct {
+	onlineHost
+	hop *atomic.Pointer[network.StreamHandler]
+}
+
+func (h hopHost) SetStreamHandler(id protocol.ID, handler network.StreamHandler) {
+	h.hop.Store(&handler)
+	h.onlineHost.SetStreamHandler(id, handler)
+}
+
+// peersOnly lets a circuit join two of the relay's own peers, who need not be paired with each other, or a guest to the
+// peer that vouches for it.
+type peersOnly struct {
+	peers *roster
+	lobby *lobby.Lobby
+}
 
 func (a peersOnly) AllowReserve(id peer.ID, _ ma.Multiaddr) bool { return a.peers.paired(id) }
 
 func (a peersOnly) AllowConnect(from peer.ID, _ ma.Multiaddr, to peer.ID) bool {
-	return a.peers.paired(from) && a.peers.paired(to)
+	return a.peers.paired(to) && (a.peers.paired(from) || a.lobby.Carries(from, to))
 }

@@ -5,14 +5,18 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/store"
+	"dshnode/weave/lobby"
 )
 
 var errUnconfirmed = errors.New("this node was restored from a backup or copied, and makes no connection until `dshnode peer confirm`")
 
-// Restored voids the tickets in a store that was put back from a backup, and returns its peers, now
+// Restored voids the tickets and passes in a store that was put back from a backup, and returns its peers, now
 // unconfirmed. Since the backup a ticket may have been used, and a peer removed or denied a grant.
 // Call it before New.
 func Restored(s *store.Store) ([]api.Peer, error) {
+	if err := lobby.Restored(s); err != nil {
+		return nil, err
+	}
 	for done := false; !done; {
 		if err := s.Update(func(tx *store.Tx) error { done = tx.DeleteAll(ticketRows); return nil }); err != nil {
 			return nil, err

@@ -13,6 +13,7 @@ import (
 	"dshnode/node/api"
 	"dshnode/testnet/must"
 	"dshnode/weave/address"
+	"dshnode/weave/sealed"
 )
 
 func sampleTicket(t testing.TB, addrs ...string) ticket {
@@ -47,7 +48,7 @@ func TestTicketSurvivesMangling(t *testing.T) {
 		"invisible":   broken(3, "\u200b\u00ad\u2060\u200e"),
 		"hyphenated":  broken(25, "–\n"),
 		"full width":  strings.Map(func(r rune) rune { return r - '!' + '！' }, text),
-		"look-alikes": ticketPrefix + strings.NewReplacer("0", "O", "1", "l").Replace(text[len(ticketPrefix):]),
+		"look-alikes": string(sealed.Ticket) + strings.NewReplacer("0", "O", "1", "l").Replace(text[len(sealed.Ticket):]),
 		"twice":       text + text,
 	} {
 		if got, err := parseTicket(pasted); err != nil || !reflect.DeepEqual(got, want) {
@@ -58,7 +59,7 @@ func TestTicketSurvivesMangling(t *testing.T) {
 
 func TestBrokenTicketsAreRefused(t *testing.T) {
 	text := sampleTicket(t).encode()
-	for i := len(ticketPrefix); i < len(text); i++ {
+	for i := len(sealed.Ticket); i < len(text); i++ {
 		wantError(t, errOf(parseTicket(text[:i])), api.Invalid, "cut short")
 		wantError(t, errOf(parseTicket(text[:i]+text[i+1:])), api.Invalid, "again")
 		for _, typo := range []byte("07uz") {
@@ -71,17 +72,17 @@ func TestBrokenTicketsAreRefused(t *testing.T) {
 	wantError(t, errOf(parseTicket("hello \xff")), api.Invalid, "not a ticket")
 	wantError(t, errOf(parseTicket(strings.Repeat(text, 1000))), api.Limit, "64 KiB")
 	wantError(t, errOf(parseTicket(text+" or "+sampleTicket(t, "/ip4/127.0.0.1/tcp/1").encode())), api.Ambiguous, "more than one")
-	wantError(t, errOf(parseTicket(seal([]byte{0, ticketVersion + 1}))), api.Incompatible, "another version")
+	wantError(t, errOf(parseTicket(sealed.Ticket.Seal([]byte{0, ticketVersion + 1}))), api.Incompatible, "another version")
 }
 
 // FuzzTicket seals its input as well, since a fuzzer would rarely get past the checksum.
 func FuzzTicket(f *testing.F) {
 	text := sampleTicket(f).encode()
 	f.Add([]byte(text))
-	f.Add(must.Get(unseal(text[len(ticketPrefix):]))(f))
+	f.Add(must.Get(sealed.Ticket.Find(text))(f))
 	f.Add([]byte{})
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, pasted := range []string{string(data), seal(append(slices.Clone(data), 0))} {
+		for _, pasted := range []string{string(data), sealed.Ticket.Seal(append(slices.Clone(data), 0))} {
 			first, err := parseTicket(pasted)
 			if err != nil {
 				if api.CodeOf(err) == api.Internal {

@@ -9,7 +9,8 @@
 // rows in memory by commit hooks, so both change in the same order, and neither's lock is held around
 // the store, the network or a call. The gate keeps strangers out. The dialer makes connections, the
 // greeter exchanges hellos on them, and package calls runs the stream from there on. Each fetch has a
-// stream of its own beside that one, which package bulk runs.
+// stream of its own beside that one, which package bulk runs. A guest is no peer: the gate hands its streams
+// to package lobby.
 package weave
 
 import (
@@ -20,6 +21,7 @@ import (
 	"sync"
 
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/rs/zerolog"
 
 	"dshnode/node/api"
@@ -30,6 +32,8 @@ import (
 	"dshnode/weave/address"
 	"dshnode/weave/calls"
 	"dshnode/weave/discovery"
+	"dshnode/weave/guest"
+	"dshnode/weave/lobby"
 	"dshnode/weave/p2p"
 )
 
@@ -75,6 +79,9 @@ type Weave struct {
 	watcher     *networkWatcher
 	relayServer *relayServer
 	relayClient *relayClient
+
+	lobby   *lobby.Lobby
+	revouch work.Signal // the passes, the relay in use or the stream to it have changed
 }
 
 // New loads or creates the node's identity and binds its listeners. It answers nobody until Run.
@@ -107,8 +114,14 @@ func New(cfg Config) (*Weave, error) {
 	if err := cfg.Store.View(func(tx *store.Tx) error { w.tickets.load(tx); return w.peers.load(tx) }); err != nil {
 		return nil, err
 	}
-	gate := &gate{life: w.life, peers: w.peers, tickets: w.tickets}
-	w.host, err = p2p.New(p2p.Config{Key: key, Gater: gate, Log: cfg.Log, DHTProtocol: discovery.DHTProtocol, Public: public, PortMapping: cfg.PortMapping})
+	if err := w.openLobby(key); err != nil {
+		return nil, err
+	}
+	gate := &gate{life: w.life, peers: w.peers, tickets: w.tickets, lobby: w.lobby}
+	w.host, err = p2p.New(p2p.Config{
+		Key: key, Gater: gate, Log: cfg.Log, Public: public, PortMapping: cfg.PortMapping,
+		DHTProtocol: discovery.DHTProtocol, GuestProtocol: guest.Protocol, IsGuest: gate.isGuest,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +141,7 @@ func (w *Weave) assemble(beacon []byte) {
 	w.finder = discovery.New(discovery.Config{
 		Peers: peersToFind{peers}, Log: cfg.Log, Host: online, Beacon: beacon, Listening: host.LocalPorts, NoMDNS: cfg.NoMDNS, NoDHT: cfg.NoDHT,
 	})
-	w.relayServer = &relayServer{store: cfg.Store, host: online}
+	w.relayServer = &relayServer{store: cfg.Store, host: online, lobby: w.lobby}
 	w.relayClient = &relayClient{store: cfg.Store, log: cfg.Log, peers: peers, host: online, renew: work.NewSignal()}
 	w.greeter = &greeter{
 		name: cfg.Name, version: cfg.Version, protocol: protocolVersion, boot: rand.Text(), beacon: beacon,
@@ -144,6 +157,10 @@ func (w *Weave) assemble(beacon []byte) {
 		w.finder.Search()
 		if p.record.Relay {
 			w.relayClient.renew.Raise()
+			w.revouch.Raise()
+		}
+		if len(p.streams) == 0 {
+			w.lobby.DropVouches(func(owner peer.ID) bool { return owner == p.id })
 		}
 	}
 }
@@ -161,7 +178,7 @@ func (w *Weave) listen(at *net.TCPAddr) error {
 // Run answers peers and keeps a stream to each of them. When ctx ends it closes the Weave.
 func (w *Weave) Run(ctx context.Context) {
 	w.peers.dialWith(w.dialer.keepConnected)
-	for _, task := range []func(context.Context){w.watcher.run, w.finder.Run, w.relayClient.keepReserved} {
+	for _, task := range []func(context.Context){w.watcher.run, w.finder.Run, w.relayClient.keepReserved, w.lobby.Run, w.keepVouching} {
 		w.life.spawn(func() { task(w.life.ctx) })
 	}
 	close(w.life.started)
@@ -181,6 +198,7 @@ func (w *Weave) Close() error { return w.close() }
 
 func (w *Weave) shutDown() error {
 	w.life.beginStopping()
+	_ = w.Guests().Close() // never fails
 	var goodbyes sync.WaitGroup
 	// A relayed goodbye needs the connection to the relay, so it goes first.
 	for _, relayed := range []bool{true, false} {

@@ -47,6 +47,9 @@ type Config struct {
 	// DHTProtocol is given few streams, because the DHT reads messages of up to 4 MiB without counting
 	// them as memory.
 	DHTProtocol protocol.ID
+	// Guests have limits of their own: for each key that IsGuest accepts, and for all streams of GuestProtocol.
+	GuestProtocol protocol.ID
+	IsGuest       func(peer.ID) bool
 
 	Public      []ma.Multiaddr // where others can reach this node, from ParsePublic
 	PortMapping bool           // ask the router to forward the port
@@ -68,7 +71,7 @@ type Host struct {
 
 // New makes a host that listens on no port until Bind.
 func New(cfg Config) (*Host, error) {
-	resources, err := newResourceManager(cfg.DHTProtocol)
+	resources, err := newResourceManager(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("set the network's limits: %w", err)
 	}

@@ -82,7 +82,7 @@ func TestAStrangerIsNotAskedToIdentify(t *testing.T) {
 }
 
 func TestAnUnfinishedHandshakeCountsUntilItEnds(t *testing.T) {
-	resources := must.Get(newResourceManager("/dht"))(t)
+	resources := must.Get(newResourceManager(Config{DHTProtocol: "/dht"}))(t)
 	defer resources.Close()
 	inbound := func() (n int) {
 		must.OK(t, resources.ViewSystem(func(s network.ResourceScope) error { n = s.Stat().NumConnsInbound; return nil }))

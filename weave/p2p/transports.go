@@ -6,10 +6,12 @@ import (
 	"crypto/sha256"
 	"errors"
 
+	"github.com/libp2p/go-libp2p/core/connmgr"
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/sec"
+	"github.com/libp2p/go-libp2p/core/transport"
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/net/upgrader"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
@@ -24,12 +26,7 @@ import (
 // addTransports gives the swarm QUIC, and TCP and circuits with TLS and yamux over them.
 func (h *Host) addTransports(resources network.ResourceManager) error {
 	key, gater := h.cfg.Key, h.cfg.Gater
-	muxers := []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: yamux.DefaultTransport}}
-	security, err := libp2ptls.New(libp2ptls.ID, key, muxers)
-	if err != nil {
-		return err
-	}
-	upgrade, err := upgrader.New([]sec.SecureTransport{security}, muxers, nil, resources, gater)
+	upgrade, err := newUpgrader(key, resources, gater)
 	if err != nil {
 		return err
 	}
@@ -47,6 +44,16 @@ func (h *Host) addTransports(resources network.ResourceManager) error {
 		return err
 	}
 	return errors.Join(h.Swarm.AddTransport(overQUIC), h.Swarm.AddTransport(overTCP), client.AddTransport(h.BasicHost, upgrade))
+}
+
+// newUpgrader puts TLS and yamux over a plain connection. resources and gater may be nil.
+func newUpgrader(key crypto.PrivKey, resources network.ResourceManager, gater connmgr.ConnectionGater) (transport.Upgrader, error) {
+	muxers := []upgrader.StreamMuxer{{ID: yamux.ID, Muxer: yamux.DefaultTransport}}
+	security, err := libp2ptls.New(libp2ptls.ID, key, muxers)
+	if err != nil {
+		return nil, err
+	}
+	return upgrader.New([]sec.SecureTransport{security}, muxers, nil, resources, gater)
 }
 
 // DialTCP makes a connection that is the caller's alone. The swarm would answer with the one that it has.

@@ -1,0 +1,74 @@
+package lobby
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"dshnode/node/api"
+)
+
+const (
+	maxVouches = maxOpen + maxEnded
+	maxGuestID = 64 // bytes
+)
+
+// Vouch is an owner's word to its relay about one pass.
+type Vouch struct {
+	Guest string        `json:"guest"`
+	Left  time.Duration `json:"left"` // and not a time, since the two clocks may differ
+	Ended ending        `json:"ended,omitempty"`
+}
+
+// Vouches returns what this node's relay should be told.
+func (l *Lobby) Vouches() (vouches []Vouch) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, r := range l.passes[l.cfg.Self] {
+		v := Vouch{Guest: r.ID, Ended: r.Ended}
+		if r.open() {
+			v.Left = time.Until(r.ExpiresAt)
+		}
+		vouches = append(vouches, v)
+	}
+	slices.SortFunc(vouches, func(a, b Vouch) int { return cmp.Compare(b.Left, a.Left) }) // so that the cap spares the open ones
+	return vouches[:min(len(vouches), maxVouches)]
+}
+
+// TakeVouches replaces all that a peer has vouched for, and ends the connections of the guests that it has left out.
+func (l *Lobby) TakeVouches(owner peer.ID, vouches []Vouch) error {
+	if len(vouches) > maxVouches {
+		return api.Errorf(api.Limit, "a relay takes up to %d passes of one owner", maxVouches)
+	}
+	guests := map[peer.ID]record{}
+	for _, v := range vouches {
+		id, err := peer.Decode(v.Guest[:min(len(v.Guest), maxGuestID)])
+		if err != nil || len(v.Guest) > maxGuestID || !slices.Contains([]ending{"", dismissed, restored}, v.Ended) {
+			return api.Errorf(api.Invalid, "a pass in the list is malformed")
+		}
+		guests[id] = record{ID: v.Guest, ExpiresAt: time.Now().Add(v.Left), Ended: v.Ended}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.passes[owner] = guests
+	l.recheck.Raise()
+	return nil
+}
+
+// DropVouches forgets those of the chosen peers, and ends their guests' connections. chosen must take no lock.
+func (l *Lobby) DropVouches(chosen func(owner peer.ID) bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.passes, func(owner peer.ID, _ map[peer.ID]record) bool { return owner != l.cfg.Self && chosen(owner) })
+	l.recheck.Raise()
+}
+
+// Carries reports whether owner vouches for a guest whose pass is open.
+func (l *Lobby) Carries(id, owner peer.ID) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.passes[owner][id].open()
+}
