@@ -137,7 +137,7 @@ func (n *Node) servePage(ctx context.Context) {
 	}
 	person := n.Client("")
 	defer person.Close()
-	n.door.Serve(ctx, web.New(person), n.logOf("page"))
+	n.door.Serve(ctx, web.New(person))
 }
 
 // watchHome stops a node that no command could reach any more.

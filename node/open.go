@@ -108,7 +108,10 @@ func (n *Node) listen(address string) (err error) {
 }
 
 func (n *Node) openDoor() (err error) {
-	if n.door, err = door.Open(n.options.HTTP, n.started.Page, n.weave.Self().ID); n.door == nil {
+	n.door, err = door.Open(door.Config{
+		Listen: n.options.HTTP, Last: n.started.Page, Origins: n.config.PageOrigins, Self: n.weave.Self(), Store: n.store, Log: n.logOf("page"),
+	})
+	if n.door == nil {
 		n.started.Page = door.State{Listen: door.Off}
 		return err
 	}

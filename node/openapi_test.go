@@ -124,7 +124,8 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 		break
 	}
 
-	must.Get(a.NewPageAddress(ctx))(t)
+	openPage(t, must.Get(a.NewPageAddress(ctx))(t))
+	must.Get(a.ShutOut(ctx, must.Get(a.Browsers(ctx))(t)[0].ID))(t)
 	must.Get(a.Peers(ctx))(t)
 	ticket := must.Get(a.NewTicket(ctx, []api.Grant{api.GrantApprove}, 0))(t)
 	must.Get(a.NewTicket(ctx, nil, time.Hour))(t)

@@ -144,6 +144,9 @@ func (a *app) candidates(ctx context.Context, name string, cmd *cobra.Command, a
 	case "PRESET":
 		presets, _ := a.node.Presets(ctx)
 		return named(presets, func(p api.Preset) (string, string, string) { return p.ID, p.ID, "on " + p.Engine })
+	case "BROWSER":
+		browsers, _ := a.node.Browsers(ctx)
+		return named(browsers, func(b api.Browser) (string, string, string) { return b.ID, b.ID, b.Name })
 	case "TICKET_ID":
 		open, _ := a.node.Tickets(ctx)
 		return named(open, func(t api.OpenTicket) (string, string, string) { return t.ID, t.ID, "grants " + grantList(t.Grants) })

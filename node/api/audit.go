@@ -11,7 +11,7 @@ import (
 // AuditKind says what an audit entry is about.
 type AuditKind string
 
-// The kinds of audit entry. A room has the first nine, and the node-wide log the last five.
+// The kinds of audit entry. A room has the first nine, and the node-wide log the ninth and all after it.
 const (
 	AuditWake     AuditKind = "wake"
 	AuditJoin     AuditKind = "join"
@@ -25,14 +25,15 @@ const (
 	AuditPair     AuditKind = "pair" // and unpairing
 	AuditGrant    AuditKind = "grant"
 	AuditSend     AuditKind = "send"
-	AuditManage   AuditKind = "manage" // a peer's use of that grant
+	AuditManage   AuditKind = "manage"  // a peer's use of that grant
+	AuditBrowser  AuditKind = "browser" // one that was let into the page, or shut out
 )
 
 // AuditKinds lists every kind.
 func AuditKinds() []AuditKind {
 	return []AuditKind{
 		AuditWake, AuditJoin, AuditRemove, AuditWithdraw, AuditTask, AuditTransfer, AuditRename, AuditBrief,
-		AuditApproval, AuditPair, AuditGrant, AuditSend, AuditManage,
+		AuditApproval, AuditPair, AuditGrant, AuditSend, AuditManage, AuditBrowser,
 	}
 }
 

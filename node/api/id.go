@@ -18,6 +18,7 @@ const (
 	MessageID  IDKind = "m"
 	ApprovalID IDKind = "a"
 	RuleID     IDKind = "p"
+	BrowserID  IDKind = "b"
 	UploadID   IDKind = "u"
 	ItemID     IDKind = "i" // of the person's inbox
 )

@@ -25,12 +25,6 @@ type Status struct {
 	Draining *Drain   `json:"draining,omitempty"` // only after `down --drain`
 }
 
-// PageAddress lets the first browser that opens it into the node's page.
-type PageAddress struct {
-	URL       string    `json:"url"`
-	ExpiresAt time.Time `json:"expiresAt"`
-}
-
 // Grant is a right that this node gives a peer.
 type Grant string
 

@@ -110,7 +110,7 @@ type Topic string
 
 // The topics.
 const (
-	TopicPeer     Topic = "peer"
+	TopicPeer     Topic = "peer" // and the browsers that have been let in
 	TopicRoom     Topic = "room"
 	TopicSession  Topic = "session"
 	TopicApproval Topic = "approval"

@@ -6,6 +6,7 @@ import (
 	"dshnode/node/guard"
 	"dshnode/node/home"
 	"dshnode/node/store"
+	"dshnode/node/web/door"
 	"dshnode/node/workers"
 	"dshnode/room"
 	"dshnode/weave"
@@ -13,6 +14,12 @@ import (
 
 // restoredKey is in a store that has gone back in time, until a start has begun the new epoch.
 const restoredKey = store.Key("n/restored")
+
+// markRestored also shuts out every browser, since the store can't know which the person has shut out since.
+func markRestored(tx *store.Tx) {
+	tx.Put(restoredKey, true)
+	tx.Delete(door.BrowsersKey)
+}
 
 // NoticeCopy treats a home that was copied, or put back, as one that was restored. The original may have
 // run on since, so what waits in its inboxes may already have had its turn.
@@ -24,7 +31,7 @@ func NoticeCopy(s home.Stamper) error {
 	if _, err := weave.Restored(s.Store); err != nil {
 		return err
 	}
-	return s.Replace(func(tx *store.Tx) { tx.Put(restoredKey, true) })
+	return s.Replace(markRestored)
 }
 
 // BeginEpoch calls off all that was under way when the backup was made, if this is the first start

@@ -61,7 +61,7 @@ func Repair(dir string) (done Repairs, err error) {
 		}
 		return len(lost) > 0 || rewritten, s.Update(func(tx *store.Tx) error {
 			tx.Erase() // the rooms were written twice
-			tx.Put(restoredKey, true)
+			markRestored(tx)
 			return nil
 		})
 	})

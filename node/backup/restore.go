@@ -112,7 +112,7 @@ func fill(h *home.Home, r io.Reader) (peers []api.Peer, err error) {
 	peers, err = weave.Restored(s)
 	return peers, errors.Join(err, files.Restored(h.File(home.FilesDir), s), s.Update(func(tx *store.Tx) error {
 		tx.Put(home.LastStartKey, home.LastStart{Name: m.Node.Name, Listen: m.Listen, Port: m.Port, Page: door.State{Listen: m.HTTP}})
-		tx.Put(restoredKey, true)
+		markRestored(tx)
 		return nil
 	}), s.Close(), syncFolders(h))
 }

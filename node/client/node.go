@@ -26,11 +26,6 @@ func (c *Client) Examine(ctx context.Context) ([]api.Check, error) {
 // Down stops the node, and returns once another could start in its home.
 func (c *Client) Down(ctx context.Context) error { return c.do(ctx, post("/v1/down")) }
 
-// NewPageAddress returns a single-use address of the node's page.
-func (c *Client) NewPageAddress(ctx context.Context) (api.PageAddress, error) {
-	return call[api.PageAddress](ctx, c, post("/v1/web"))
-}
-
 // Approvals lists the open approvals that the node's person may decide: its own, and then its peers'.
 func (c *Client) Approvals(ctx context.Context) ([]api.Approval, error) {
 	return call[[]api.Approval](ctx, c, get("/v1/approvals"))

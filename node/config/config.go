@@ -37,6 +37,8 @@ type Config struct {
 
 	Files files.Limits
 
+	PageOrigins []string
+
 	MDNS, DHT       bool
 	PortMapping     bool
 	PublicAddresses []string
@@ -94,6 +96,9 @@ func (c *Config) schema() setting {
 			"perMessage": countUpTo(&c.Files.PerMessage, api.MaxFiles),
 			"perPeer":    size(&c.Files.PerPeer),
 			"cacheSize":  size(&c.Files.Cache),
+		}),
+		"page": section(map[string]setting{
+			"origins": origins(&c.PageOrigins),
 		}),
 		"network": section(map[string]setting{
 			"mdns":            flag(&c.MDNS),

@@ -39,6 +39,8 @@ files:
   perMessage: 200
   perPeer: 500 MB
   cacheSize: 1_000
+page:
+  origins: [HTTPS://Alder.Example.com:443/, "https://alder.example.com", https://例え.test:8443]
 network:
   mdns: false
   dht: false
@@ -69,6 +71,7 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 		CacheSize:   5, DeliveryTTL: 90 * time.Second, WakeBudget: 6,
 		Files:       files.Limits{FileSize: 3 << 29, PerMessage: 200, PerPeer: 500e6, Cache: 1000},
 		PortMapping: true, PublicAddresses: []string{"203.0.113.7:4100", "[2001:db8::7]:4100"},
+		PageOrigins:   []string{"https://alder.example.com", "https://xn--r8jz45g.test:8443"},
 		DefaultEngine: "codex", EngineByPreset: map[string]string{"research": "claude-code"},
 	}
 	for name, text := range map[string]string{
@@ -123,6 +126,9 @@ func TestConfigErrorsNameTheKeyAndLine(t *testing.T) {
 		"network:\n  publicAddresses: 192.0.2.1:1":    "line 2: network.publicAddresses must be a list",
 		"network:\n  publicAddresses:\n  - 192.0.2.1": "line 3: each of network.publicAddresses must be an IP",
 		"network: {publicAddresses: [0.0.0.0:4100]}":  "line 1: each of network.publicAddresses must be an IP",
+		"page:\n  origins: https://a.test":            "line 2: page.origins must be a list",
+		"page:\n  origins: [[]]":                      "line 2: each of page.origins must be an HTTPS address",
+		"page:\n  origins:\n  - http://a.test":        `line 3: in page.origins, "http://a.test" does not start with https://`,
 		"bridge: 3":                                   "line 1: bridge must be a set",
 		"- room":                                      "line 1: the file must be a set",
 		"engineSwitch:\n  enabled: maybe":             "line 2: engineSwitch.enabled must be true or false",

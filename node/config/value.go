@@ -17,6 +17,7 @@ import (
 	"dshnode/node/api"
 	"dshnode/node/naming"
 	"dshnode/node/usertext"
+	"dshnode/node/web/door"
 )
 
 // value is a value in the file, with the full name and the line of its key.
@@ -176,6 +177,28 @@ func addresses(into *[]string) setting {
 				return entry.mustBe(`an IP address and a port, such as "203.0.113.7:4100" or "[2001:db8::7]:4100"`)
 			}
 			*into = append(*into, at.String())
+		}
+		return nil
+	}
+}
+
+func origins(into *[]string) setting {
+	return func(v value) error {
+		if !v.isEmpty() && v.Kind != yaml.SequenceNode {
+			return v.mustBe(`a list, such as ["https://node.example.com"]`)
+		}
+		for _, item := range v.Content {
+			entry := value{Node: cmp.Or(item.Alias, item), key: "each of " + v.key, line: item.Line}
+			if entry.Kind != yaml.ScalarNode || entry.isEmpty() {
+				return entry.mustBe(`an HTTPS address, such as "https://node.example.com"`)
+			}
+			origin, err := door.ParseOrigin(entry.Value)
+			if err != nil {
+				return fmt.Errorf("line %d: in %s, %w", entry.line, v.key, err)
+			}
+			if !slices.Contains(*into, origin) {
+				*into = append(*into, origin)
+			}
 		}
 		return nil
 	}

@@ -47,16 +47,6 @@ func nodeOperations() []declaration {
 		}, down),
 
 		declare(Spec{
-			ID: "newPageAddress", Route: "POST /v1/web", Does: "open the page", Doc: "Make a single-use address of the page.",
-			Answers: created("The first browser to open it gets the person's rights."),
-		}, func(c *call, _ none) (api.PageAddress, error) {
-			if c.Door == nil {
-				return api.PageAddress{}, api.Errorf(api.Conflict, "the page is off; turn it on with `dshnode down`, then `dshnode up --http 127.0.0.1:0`")
-			}
-			return c.Door.NewAddress(), nil
-		}),
-
-		declare(Spec{
 			ID: "examine", Route: "POST /v1/checks", Does: "run the doctor", Answers: ok("Every check, passed or not."),
 			Doc: "Try all that the node depends on. It calls each peer, and sends a short prompt through each engine that a session uses.",
 		}, func(c *call, _ none) ([]api.Check, error) { return c.Doctor.Examine(c.ctx) }),

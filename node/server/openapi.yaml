@@ -267,6 +267,7 @@ components:
       - grant
       - send
       - manage
+      - browser
       type: string
     AuditPage:
       additionalProperties: false
@@ -334,6 +335,32 @@ components:
           type: string
       required:
       - text
+      type: object
+    Browser:
+      additionalProperties: false
+      description: Browser is one that has been let into the node's page.
+      properties:
+        admittedAt:
+          format: date-time
+          type: string
+        id:
+          type: string
+        lastSeen:
+          description: After a restart, it may be up to an hour early.
+          format: date-time
+          type: string
+        name:
+          description: Its kind and its system, by its own word.
+          type: string
+        origin:
+          description: The one of page.origins that it uses, or empty for loopback.
+          type: string
+      required:
+      - id
+      - name
+      - origin
+      - admittedAt
+      - lastSeen
       type: object
     Change:
       additionalProperties: false
@@ -1257,6 +1284,7 @@ components:
     MemberKind:
       description: MemberKind tells people from sessions.
       enum:
+      - guest
       - person
       - session
       - ''
@@ -6602,6 +6630,12 @@ paths:
   /v1/web:
     post:
       operationId: newPageAddress
+      parameters:
+      - description: One of page.origins. Without it, the address is on loopback.
+        in: query
+        name: origin
+        schema:
+          type: string
       responses:
         '201':
           content:
@@ -6617,7 +6651,56 @@ paths:
           description: The request was refused, or failed.
       summary: Make a single-use address of the page
       tags:
-      - The node
+      - The page
+      x-callers: person
+  /v1/web/browsers:
+    get:
+      operationId: listBrowsers
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Browser'
+                type: array
+          description: The browsers, oldest first.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: List the browsers that have been let into the page
+      tags:
+      - The page
+      x-callers: person
+  /v1/web/browsers/{browser}:
+    delete:
+      operationId: shutOutBrowser
+      parameters:
+      - description: A browser's id or name.
+        in: path
+        name: browser
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Browser'
+          description: The browser.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Shut a browser out of the page for good, its open tabs included
+      tags:
+      - The page
       x-callers: person
   /v1/workers:
     post:

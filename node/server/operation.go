@@ -16,6 +16,7 @@ func Operations() (all []Operation) {
 		operations []declaration
 	}{
 		{"The node", nodeOperations()}, {"Peers", peerOperations()}, {"The inbox", inboxOperations()}, {"Approvals", approvalOperations()},
+		{"The page", pageOperations()},
 		{"Sessions", sessionOperations()}, {"Workers", workerOperations()},
 		{"Steering", steeringOperations()}, {"Attached sessions", attachedOperations()}, {"Rooms", append(roomOperations(), aboutOperations()...)},
 		{"Messages and tasks", messageOperations()}, {"Files", fileOperations()},

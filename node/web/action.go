@@ -65,6 +65,7 @@ func (s *site) actions() map[string]action {
 		"raise-limit": s.raiseLimit, "steer-room": s.steerRoom, "drain": s.drain,
 		"ticket": s.ticket, "cancel-ticket": s.cancelTicket, "redeem": s.redeem, "grant": s.grant, "rename-peer": s.renamePeer, "unpair": s.unpair,
 		"dismiss":  s.dismiss,
+		"shut-out": s.shutOut,
 		"language": prefer(languageCookie), "theme": prefer(themeCookie),
 	}
 }
@@ -93,7 +94,7 @@ func prefer(cookie string) action {
 	return func(_ context.Context, f form) (outcome, error) {
 		return outcome{cookie: &http.Cookie{
 			Name: cookie, Value: url.QueryEscape(f.Get("choice")), Path: "/", MaxAge: preferenceAge,
-			HttpOnly: true, SameSite: http.SameSiteStrictMode,
+			HttpOnly: true, Secure: f.Visitor.Secure, SameSite: http.SameSiteStrictMode,
 		}}, nil
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"dshnode/node/api"
+	"dshnode/node/web/door"
 )
 
 const (
@@ -35,6 +36,8 @@ type frame struct {
 	Giver     string // the id of the node whose transfer of the room this view follows
 	Polls     bool   // the view shows another node, whose changes make no event here
 	Unknown   bool   // that node did not answer, so the browser keeps what it has of it
+	Browsers  []api.Browser
+	Visitor   door.Visitor // the one that is looking
 	Main      any
 
 	live     bool     // the view is open, and this is an update
@@ -63,13 +66,16 @@ func (s *site) frame(r *http.Request, view string) (f *frame, err error) {
 	if f.Inbox, err = s.node.Inbox(r.Context(), api.Follow{}); err != nil {
 		return f, err
 	}
+	if f.Browsers, err = s.node.Browsers(r.Context()); err != nil {
+		return f, err
+	}
 	f.Ended, err = s.node.RecentApprovals(r.Context())
 	return f, err
 }
 
 // reader returns a frame with only the browser's preferences in it.
 func (s *site) reader(r *http.Request) *frame {
-	f := &frame{language: s.languages()[chooseLanguage(r)], zone: time.Local}
+	f := &frame{language: s.languages()[chooseLanguage(r)], zone: time.Local, Visitor: door.VisitorOf(r)}
 	if c, err := r.Cookie(themeCookie); err == nil && slices.Contains([]string{"light", "dark"}, c.Value) {
 		f.Theme = c.Value
 	}

@@ -54,6 +54,7 @@ func New(c *client.Client) http.Handler {
 	mux.HandleFunc("GET /image", s.image)
 	mux.HandleFunc("GET /preview", s.preview)
 	mux.HandleFunc("POST /do/upload", s.upload)
+	mux.HandleFunc("GET /manifest.webmanifest", s.manifest)
 	mux.HandleFunc("GET /events", s.events)
 	mux.HandleFunc("GET /static/{file}", serveStatic)
 	for name, do := range s.actions() {

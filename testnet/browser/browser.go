@@ -7,16 +7,24 @@
 //	tab.Screenshot("room.png", browser.Look{Dark: true, Language: "zh-CN", Width: 390})
 //
 // Every step waits until it can be done, and ends the test if it never can. The browser has an empty
-// profile, and can reach nothing but loopback. Only Chromium can change its look or its network, and only
+// profile, and can reach nothing but loopback, which is also where Chromium finds [ProxyHost].
+// Only Chromium can change its look or its network, and only
 // there does any console error, dialog or request to another host fail the test.
 package browser
 
 import (
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
 	"flag"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/go-json-experiment/json/v1"
 )
+
+// ProxyHost is a name for a test's own proxy. Unlike localhost, it gets no favours from a browser.
+const ProxyHost = "proxy.test"
 
 var inFirefox = flag.Bool("firefox", false, "drive Firefox in place of Chromium; it needs geckodriver")
 
@@ -31,6 +39,13 @@ type window interface {
 	click(at Point, nth int) error
 	press(key rune) error
 	paste(text string) error
+}
+
+// StartTrusting is Start for a Chromium that takes this certificate as valid.
+func StartTrusting(t testing.TB, certificate *x509.Certificate) *Browser {
+	t.Helper()
+	key := sha256.Sum256(certificate.RawSubjectPublicKeyInfo)
+	return startChromium(t, chromedp.Flag("ignore-certificate-errors-spki-list", base64.StdEncoding.EncodeToString(key[:])))
 }
 
 // Start starts a browser that lasts as long as the test, or skips the test if there is none on PATH.

@@ -16,7 +16,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
-func startChromium(t testing.TB) *Browser {
+func startChromium(t testing.TB, more ...chromedp.ExecAllocatorOption) *Browser {
 	t.Helper()
 	program, err := exec.LookPath("chromium")
 	if err != nil {
@@ -28,8 +28,8 @@ func startChromium(t testing.TB) *Browser {
 		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("disable-quic", true),
 		chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
-	})
+		chromedp.Flag("host-resolver-rules", "MAP "+ProxyHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
+	}, more)
 	// Not the test's context, which ends before the tabs have been closed.
 	ctx, release := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(release)

@@ -14,26 +14,45 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
 	"dshnode/node/api"
+	"dshnode/node/store"
 	"dshnode/testnet/must"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// serve opens a door to a page that says which path it was asked for.
-func serve(t *testing.T, listen string, last State, id string) (d *Door, stop func()) {
+const proxied = "https://alder.test"
+
+// configOf is for a node with this id, and a store of its own.
+func configOf(t *testing.T, id string) Config {
+	s := must.Get(store.Open(store.Options{Dir: t.TempDir()}))(t)
+	t.Cleanup(func() { must.OK(t, s.Close()) })
+	return Config{Origins: []string{proxied, "https://localhost:8443"}, Self: api.NodeRef{ID: id}, Store: s}
+}
+
+// after is c for the start that follows d's.
+func after(d *Door, c Config) Config { c.Last = d.State(); return c }
+
+// serve opens a door to a page that says which path it was asked for. At /stream it then waits, and at /upload it first reads.
+func serve(t *testing.T, c Config) (d *Door, stop func()) {
 	t.Helper()
-	d, err := Open(listen, last, id)
+	d, err := Open(c)
 	must.OK(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		d.Serve(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/upload" {
+				_, _ = io.Copy(io.Discard, r.Body)
+			}
 			_, _ = io.WriteString(w, "page "+r.URL.Path)
-		}), zerolog.Nop())
+			if r.URL.Path == "/stream" {
+				_ = http.NewResponseController(w).Flush()
+				<-r.Context().Done()
+			}
+		}))
 	})
 	stop = func() { cancel(); serving.Wait() }
 	t.Cleanup(stop)
@@ -41,6 +60,14 @@ func serve(t *testing.T, listen string, last State, id string) (d *Door, stop fu
 }
 
 func home(d *Door) string { return "http://" + d.state.Bound + "/" + d.state.Prefix + "/" }
+
+func addressOf(t *testing.T, d *Door) string { return must.Get(d.NewAddress(""))(t).URL }
+
+// letIn returns the id of a new browser at an origin, and its Cookie header.
+func letIn(d *Door, origin string) (id, cookie string) {
+	id = d.browsers.admit("Browser", origin)
+	return id, "Cookie: " + d.cookieName(origin) + "=" + d.cookieValue(id, d.boot)
+}
 
 type visitor struct {
 	t *testing.T
@@ -53,8 +80,8 @@ func newVisitor(t *testing.T) visitor {
 	return visitor{t, &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}}
 }
 
-// gets makes a request with these "Name: value" headers, and checks what its answer has.
-func (v visitor) gets(want, method, target string, headers ...string) {
+// ask makes a request with these "Name: value" headers.
+func (v visitor) ask(method, target string, headers ...string) *http.Response {
 	v.t.Helper()
 	req, err := http.NewRequestWithContext(v.t.Context(), method, target, nil)
 	must.OK(v.t, err)
@@ -65,6 +92,20 @@ func (v visitor) gets(want, method, target string, headers ...string) {
 	req.Host = req.Header.Get("Host")
 	resp, err := v.Do(req)
 	must.OK(v.t, err)
+	return resp
+}
+
+// renews shows a token for a new cookie, and returns the status.
+func (v visitor) renews(d *Door, id, token string) int {
+	resp := v.ask("POST", "http://"+d.state.Bound+renewPath+"?browser="+id, "Dshnode-Token: "+token)
+	defer resp.Body.Close()
+	return resp.StatusCode
+}
+
+// gets is ask, and checks what the answer has.
+func (v visitor) gets(want, method, target string, headers ...string) {
+	v.t.Helper()
+	resp := v.ask(method, target, headers...)
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	must.OK(v.t, err)
@@ -81,9 +122,9 @@ func (v visitor) gets(want, method, target string, headers ...string) {
 }
 
 func TestAnAddressWorksOnce(t *testing.T) {
-	d, _ := serve(t, "", State{}, "a")
-	address, v := d.NewAddress().URL, newVisitor(t)
-	if strings.Contains(address, d.state.Prefix) || strings.Contains(address, d.token()) {
+	d, _ := serve(t, configOf(t, "a"))
+	address, v := addressOf(t, d), newVisitor(t)
+	if strings.Contains(address, d.state.Prefix) || strings.Contains(address, d.state.Key) {
 		t.Errorf("%s holds part of the credential", address)
 	}
 	v.gets(noCredential, "HEAD", address)
@@ -98,45 +139,49 @@ func TestAnAddressWorksOnce(t *testing.T) {
 func TestCodesExpireAndAreBoundedAndSpentOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var cs codes
-		stale := cs.issue()
+		stale := cs.issue("")
 		time.Sleep(codeTTL)
-		if cs.spend(stale.secret) {
+		if _, open := cs.find(stale.secret); open {
 			t.Error("an expired code was taken")
 		}
-		oldest, next := cs.issue(), cs.issue()
+		oldest, next := cs.issue(""), cs.issue("")
 		for range maxCodes - 1 {
-			cs.issue()
+			cs.issue("")
 		}
 		var taken atomic.Int32
 		for range 8 {
 			go func() {
-				if cs.spend(next.secret) {
+				if cs.spend(next) {
 					taken.Add(1)
 				}
 			}()
 		}
 		synctest.Wait()
-		if kept := cs.spend(oldest.secret); kept || taken.Load() != 1 {
+		if kept := cs.spend(oldest); kept || taken.Load() != 1 {
 			t.Errorf("the code past the limit works: %v; the next was taken %d times", kept, taken.Load())
 		}
 	})
 }
 
 func TestGuards(t *testing.T) {
-	d, _ := serve(t, "", State{}, "a")
+	d, _ := serve(t, configOf(t, "a"))
 	v, root, in := newVisitor(t), "http://"+d.state.Bound, home(d)
-	cookie := "Cookie: dshnode-a=" + d.token()
+	id, cookie := letIn(d, "")
+	other, _ := letIn(d, "")
+	value := d.cookieValue(id, d.boot)
 	for _, c := range [][]string{
 		{"page /room", "GET", in + "room", cookie},
 		{"page /post", "POST", in + "post", cookie, "Sec-Fetch-Site: same-origin", "Origin: null"},
 		{"page /post", "POST", in + "post", cookie, "Origin: " + root},
 		{"page /", "GET", in, cookie, "Host: LOCALHOST:9"},
 		{"page /", "GET", in, cookie, "Host: [::1]:9"},
-		{"page /", "GET", in, "Cookie: dshnode-a=planted; dshnode-a=" + d.token()},
+		{"page /", "GET", in, "Cookie: dshnode-a=planted; dshnode-a=" + value},
+		{noCredential, "GET", in, strings.Replace(cookie, id, other, 1)},
+		{noCredential, "GET", in + "door/", cookie[:len(cookie)-1]},
 		{noCredential, "GET", root},
 		{noCredential, "GET", in},
 		{noCredential, "GET", in, "Cookie: dshnode-a="},
-		{noCredential, "GET", in, "Cookie: dshnode-b=" + d.token()},
+		{noCredential, "GET", in, "Cookie: dshnode-b=" + value},
 		{noCredential, "GET", root + "/room", cookie},
 		{noCredential, "GET", root + "//", cookie},
 		{noCredential, "GET", strings.TrimSuffix(in, "/") + "x/", cookie},
@@ -155,12 +200,12 @@ func TestGuards(t *testing.T) {
 }
 
 func TestTwoNodesShareABrowserAndNothingElse(t *testing.T) {
-	a, _ := serve(t, "", State{}, "a")
-	b, _ := serve(t, "", State{}, "b")
+	a, _ := serve(t, configOf(t, "a"))
+	b, _ := serve(t, configOf(t, "b"))
 	v := newVisitor(t)
-	v.gets("page /", "GET", a.NewAddress().URL)
+	v.gets("page /", "GET", addressOf(t, a))
 	v.gets(noCredential, "GET", home(b))
-	v.gets("page /", "GET", b.NewAddress().URL)
+	v.gets("page /", "GET", addressOf(t, b))
 	v.gets("page /", "GET", home(a))
 	if sent := v.Jar.Cookies(&url.URL{Scheme: "http", Host: "127.0.0.1:9", Path: "/"}); len(sent) > 0 {
 		t.Errorf("another local server would be sent %v", sent)
@@ -168,35 +213,36 @@ func TestTwoNodesShareABrowserAndNothingElse(t *testing.T) {
 }
 
 func TestACookieEndsWithTheNodeAndTheKeyWithThePort(t *testing.T) {
-	first, stop := serve(t, "", State{}, "a")
+	c := configOf(t, "a")
+	first, stop := serve(t, c)
 	v := newVisitor(t)
-	v.gets("page /", "GET", first.NewAddress().URL)
+	v.gets("page /", "GET", addressOf(t, first))
 	stop()
-	second, _ := serve(t, "", first.State(), "a")
-	renewal := "http://" + second.state.Bound + renewPath
+	second, _ := serve(t, after(first, c))
+	id := second.Browsers()[0].ID
 	v.gets(noCredential, "GET", home(first))
 	v.gets(noCredential, "GET", home(first)+"door/key")
-	v.gets(noCredential, "POST", renewal, "Dshnode-Token: "+first.token())
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, renewal, nil)
-	must.OK(t, err)
-	req.Header.Set("Dshnode-Token", first.sign("browser "+second.boot))
-	resp, err := v.Do(req)
-	must.OK(t, err)
-	must.OK(t, resp.Body.Close())
+	v.gets(noCredential, "POST", "http://"+second.state.Bound+renewPath+"?browser="+id, "Dshnode-Token: "+first.token(id, first.boot))
+	v.renews(second, id, sign(first.keyOf(id), "browser "+second.boot))
 	v.gets("page /", "GET", home(first))
 
-	moved, _ := serve(t, "", second.State(), "a") // second still holds the port
+	moved, _ := serve(t, after(second, c)) // second still holds the port
+	if kept := moved.Browsers(); len(kept) > 0 {
+		t.Errorf("%v are still listed", kept)
+	}
 	if was, now := first.State(), moved.State(); now.Bound == was.Bound || now.Prefix == was.Prefix || now.Key == was.Key {
 		t.Errorf("%+v became %+v", was, now)
 	}
-	if _, err := Open(second.state.Bound, State{}, "a"); api.CodeOf(err) != api.Conflict {
+	if _, err := Open(Config{Listen: second.state.Bound}); api.CodeOf(err) != api.Conflict {
 		t.Errorf("asking for a port in use: %v", err)
 	}
 }
 
 func TestOnlyLoopbackIsBound(t *testing.T) {
+	c := configOf(t, "a")
 	for _, listen := range []string{"127.0.0.1:0", " LocalHost:0\r\n", "127.0.0.1：0"} {
-		d, _ := serve(t, listen, State{}, "a")
+		c.Listen = listen
+		d, _ := serve(t, c)
 		if host, _, _ := net.SplitHostPort(d.state.Bound); host != "127.0.0.1" {
 			t.Errorf("%q was bound as %s", listen, d.state.Bound)
 		}
@@ -206,7 +252,7 @@ func TestOnlyLoopbackIsBound(t *testing.T) {
 			t.Errorf("%q: %v", listen, err)
 		}
 	}
-	if d, err := Open(" Off", State{}, "a"); d != nil || err != nil {
+	if d, err := Open(Config{Listen: " Off"}); d != nil || err != nil {
 		t.Errorf("off gave %v, %v", d, err)
 	}
 }

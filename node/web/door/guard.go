@@ -1,31 +1,45 @@
 package door
 
 import (
+	"context"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 )
 
-const (
-	policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-	cookieTTL = 30 * 24 * time.Hour
-)
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"manifest-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// strangersBody is how long the body of a request may hold a connection, unless a browser that is in has sent it.
+const strangersBody = time.Second
 
 // The refusals, in both of the page's languages.
 const (
-	foreignHost   = "This page answers only at a loopback address.\n此页面只接受本机回环地址的访问。"
+	foreignHost   = "This page answers only at a loopback address, and at those in page.origins.\n此页面只接受本机回环地址和 page.origins 所列地址的访问。"
 	foreignOrigin = "This page takes no requests from other sites.\n此页面不接受来自其他网站的请求。"
 	spentCode     = "This address has been used already, or has expired.\n此地址已被使用或已过期。"
+	misplacedCode = "This address was made for another host. A proxy must pass the Host header on unchanged.\n此地址是为另一个主机名生成的。代理必须原样转发 Host 请求头。"
 	noCredential  = "This browser has not been let in.\n此浏览器尚未获准访问。"
-	whatToDo      = "\n\nRun `dshnode web` in a terminal to open the page.\n请在终端运行 `dshnode web` 打开页面。"
+	whatToDo      = "\n\nRun `dshnode web` in a terminal to open the page, with --origin if you use a proxy.\n请在终端运行 `dshnode web` 打开页面；使用代理时请加上 --origin。"
 )
 
+// Visitor is the browser that a request of the page's comes from.
+type Visitor struct {
+	ID     string
+	Secure bool // it uses HTTPS
+}
+
+type visitorKey struct{}
+
+// VisitorOf returns the browser that the door has let a request in for.
+func VisitorOf(r *http.Request) Visitor {
+	v, _ := r.Context().Value(visitorKey{}).(Visitor)
+	return v
+}
+
 func (d *Door) guard(page http.Handler) http.Handler {
-	inside := http.StripPrefix("/"+d.state.Prefix, d.admit(page))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", policy)
@@ -34,37 +48,43 @@ func (d *Door) guard(page http.Handler) http.Handler {
 		h.Set("Cross-Origin-Opener-Policy", "same-origin")
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
-		// Any port will do, so that a tunnel works: it is a name that another site could rebind.
-		switch _, local := loopback((&url.URL{Host: r.Host}).Hostname()); {
-		case !local:
+		if r.ContentLength != 0 { // the server reads on even after a refusal
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(strangersBody)) // it fails only if the connection has gone
+		}
+		switch origin, ours := d.originOf(r.Host); {
+		case !ours:
 			refuse(w, foreignHost)
-		case d.foreign(r):
+		case d.foreign(r, origin):
 			refuse(w, foreignOrigin)
 		case r.URL.Path == enterPath:
-			d.enter(w, r)
+			d.enter(w, r, origin)
 		case r.URL.Path == proofPath:
 			d.prove(w, r)
 		case r.URL.Path == renewPath:
-			d.renew(w, r)
+			d.renew(w, r, origin)
 		case !d.underPrefix(r):
 			refuse(w, noCredential)
 		default:
-			inside.ServeHTTP(w, r)
+			http.StripPrefix("/"+d.state.Prefix, d.inside(page, origin)).ServeHTTP(w, r)
 		}
 	})
 }
 
-// admit serves the requests that have the prefix.
-func (d *Door) admit(page http.Handler) http.HandlerFunc {
+// inside serves the requests that have the prefix.
+func (d *Door) inside(page http.Handler, origin string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch script, isScript := scripts[r.URL.Path]; {
-		case isScript:
-			w.Header().Set("Content-Type", "text/javascript; charset=utf-8")
-			_, _ = io.WriteString(w, script) // it fails only if the browser has gone
-		case d.hasCookie(r) && r.URL.Path == keyPath:
-			_, _ = io.WriteString(w, d.state.Key)
-		case d.hasCookie(r):
-			page.ServeHTTP(w, r)
+		if r.URL.Path == admitPath {
+			d.enter(w, r, origin)
+			return
+		}
+		if servePublic(w, r) {
+			return
+		}
+		switch id, welcome, in := d.holder(r, origin, thisBoot); {
+		case in && r.URL.Path == keyPath:
+			_, _ = io.WriteString(w, id+" "+d.keyOf(id)) // it fails only if the browser has gone
+		case in:
+			serveWhile(welcome, page, w, r.WithContext(context.WithValue(r.Context(), visitorKey{}, Visitor{id, origin != ""})))
 		case r.Header.Get("Sec-Fetch-Dest") == "document":
 			offerReturn(w)
 		default:
@@ -73,49 +93,47 @@ func (d *Door) admit(page http.Handler) http.HandlerFunc {
 	}
 }
 
+// serveWhile breaks a request off when welcome ends, even a stream or one that waits for its browser.
+func serveWhile(welcome context.Context, page http.Handler, w http.ResponseWriter, r *http.Request) {
+	connection := http.NewResponseController(w) // its deadlines fail only if it has gone
+	_ = connection.SetReadDeadline(time.Time{})
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	cut := make(chan struct{})
+	stop := context.AfterFunc(welcome, func() {
+		defer close(cut)
+		_, _ = connection.SetReadDeadline(time.Now()), connection.SetWriteDeadline(time.Now())
+		cancel()
+	})
+	defer func() {
+		if !stop() {
+			<-cut
+			panic(http.ErrAbortHandler) // a proxy must not use this connection for another browser
+		}
+	}()
+	page.ServeHTTP(w, r.WithContext(ctx))
+}
+
 // foreign reports whether another origin made the request, unless it only took the person here.
-func (d *Door) foreign(r *http.Request) bool {
+func (d *Door) foreign(r *http.Request, origin string) bool {
 	if r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document" {
 		return false
 	}
 	asWrite := *r // the check passes every read, and another origin has no business reading either
 	asWrite.Method = http.MethodPost
-	return d.origins.Check(&asWrite) != nil
-}
-
-// enter exchanges a code for the credential. A probe or a prefetch doesn't spend the code.
-func (d *Door) enter(w http.ResponseWriter, r *http.Request) {
-	if r.Method != http.MethodGet || r.Header.Get("Sec-Purpose") != "" {
-		refuse(w, noCredential)
-		return
+	if origin != "" {
+		// The check can't know the scheme. A form of the page's own says null, since it sends no referrer.
+		if !slices.Contains([]string{"", "null", origin}, r.Header.Get("Origin")) {
+			return true
+		}
+		asWrite.Host = strings.TrimPrefix(origin, https)
 	}
-	if !d.codes.spend(r.URL.Query().Get("code")) {
-		refuse(w, spentCode)
-		return
-	}
-	d.setCookie(w)
-	http.Redirect(w, r, d.home(), http.StatusSeeOther)
-}
-
-func (d *Door) home() string { return "/" + d.state.Prefix + "/" }
-
-func (d *Door) setCookie(w http.ResponseWriter) {
-	http.SetCookie(w, &http.Cookie{
-		Name: d.cookie, Value: d.token(), Path: d.home(), MaxAge: int(cookieTTL.Seconds()), HttpOnly: true,
-		// Strict would be withheld after a redirect if the address was a link on another site.
-		SameSite: http.SameSiteLaxMode,
-	})
+	return d.crossOrigin.Check(&asWrite) != nil
 }
 
 func (d *Door) underPrefix(r *http.Request) bool {
 	prefix, _, within := strings.Cut(strings.TrimPrefix(r.URL.EscapedPath(), "/"), "/")
 	return within && same(d.state.Prefix, prefix)
-}
-
-// hasCookie looks at all of the name: a server on another port can add one, which must not lock the person out.
-func (d *Door) hasCookie(r *http.Request) bool {
-	token := d.token()
-	return slices.ContainsFunc(r.CookiesNamed(d.cookie), func(c *http.Cookie) bool { return same(token, c.Value) })
 }
 
 func refuse(w http.ResponseWriter, why string) { http.Error(w, why+whatToDo, http.StatusForbidden) }

@@ -1,6 +1,6 @@
 // The browser's side of pass.go: it keeps the key, checks the node with it, and renews the cookie.
 
-/** @typedef {{ key: CryptoKey, until: number }} Pass */
+/** @typedef {{ id: string, key: CryptoKey, until: number }} Pass */
 
 const lifeMs = 30 * 24 * 60 * 60 * 1000;
 const patienceMs = 5000;
@@ -34,8 +34,9 @@ function withStore(use) {
 export async function keepKey() {
   const response = await fetch("door/key").catch(() => undefined);
   if (!response?.ok) return false;
-  const key = await crypto.subtle.importKey("raw", await response.arrayBuffer(), { name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
-  own = { key, until: Date.now() + lifeMs };
+  const [id, secret] = (await response.text()).split(" ");
+  const key = await crypto.subtle.importKey("raw", bytes.encode(secret), { name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
+  own = { id, key, until: Date.now() + lifeMs };
   await withStore((passes) => passes.put(own, owner)).catch(() => {});
   return true;
 }
@@ -49,19 +50,24 @@ async function sign(key, text) {
   return Array.from(signature, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-/** Reports whether the node has proved itself, and given a cookie. Nothing secret goes out before the proof. */
+/**
+ * Has the node prove itself, and asks it for a cookie. Nothing secret goes out before the proof.
+ * @returns {Promise<"in" | "out" | "unknown">} "out" if the node has shut this browser out
+ */
 export async function renew() {
   const pass = /** @type {Pass | undefined} */ (await withStore((passes) => passes.get(owner)).catch(() => undefined)) ?? own;
-  if (!pass || pass.until < Date.now()) return false;
+  if (!pass || pass.until < Date.now()) return "unknown";
   const nonce = crypto.randomUUID();
   const signal = AbortSignal.timeout(patienceMs);
   try {
-    const answer = await fetch(`/proof?nonce=${nonce}`, { credentials: "omit", redirect: "error", signal });
+    const answer = await fetch(`/proof?browser=${pass.id}&nonce=${nonce}`, { credentials: "omit", redirect: "error", signal });
     const [boot, proof] = (await answer.text()).split(" ");
-    if (proof !== (await sign(pass.key, `node ${boot} ${nonce}`))) return false;
+    if (proof !== (await sign(pass.key, `node ${boot} ${nonce}`))) return "unknown";
     const headers = { "Dshnode-Token": await sign(pass.key, `browser ${boot}`) };
-    return (await fetch("/renew", { method: "POST", headers, redirect: "error", signal })).ok;
+    const { ok, status } = await fetch(`/renew?browser=${pass.id}`, { method: "POST", headers, redirect: "error", signal });
+    if (status === 410) return "out";
+    return ok ? "in" : "unknown";
   } catch {
-    return false;
+    return "unknown";
   }
 }

@@ -2,5 +2,5 @@
 
 import { keepKey, renew } from "./pass.js";
 
-if ((await renew()) && (await keepKey())) location.reload();
-else document.querySelector("pre")?.removeAttribute("hidden");
+if ((await renew()) === "in" && (await keepKey())) location.reload();
+else document.querySelector("form")?.removeAttribute("hidden");

@@ -16,9 +16,10 @@ export function doubt() {
 /** Resolves to whether the node may be sent a request. */
 export async function trusted() {
   if (!doubted) return true;
-  proving ??= renew().then((proved) => {
-    doubted = !proved;
-    proving = undefined;
+  proving ??= renew().then((standing) => {
+    doubted = standing !== "in";
+    if (standing === "out") location.reload(); // which takes what it showed off the screen
+    else proving = undefined;
   });
   await proving;
   return !doubted;
@@ -33,7 +34,7 @@ export async function request(url, options) {
   if (!(await trusted())) return "";
   try {
     const response = await fetch(url, { ...options, headers: { "Dshnode-Live": "1" } });
-    if (response.status === 403) doubt();
+    if (response.status === 403 || response.status === 502) doubt(); // 502 is from a proxy that has lost the node
     return response.ok ? await response.text() : "";
   } catch {
     doubt();
@@ -89,7 +90,8 @@ async function hold(event, again) {
 /** Call it last, so that it sees which clicks the other parts have taken. */
 export function startConnection() {
   // For the first paint of the next view.
-  document.cookie = `dshnode-zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=${home}; max-age=31536000; samesite=lax`;
+  const secure = location.protocol === "https:" ? "; secure" : "";
+  document.cookie = `dshnode-zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=${home}; max-age=31536000; samesite=lax${secure}`;
   void keepKey();
   onClick("a[href]", (link, event) => link instanceof HTMLAnchorElement && link.origin === location.origin && hold(event, () => link.click()));
   document.addEventListener("submit", (event) => {
