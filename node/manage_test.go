@@ -38,7 +38,7 @@ func TestAManagerReachesOnlyTheRoutesThatSaySo(t *testing.T) {
 		"DELETE /v1/sessions/{session}",
 		"POST /v1/rooms/{room}/rename", "POST /v1/rooms/{room}/brief", "DELETE /v1/rooms/{room}/brief", "GET /v1/rooms", "GET /v1/tasks", "GET /v1/search",
 		"GET /v1/rooms/{room}/messages", "POST /v1/rooms/{room}/read", "GET /v1/rooms/{room}/tasks", "GET /v1/rooms/{room}/search",
-		"DELETE /v1/rooms/{room}/transfer", "POST /v1/rooms/{room}/messages/{message}/withdraw",
+		"DELETE /v1/rooms/{room}/transfer", "POST /v1/rooms/{room}/messages/{message}/withdraw", "POST /v1/rooms/{room}/tasks",
 	}
 	ctx, vps, laptop := t.Context(), start(t, "vps"), start(t, "laptop")
 	trust(t, vps, laptop, api.GrantWake, api.GrantApprove)

@@ -60,7 +60,7 @@ func (n *Node) wire() (err error) {
 	n.rooms, err = room.New(room.Config{
 		Store: n.store, Approvals: n.approvals, Files: n.files, Peers: n.weave, Sessions: n.bridge, Self: self, Log: n.logOf("room"),
 		CacheSize: cfg.CacheSize, WakeBudget: cfg.WakeBudget, DeliveryTTL: cfg.DeliveryTTL,
-		Sign: n.weave.Sign, Check: weave.CheckSignature, Mentioned: n.notifier.Mentioned,
+		Sign: n.weave.Sign, Check: weave.CheckSignature, Mentioned: func(w api.Wake) { n.inbox.Mentioned(w) },
 		Stalled: stalled, Refused: func(tx *store.Tx, it api.InboxItem) { n.inbox.Announce(tx, it) },
 	})
 	if err != nil {
@@ -81,7 +81,8 @@ func (n *Node) wire() (err error) {
 	})
 	n.desk = approval.NewDesk(n.approvals, n.weave, n.guard.Decide)
 	n.inbox = attention.New(attention.Config{
-		Store: n.store, Self: self, Peers: n.weave, Desk: n.desk, Rooms: n.rooms, Bridge: n.bridge, Tell: n.notifier.Waits, Log: n.logOf("inbox"),
+		Store: n.store, Self: self, Peers: n.weave, Desk: n.desk, Rooms: n.rooms, Bridge: n.bridge,
+		Tell: n.notifier.Waits, TellMention: n.notifier.Mentioned, Log: n.logOf("inbox"),
 	})
 
 	auditor := audit.Observer{Self: self, Peer: n.weave.Peer, Session: n.bridge.Session}

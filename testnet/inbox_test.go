@@ -246,16 +246,15 @@ func TestInboxHasAManagedPeersLimitWhileItIsAwayAndTheGrantLasts(t *testing.T) {
 	alder, cedar, birch := hosts[0], hosts[1], hosts[2]
 	alder.pairWith(birch, api.GrantManage)
 	cedar.pairWith(alder, api.GrantManage)
-	birch.check(birch.Client.PauseSession(birch.ctx, birch.newAgent("by hand", "true").ID))
 	lead := must.Get(alder.Client.On("birch").NewSession(alder.ctx, api.NewSession{Title: "lead", Workspace: t.TempDir(), MaxTokens: 1}))(t)
 	birch.check(birch.Client.Send(birch.ctx, api.Send{To: lead.ID, Text: "go"}))
-	contains(t, "the summary", alder.awaitInbox(api.InboxPaused)[0].Summary, "lead on birch is paused")
+	contains(t, "the summary", alder.awaitInbox(api.InboxPaused, api.InboxMention)[0].Summary, "lead on birch is paused")
 	equal(t, "what is passed on", must.Get(cedar.Client.On("alder").Inbox(cedar.ctx, api.Follow{}))(t).Items)
 
 	birch.stop()
 	eventually(t, func() error {
 		items := alder.inbox()
-		return unless(len(items) == 1 && strings.Contains(items[0].Stale, "birch is offline"), items)
+		return unless(len(items) == 2 && strings.Contains(items[0].Stale, "birch is offline"), items)
 	})
 	birch.start()
 	birch.check(birch.Client.SetGrants(birch.ctx, alder.ID, []api.Grant{api.GrantManage}, false))

@@ -41,7 +41,7 @@ func TestPageShowsAPeersSessionsAndRaisesALimit(t *testing.T) {
 	s.See("[data-state=waiting] [data-waits]", asked.ID)
 	birch.decide(api.AskPermission, true)
 	s.See("[data-state=idle] [data-did]", "Made it.")
-	alder.awaitInbox()
+	alder.awaitInbox(api.InboxMention) // the answer to birch's person
 	birch.stop()
 	s.See("[data-absent]", "birch is offline")
 }

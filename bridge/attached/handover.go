@@ -70,6 +70,7 @@ func (as *Sessions) openLetter(tx *store.Tx, id string) *api.Letter {
 	case inTurn:
 		h.Prompt.Wake, h.Prompt.Also, h.Prompt.Files = h.Message.Wake(tx, id), d.GatheredWakes(tx), as.cfg.Inboxes.Copies(d)
 		h.Prompt.Brief, _ = as.cfg.Inboxes.Brief(tx, d)
+		as.cfg.Inboxes.Attribute(tx, d, &h.Prompt)
 		letter = letterOf(h.Claim, h.Prompt)
 		letter.Running = d.State == api.Running
 	}

@@ -44,7 +44,7 @@ func Running(tx *store.Tx, session string) *Delivery {
 
 // Prompt returns the prompt for a delivery whose turn is about to start.
 func (in *Inboxes) Prompt(tx *store.Tx, d *Delivery) prompt.Prompt {
-	p := prompt.Prompt{Wake: d.Wake, Self: in.cfg.Self.ID, Trusted: !in.cfg.Trust.OriginOf(tx, d.Wake, d.TakenAt()).Untrusted}
+	p := prompt.Prompt{Wake: d.Wake, Self: in.cfg.Self.ID, Trusted: true}
 	p.Wake.Content, p.Also, p.Files = d.Content(tx), d.GatheredWakes(tx), in.Copies(d)
 	s, _ := catalog.Load(tx, d.To)
 	p.Branch, p.Shared = s.Worktree.Branch, len(catalog.Checkouts{}.SharedWith(tx, s)) > 0
@@ -54,7 +54,17 @@ func (in *Inboxes) Prompt(tx *store.Tx, d *Delivery) prompt.Prompt {
 		p.Wake.Room = &api.RoomRef{ID: room.ID, Name: cmp.Or(in.cfg.Rooms.NameOf(tx, room.ID), room.Name)}
 	}
 	in.describeTeam(tx, &p)
+	in.Attribute(tx, d, &p)
 	return p
+}
+
+// Attribute adds whether the words of d, and of the brief in p, are the user's. It goes by the grants of this moment, so
+// a stored prompt needs it again. Trust that p has lost stays lost.
+func (in *Inboxes) Attribute(tx *store.Tx, d *Delivery, p *prompt.Prompt) {
+	o := in.cfg.Trust.OriginOf(tx, d.Wake, d.TakenAt())
+	o.Untrusted = o.Untrusted || !p.Trusted
+	p.Trusted, p.FromManager = !o.Untrusted, in.cfg.Trust.FromManager(tx, o)
+	p.BriefFromManager = in.cfg.Trust.Manages(tx, p.Brief.By.ID, p.Brief.At)
 }
 
 // describeTeam adds which senders are the session's workers, or its lead.

@@ -91,7 +91,7 @@ func FuzzNothingFromOutsideLeavesItsPlace(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, name string) { Equal(t, frame(t, text, name), frame(t, "hi", "name")) })
 }
 
-func TestOnlyTheNodesOwnPersonIsCalledTheUser(t *testing.T) {
+func TestNoAgentOrColleagueIsCalledTheUser(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := NewRig(t, "alder"), NewRig(t, "birch")
 		Pair(a, b, api.GrantWake)

@@ -1,5 +1,5 @@
 // Package trust decides whether a message comes only from nodes that may wake this node's sessions. A session that
-// works on any other message is confined.
+// works on any other message is confined. It also knows which peers' persons are this node's user.
 package trust
 
 import (
@@ -11,7 +11,10 @@ import (
 	"dshnode/node/store"
 )
 
-const trustedSince = store.Key("b/trusted/") // peer → when it was last given the grant wake
+const (
+	trustedSince = store.Key("b/trusted/") // peer → when it was last given the grant wake
+	managerSince = store.Key("b/manager/") // peer → when it was last given the grant manage
+)
 
 // Checker judges origins, by the grants that peers have now and by when they were given.
 type Checker struct {
@@ -71,9 +74,27 @@ func (c *Checker) Untrusted(tx *store.Tx, o Origin) bool {
 	})
 }
 
+// Manages reports whether a peer has had the grant manage without a break since the given time. What its person wrote
+// then is the user's, if whoever says so can be believed.
+func (c *Checker) Manages(tx *store.Tx, node string, since time.Time) bool {
+	peer, _ := c.Peers.Peer(node)
+	given, _ := store.Get[int64](tx, managerSince.Str(node))
+	return peer.Has(api.GrantManage) && !peer.Unconfirmed && (given == 0 || given <= since.UnixMicro())
+}
+
+// FromManager reports whether the author is surely the person of a peer that Manages this node. The connection proves
+// who made a direct send, but in a room there is only the owner's word.
+func (c *Checker) FromManager(tx *store.Tx, o Origin) bool {
+	person := o.From.Kind == api.KindPerson && o.From.ID == o.From.Node.ID
+	return person && (o.Room == "" || !o.Untrusted) && c.Manages(tx, o.From.ID, o.Since.At)
+}
+
 // GrantsChanged must be told of each change of a peer's grants, in its transaction.
 func (c *Checker) GrantsChanged(tx *store.Tx, change api.TrustChange) {
 	if slices.Contains(change.Given, api.GrantWake) {
 		tx.Put(trustedSince.Str(change.Peer.ID), time.Now().UnixMicro())
+	}
+	if slices.Contains(change.Given, api.GrantManage) {
+		tx.Put(managerSince.Str(change.Peer.ID), time.Now().UnixMicro())
 	}
 }

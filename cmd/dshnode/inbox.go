@@ -16,7 +16,8 @@ func (a *app) inbox() command {
 		use:   "inbox",
 		short: "List all that waits for you, each with the command that deals with it.",
 		long: `That is approvals, paused sessions, stuck tasks, failed deliveries, refused posts, and unread
-mentions and direct messages. An item leaves by itself once it has been dealt with.
+mentions and direct messages, on this node and on each that you manage. An item leaves by itself once
+it has been dealt with.
 
 It never waits for another node, and says so where an item may be out of date. With --watch and
 --json, each change prints the whole list on one line.`,
@@ -54,7 +55,7 @@ func (a *app) printInbox(list api.Inbox) {
 
 func (a *app) printItem(it api.InboxItem) {
 	a.printFacts(it)
-	if it.Kind == api.InboxApproval {
+	if it.Kind == api.InboxApproval && it.RunOn == "" {
 		a.out.wrapf("  %s", dim("`dshnode approval list` shows all that it asks; allow it, or use deny:"))
 	}
 	if it.RunOn != "" {
@@ -112,7 +113,7 @@ func (a *app) inboxRead() command {
 	return command{
 		use:     "read [ITEM...]",
 		short:   "Print unread mentions and direct messages in full, and mark them read.",
-		long:    "With no ITEM it takes all that the inbox lists. Other messages of their rooms stay unread.",
+		long:    "With no ITEM it takes all that the inbox lists. Other messages of their rooms stay unread.\nIt clears them on the nodes that you manage too, at once or when those are back.",
 		example: "dshnode inbox read\ndshnode inbox read i_5mzq2hx7k4c6ty3d",
 		prints:  []api.InboxItem{},
 		run: func(ctx context.Context, ids []string) (err error) {

@@ -64,7 +64,8 @@ dshnode room read release`,
 				return a.confirm(struct{}{}, a.node.LeaveRoom(ctx, args[0]), "Left %s.", bold(args[0]))
 			},
 		}, a.withPeerFlag(a.roomRename()), a.withPeerFlag(a.roomBrief()), a.roomDelete(), a.roomTransfer(), a.roomPause(), a.roomResume(),
-			a.withPeerFlag(a.roomRead()), a.roomTail(), a.withPeerFlag(a.roomSearch()), a.roomWithdraw(), a.roomExport(), a.roomVerify(), a.roomReplay()},
+			a.withPeerFlag(a.roomRead()), a.roomTail(), a.withPeerFlag(a.roomSearch()),
+			a.withPeerFlag(a.roomWithdraw()), a.roomExport(), a.roomVerify(), a.roomReplay()},
 	}
 }
 

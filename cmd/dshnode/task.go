@@ -30,7 +30,7 @@ dshnode task list release`,
 			a.taskStep(api.Finish, "[TEXT|-]", "End a task that you have, with TEXT as its result.", " - --changes < result.md"),
 			a.taskStep(api.Fail, "[TEXT|-]", "End a task that you could not do, with TEXT as the reason.", ` "the disk is full"`),
 			a.taskStep(api.Decline, "[TEXT|-]", "End a task that you will not do, with TEXT as the reason.", ` "not my area"`),
-			a.taskStep(api.Cancel, "[TEXT|-]", "Call off a task that you offered, and stop its turn.", ""),
+			a.withPeerFlag(a.taskStep(api.Cancel, "[TEXT|-]", "Call off a task that you offered, and stop its turn.", "")),
 		},
 	}
 }

@@ -50,6 +50,8 @@ type InboxItem struct {
 	Until  time.Time     `json:"until,omitzero"`   // when a pause ends by itself, or an approval expires
 	// MaxTokens is set if a session has spent its tokens. It is a limit that would give it as many again.
 	MaxTokens int64 `json:"maxTokens,omitzero"`
+	// ByHand says that a person paused the session, and no limit.
+	ByHand bool `json:"byHand,omitzero"`
 	// Futile says that the approval can only be denied.
 	Futile bool `json:"futile,omitzero"`
 	// Retry says that the delivery of Message can be run again.
@@ -62,7 +64,7 @@ func (it InboxItem) Dismissible() bool {
 	return it.Kind == InboxTask || it.Kind == InboxDelivery || it.Kind == InboxMention
 }
 
-// Inbox is all that waits for a node's person.
+// Inbox is all that waits for a node's person, there and on the peers that it manages.
 type Inbox struct {
 	Items   []InboxItem `json:"items"`            // by kind, and then oldest first
 	Omitted int         `json:"omitted,omitzero"` // older items that did not fit

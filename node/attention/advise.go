@@ -1,6 +1,7 @@
 package attention
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,10 +25,12 @@ func (in *Inbox) Advise(items []api.InboxItem, whose api.NodeRef) {
 type remedy struct {
 	words []string
 	on    api.NodeRef
-	needs api.Grant // with which another node's person can do it; empty if none can
+	needs api.Grant // with which another node's person can do it
 }
 
-func remedyFor(it api.InboxItem, whose api.NodeRef) remedy {
+// remedyFor is for an item in the inbox of the node lister. That can clear it, wherever it waits.
+func remedyFor(it api.InboxItem, lister api.NodeRef) remedy {
+	whose := cmp.Or(it.Node, lister)
 	switch {
 	case it.Futile:
 		return remedy{[]string{"approval", "deny", it.Approval}, it.Node, api.GrantApprove}
@@ -38,22 +41,22 @@ func remedyFor(it api.InboxItem, whose api.NodeRef) remedy {
 	case it.Kind == api.InboxPaused:
 		return remedy{[]string{"session", "resume", it.To.ID}, whose, api.GrantManage}
 	case it.Kind == api.InboxRefused:
-		return remedy{[]string{"room", "withdraw", it.RoomID, it.Message}, whose, ""}
+		return remedy{[]string{"room", "withdraw", it.RoomID, it.Message}, whose, api.GrantManage}
 	case it.Kind == api.InboxMention:
-		return remedy{[]string{"inbox", "read", it.ID}, whose, api.GrantManage}
+		return remedy{[]string{"inbox", "read", it.ID}, lister, api.GrantManage}
 	case it.Retry:
 		return remedy{[]string{"session", "retry", it.To.ID, "--message", it.Message}, it.To.Node, api.GrantManage}
 	case it.Kind == api.InboxTask && it.From.Node.ID == whose.ID && it.From.Kind == api.KindSession:
-		return remedy{[]string{"task", "cancel", it.RoomID, it.Task, "--as", it.From.ID}, whose, ""}
+		return remedy{[]string{"task", "cancel", it.RoomID, it.Task, "--as", it.From.ID}, whose, api.GrantManage}
 	case it.Kind == api.InboxTask:
-		return remedy{[]string{"task", "cancel", it.RoomID, it.Task}, whose, ""}
+		return remedy{[]string{"task", "cancel", it.RoomID, it.Task}, whose, api.GrantManage}
 	}
-	return remedy{[]string{"inbox", "dismiss", it.ID}, whose, api.GrantManage}
+	return remedy{[]string{"inbox", "dismiss", it.ID}, lister, api.GrantManage}
 }
 
 func (in *Inbox) advised(it api.InboxItem, whose api.NodeRef) api.InboxItem {
-	if whose.ID == in.cfg.Self.ID && it.Node.ID != "" {
-		whose = it.Node
+	if whose.ID != in.cfg.Self.ID && it.Kind != api.InboxApproval {
+		it.Node = api.NodeRef{} // a peer's list has only its own, whatever it says
 	}
 	r := remedyFor(it, whose)
 	it.Command, it.RunOn = "", ""
@@ -66,7 +69,7 @@ func (in *Inbox) advised(it api.InboxItem, whose api.NodeRef) api.InboxItem {
 	case r.on.ID == in.cfg.Self.ID:
 	case !paired:
 		it.RunOn = r.on.Name
-	case r.needs == "" || !peer.Gave(r.needs):
+	case !peer.Gave(r.needs):
 		it.RunOn = peer.Name
 	case r.needs == api.GrantManage: // an approval's id finds its node by itself
 		r.words = append(r.words, "--peer", in.refOf(peer))

@@ -2,9 +2,12 @@
 //
 // Nearly all of it is worked out on each call from the state of those who own it, so an item leaves by itself
 // once it has been dealt with. Listing never waits for a peer; an item that only an absent node could confirm
-// says so. The package stores two things, both bounded and neither with any message's text: the stalls that
-// it was told of, which nothing else would remember, and the ids of the items that were dismissed. What the
-// peers that it manages share of their inboxes is kept only in memory.
+// says so. The package stores three things, all bounded and none with any message's text: the stalls that
+// it was told of, which nothing else would remember, the ids of the items that were dismissed, and those
+// that are to be cleared on other nodes too.
+//
+// The inbox includes those of the peers that this node manages, of which it keeps copies in memory. Any peer can
+// give that grant unasked, so a copy is vetted and bounded, names its node, and never displaces an item of this one.
 package attention
 
 import (
@@ -29,7 +32,7 @@ import (
 )
 
 const (
-	// maxPerKind bounds a list, so that no kind crowds out another.
+	// maxPerKind bounds a list, so that no kind and no node crowds out another.
 	maxPerKind = 200
 	// rest is the least time between two looks of one follower, however busy the node is.
 	rest = 100 * time.Millisecond
@@ -51,24 +54,28 @@ type Config struct {
 	Desk   *approval.Desk
 	Rooms  *room.Rooms
 	Bridge *bridge.Bridge
-	// Tell is given each stall, refusal and usage limit as it happens. It must not block.
-	Tell func(api.InboxItem)
-	Log  zerolog.Logger
+	// Tell is given each stall, refusal and usage limit as it happens, and each new item of a managed peer. TellMention is
+	// given each mention of this node's person. Neither may block.
+	Tell        func(api.InboxItem)
+	TellMention func(api.Wake)
+	Log         zerolog.Logger
 }
 
 // Inbox lists and clears what waits for the person.
 type Inbox struct {
 	cfg    Config
 	copies copies
+	told   told
+	alone  bool // it leaves out the peers that this node manages
 }
 
 // New returns the node's inbox. Run keeps its rows tidy, and FollowPeers brings the items of managed peers.
 func New(cfg Config) *Inbox {
-	return &Inbox{cfg: cfg, copies: copies{byPeer: map[string][]api.InboxItem{}}}
+	return &Inbox{cfg: cfg, copies: copies{byPeer: map[string]api.Inbox{}}}
 }
 
 // Own returns the inbox without what its managed peers share.
-func (in *Inbox) Own() *Inbox { return New(in.cfg) }
+func (in *Inbox) Own() *Inbox { return &Inbox{cfg: in.cfg, alone: true} }
 
 // List returns what waits. With f.Wait it first waits for the list to differ from the one whose cursor is f.Since.
 func (in *Inbox) List(ctx context.Context, f api.Follow) (api.Inbox, error) {
@@ -78,46 +85,17 @@ func (in *Inbox) List(ctx context.Context, f api.Follow) (api.Inbox, error) {
 	defer cancel()
 	for {
 		w.Take()
-		items, err := in.waiting()
+		s, err := in.survey()
 		if err != nil {
 			return api.Inbox{}, err
 		}
-		list := bounded(items)
+		list := bounded(s.waiting)
+		list.Omitted += s.omitted
 		in.Advise(list.Items, in.cfg.Self)
 		if list.Cursor, err = cursorOf(list); err != nil || list.Cursor != f.Since || !work.Sleep(ctx, rest) || w.Wait(ctx) != nil {
 			return list, err
 		}
 	}
-}
-
-// Item returns one item. A mention has its whole text, for which a link may have to ask the room's owner.
-func (in *Inbox) Item(ctx context.Context, id string) (api.InboxItem, error) {
-	items, err := in.waiting()
-	if err != nil {
-		return api.InboxItem{}, err
-	}
-	it, err := find(items, id)
-	it = in.advised(it, in.cfg.Self)
-	switch {
-	case err != nil || it.Kind != api.InboxMention:
-		return it, err
-	case it.RoomID == "":
-		return it, in.cfg.Store.View(func(tx *store.Tx) error { it.Text = in.cfg.Bridge.Direct.UnreadText(tx, it.Message); return nil })
-	case it.Message != "":
-		m, err := in.cfg.Rooms.Message(ctx, api.Caller{}, it.RoomID, it.Message)
-		it.Text = m.Excerpt(api.MaxText)
-		return it, err
-	}
-	page, err := in.cfg.Rooms.Read(ctx, api.Caller{}, it.RoomID, api.Read{Before: it.Seq + 1, Limit: 1})
-	if err != nil {
-		return it, err
-	}
-	if len(page.Messages) == 0 || page.Messages[0].Seq != it.Seq {
-		return it, api.Errorf(api.Unreachable, "%s; read it when that answers, or clear it with `dshnode inbox dismiss %s`", it.Stale, it.ID)
-	}
-	m := page.Messages[0]
-	it.Message, it.From, it.Since, it.Text, it.Stale = m.ID, m.Author, m.SentAt, m.Excerpt(api.MaxText), ""
-	return describe(it), nil
 }
 
 // find also knows a mention by the id of its message, which is all that a reader of that message has.
@@ -142,17 +120,27 @@ func find(items []api.InboxItem, id string) (api.InboxItem, error) {
 		"the inbox has no item %q, so it may have been dealt with; see `dshnode inbox`", usertext.Excerpt(id, api.MaxName))
 }
 
-// bounded sorts items, and keeps the newest of each kind.
+// bounded sorts items, and keeps each node's newest of each kind.
 func bounded(items []api.InboxItem) api.Inbox {
+	kinds := api.InboxKinds()
 	slices.SortFunc(items, func(a, b api.InboxItem) int {
-		return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Seq, b.Seq), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(slices.Index(kinds, a.Kind), slices.Index(kinds, b.Kind)),
+			a.Since.Compare(b.Since), cmp.Compare(a.Seq, b.Seq), cmp.Compare(a.ID, b.ID))
 	})
-	list := api.Inbox{Items: []api.InboxItem{}}
-	for _, kind := range api.InboxKinds() {
-		same := slices.DeleteFunc(slices.Clone(items), func(it api.InboxItem) bool { return it.Kind != kind })
-		excess := max(0, len(same)-maxPerKind)
-		list.Items, list.Omitted = append(list.Items, same[excess:]...), list.Omitted+excess
+	type share struct {
+		node string
+		kind api.InboxKind
 	}
+	list, kept := api.Inbox{Items: []api.InboxItem{}}, map[share]int{}
+	for _, it := range slices.Backward(items) {
+		s := share{it.Node.ID, it.Kind}
+		if kept[s]++; kept[s] > maxPerKind {
+			list.Omitted++
+		} else {
+			list.Items = append(list.Items, it)
+		}
+	}
+	slices.Reverse(list.Items)
 	return list
 }
 

@@ -39,6 +39,9 @@ func summary(it api.InboxItem) string {
 	if it.Room != "" {
 		where = " in " + it.Room
 	}
+	if it.Node.ID != "" {
+		where += " (on " + it.Node.Name + ")"
+	}
 	switch it.Kind {
 	case api.InboxApproval:
 		return fmt.Sprintf("%s on %s needs approval: %s", it.From.Alias, it.Node.Name, it.Detail)
@@ -61,7 +64,7 @@ func summary(it api.InboxItem) string {
 	}
 	switch {
 	case it.RoomID == "":
-		return because(it.From.Alias+" sent you a direct message", it.Detail)
+		return because(it.From.Alias+" sent you a direct message"+where, it.Detail)
 	case it.From.Alias == "":
 		return "you were mentioned" + where
 	}

@@ -1,6 +1,7 @@
 package attention
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,34 +16,51 @@ const (
 )
 
 // Dismiss clears items, and changes nothing that they are about. To dismiss a mention is to mark it read. If
-// an id is wrong, it clears none.
+// an id is wrong, it clears none. The managed peers on which they wait are told as soon as they can be.
 func (in *Inbox) Dismiss(d api.Dismissal) (api.Dismissed, error) {
 	if d.All == (len(d.IDs) > 0) {
 		return api.Dismissed{}, api.Errorf(api.Invalid, "give either the ids of some items, or all")
 	}
-	items, err := in.waiting()
+	s, err := in.survey()
 	if err != nil {
 		return api.Dismissed{}, err
 	}
-	chosen, err := choose(items, d)
+	chosen, err := choose(s.waiting, d)
 	if err != nil {
 		return api.Dismissed{}, err
 	}
-	if err := in.forgetSpent(); err != nil {
+	var all []api.InboxItem
+	for _, it := range chosen {
+		all = append(all, s.twins[matterOf(it)]...)
+	}
+	if err := in.dismissAll(all); err != nil {
 		return api.Dismissed{}, err
 	}
-	for part := range slices.Chunk(chosen, batch) {
+	return api.Dismissed{Dismissed: len(chosen), Left: len(s.waiting) - len(chosen)}, nil
+}
+
+func (in *Inbox) dismissAll(items []api.InboxItem) error {
+	if err := cmp.Or(in.forgetSpent(), in.forgetOldClearings()); err != nil {
+		return err
+	}
+	manages := len(in.managed()) > 0
+	for part := range slices.Chunk(items, batch) {
 		if err := in.cfg.Store.Update(func(tx *store.Tx) error {
 			for _, it := range part {
-				in.dismiss(tx, it)
+				if it.Node.ID == "" {
+					in.dismiss(tx, it)
+				}
+				if it.Node.ID != "" || manages { // an absent peer may have the same, and has yet to say so
+					noteClearing(tx, it)
+				}
 			}
 			tx.Notify(api.TopicInbox, "")
 			return nil
 		}); err != nil {
-			return api.Dismissed{}, err
+			return err
 		}
 	}
-	return api.Dismissed{Dismissed: len(chosen), Left: len(items) - len(chosen)}, nil
+	return nil
 }
 
 func choose(items []api.InboxItem, d api.Dismissal) (chosen []api.InboxItem, _ error) {

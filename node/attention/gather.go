@@ -8,17 +8,7 @@ import (
 	"dshnode/node/store"
 )
 
-// waiting returns every item that has not been dismissed, in no order and with no command.
-func (in *Inbox) waiting() ([]api.InboxItem, error) {
-	items, err := in.gather()
-	if err != nil {
-		return nil, err
-	}
-	return store.Read(in.cfg.Store, func(tx *store.Tx) ([]api.InboxItem, error) {
-		return slices.DeleteFunc(items, func(it api.InboxItem) bool { return dismissed(tx, it) }), nil
-	})
-}
-
+// gather returns this node's items, dismissed or not, in no order and with no command.
 func (in *Inbox) gather() ([]api.InboxItem, error) {
 	approvals, err := in.cfg.Desk.List()
 	if err != nil {
@@ -50,7 +40,7 @@ func (in *Inbox) gather() ([]api.InboxItem, error) {
 		}
 		return nil
 	})
-	items = append(in.reconcile(items, retryable), in.elsewhere()...)
+	items = in.reconcile(items, retryable)
 	for i, it := range items {
 		items[i] = describe(it)
 	}
@@ -105,6 +95,7 @@ func (in *Inbox) pauses(tx *store.Tx, sessions []api.Session) (items []api.Inbox
 func (in *Inbox) pausedItem(s api.Session) api.InboxItem {
 	it := api.InboxItem{
 		Kind: api.InboxPaused, To: member(in.cfg.Self, s.ID, s.Title), Since: s.Paused.Since, Until: s.Paused.Until, Detail: s.Paused.Reason,
+		ByHand: !s.Paused.Tokens && !s.Paused.Limit,
 	}
 	if s.Paused.Tokens {
 		it.MaxTokens = s.Spent + s.MaxTokens

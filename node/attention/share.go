@@ -2,14 +2,17 @@ package attention
 
 import (
 	"context"
+	"slices"
 
 	"dshnode/node/api"
-	"dshnode/node/store"
 	"dshnode/node/work"
 )
 
 // MethodWatch is the call that a manager keeps parked at a node. Share serves it.
 const MethodWatch = "inbox.watch"
+
+// maxShared bounds the items of one node's list.
+var maxShared = maxPerKind * len(api.InboxKinds())
 
 // Watch asks for what a node shares, once that differs from the list whose cursor is Since.
 type Watch struct {
@@ -19,12 +22,12 @@ type Watch struct {
 // Share answers a peer that manages this node with the items that its person is to see too. Those are only this
 // node's own, since a grant is not passed on.
 func (in *Inbox) Share(ctx context.Context, caller api.Peer, ask Watch) (api.Inbox, error) {
-	w := in.cfg.Store.Watch(api.Change{Topic: api.TopicSession}, api.Change{Topic: api.TopicPeer, ID: caller.ID})
+	w := in.cfg.Store.Watch(api.AnyChange()...)
 	defer w.Close()
 	for {
 		w.Take()
-		if now, _ := in.cfg.Peers.Peer(caller.ID); !now.Has(api.GrantManage) {
-			return api.Inbox{}, api.Errorf(api.Forbidden, "%s has not given this node the grant manage", in.cfg.Self.Name)
+		if err := in.mayManage(caller); err != nil {
+			return api.Inbox{}, err
 		}
 		list, err := in.shared()
 		if err != nil || list.Cursor != ask.Since {
@@ -37,23 +40,23 @@ func (in *Inbox) Share(ctx context.Context, caller api.Peer, ask Watch) (api.Inb
 	}
 }
 
-// shared lists the facts of what a limit has paused. Whoever pauses a session by hand knows of it.
+func (in *Inbox) mayManage(caller api.Peer) error {
+	if now, _ := in.cfg.Peers.Peer(caller.ID); !now.Has(api.GrantManage) {
+		return api.Errorf(api.Forbidden, "%s has not given this node the grant manage", in.cfg.Self.Name)
+	}
+	return nil
+}
+
+// shared lists the facts of what waits on this node, without the approvals that it may decide for others.
 func (in *Inbox) shared() (api.Inbox, error) {
-	sessions, err := in.cfg.Bridge.List(false)
+	s, err := in.Own().survey()
 	if err != nil {
 		return api.Inbox{}, err
 	}
-	var limited []api.Session
-	for _, s := range sessions {
-		if s.Paused != nil && (s.Paused.Tokens || s.Paused.Limit) {
-			limited = append(limited, s)
-		}
+	list := bounded(slices.DeleteFunc(s.waiting, func(it api.InboxItem) bool { return it.Node.ID != "" && it.Node.ID != in.cfg.Self.ID }))
+	for i := range list.Items {
+		list.Items[i].Summary = "" // the manager writes its own
 	}
-	items, err := store.Read(in.cfg.Store, func(tx *store.Tx) ([]api.InboxItem, error) { return in.pauses(tx, limited), nil })
-	if err != nil {
-		return api.Inbox{}, err
-	}
-	list := bounded(items)
 	list.Cursor, err = cursorOf(list)
 	return list, err
 }

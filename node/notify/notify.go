@@ -34,7 +34,7 @@ type notification struct {
 	Summary  string         `json:"summary"`
 	Approval *api.Approval  `json:"approval,omitempty"`
 	Mention  *api.Wake      `json:"mention,omitempty"`
-	Item     *api.InboxItem `json:"item,omitempty"` // for every other kind
+	Item     *api.InboxItem `json:"item,omitempty"` // for every other kind, and for all that waits on a managed peer
 }
 
 // Notifier runs the notify command, for one notification at a time. Nothing waits for it.
@@ -61,7 +61,19 @@ func (t *Notifier) Mentioned(w api.Wake) {
 
 // Waits announces an item of the inbox.
 func (t *Notifier) Waits(it api.InboxItem) {
-	t.add(notification{Kind: string(it.Kind), Summary: it.Summary, Item: &it})
+	note := notification{Kind: string(it.Kind), Summary: it.Summary, Item: &it}
+	switch it.Kind { // a command may count on each kind's own field
+	case api.InboxApproval:
+		note.Approval = &api.Approval{
+			ID: it.Approval, Node: it.Node, Requester: it.From.Alias, Capability: it.Detail, State: api.ApprovalOpen, ExpiresAt: it.Until, Room: it.RoomID,
+		}
+	case api.InboxMention:
+		note.Mention = &api.Wake{
+			MessageID: it.Message, From: it.From, Content: api.Content{Text: it.Text}, SentAt: it.Since, Room: &api.RoomRef{ID: it.RoomID, Name: it.Room}, Seq: it.Seq,
+		}
+	}
+	it.Text = ""
+	t.add(note)
 }
 
 func (t *Notifier) asked(a api.Approval) {

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"context"
+
 	"dshnode/node/api"
 	"dshnode/node/attention"
 )
@@ -18,8 +20,8 @@ type (
 func inboxOperations() []declaration {
 	return []declaration{
 		declare(Spec{
-			ID: "inbox", Route: "GET /v1/inbox", Does: "read the person's inbox", Doc: "List all that waits for the person.",
-			Answers: ok("The newest 200 of each kind. It asks no other node."),
+			ID: "inbox", Route: "GET /v1/inbox", Does: "read the person's inbox", Doc: "List all that waits for the person, here and on managed peers.",
+			Answers: ok("Each node's newest 200 of each kind. It asks no other node."),
 		}, func(c *call, in followInbox) (api.Inbox, error) {
 			return c.inbox().List(c.ctx, api.Follow{Since: in.Since, Wait: in.Wait})
 		}).managed().forPeer(func(c *call, _ followInbox) (api.Inbox, error) {
@@ -32,7 +34,7 @@ func inboxOperations() []declaration {
 			ID: "inboxItem", Route: "GET /v1/inbox/items/{item}", Does: "read the person's inbox", Doc: "Show one item of the inbox.",
 			Answers: ok("The item. A mention has its whole text, and stays unread."),
 		}, func(c *call, in ofItem) (api.InboxItem, error) {
-			return c.inbox().Item(c.ctx, in.Item)
+			return c.inbox().Item(c.ctx, in.Item, c.itemOn)
 		}).managed().forPeer(func(c *call, _ ofItem) (api.InboxItem, error) {
 			it, err := runOn[api.InboxItem](c, c.on.Ref(), c.request.URL.RequestURI(), nil)
 			one := []api.InboxItem{it}
@@ -43,7 +45,7 @@ func inboxOperations() []declaration {
 		declare(Spec{
 			ID: "dismiss", Route: "POST /v1/inbox/dismiss", Does: "clear the person's inbox",
 			Doc:     "Clear failed deliveries and stuck tasks from the inbox, and mark mentions read.",
-			Answers: ok("How many were cleared. What they were about stays as it is."),
+			Answers: ok("How many were cleared. Managed peers follow as soon as they can. What they were about stays as it is."),
 		}, func(c *call, in body[api.Dismissal]) (api.Dismissed, error) { return c.inbox().Dismiss(in.Body) }).managed(),
 	}
 }
@@ -54,4 +56,11 @@ func (c *call) inbox() *attention.Inbox {
 		return c.Inbox.Own()
 	}
 	return c.Inbox
+}
+
+// itemOn implements attention.Fetch.
+func (c *call) itemOn(ctx context.Context, peer api.NodeRef, id string) (api.InboxItem, error) {
+	within := *c
+	within.ctx = ctx
+	return runOn[api.InboxItem](&within, peer, "/v1/inbox/items/"+id, nil)
 }

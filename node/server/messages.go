@@ -96,12 +96,13 @@ func messageOperations() []declaration {
 		}, withdraw).inOwnRoom().managed(),
 
 		declare(Spec{
-			ID: "step", Route: "POST /v1/rooms/{room}/tasks", Callers: Anyone, Does: "act on a task", Doc: "Offer a task, or take one of its later steps.",
+			ID: "step", Route: "POST /v1/rooms/{room}/tasks", Callers: Anyone, Does: "act on a task",
+			Doc: "Offer a task, or take one of its later steps. A manager can only cancel.",
 			Answers: []Outcome{
 				{http.StatusOK, "The owner has synced the step, now or when the key was first used."},
 				{http.StatusAccepted, "The step is queued in this node's outbox."},
 			},
-		}, step).orHeld(func(c *call, in *toRoom[api.TaskRequest]) (*guard.Write, error) {
+		}, step).managed().orHeld(func(c *call, in *toRoom[api.TaskRequest]) (*guard.Write, error) {
 			if c.agent.InOwnRoom(&in.Room) {
 				return nil, nil
 			}
@@ -185,6 +186,10 @@ func withdraw(c *call, in ofMessage) (api.Message, error) {
 }
 
 func step(c *call, in toRoom[api.TaskRequest]) (api.Task, error) {
+	// Any other step would put a peer's words in the mouth of this node's person.
+	if b := in.Body; c.manager != nil && (b.Action != api.Cancel || b.Text != "" || len(b.Uploads)+len(b.Paths) > 0 || b.Changes) {
+		return api.Task{}, api.Errorf(api.Forbidden, "the grant manage lets another node only cancel a task, with no text or files; do the rest on that machine")
+	}
 	who, err := c.speaker(in.Body.As)
 	if err != nil {
 		return api.Task{}, err

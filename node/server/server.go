@@ -113,6 +113,7 @@ func New(life context.Context, parts Parts) *Server {
 	s.mux.HandleFunc("/", unknownRoute)
 	parts.Weave.Handle(methodManage, peercall.Serve(s.serveForwarded))
 	parts.Weave.Handle(attention.MethodWatch, peercall.Serve(parts.Inbox.Share))
+	parts.Weave.Handle(attention.MethodClear, peercall.Serve(parts.Inbox.Clear))
 	parts.Weave.Handle(methodRest, peercall.Serve(s.serveRest))
 	return s
 }

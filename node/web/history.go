@@ -45,5 +45,5 @@ func (s *site) replay(r *http.Request, f *frame) (any, error) {
 }
 
 func (s *site) withdraw(ctx context.Context, f form) (outcome, error) {
-	return done(s.node.Withdraw(ctx, f.Get("room"), f.Get("message")))
+	return done(s.node.On(f.Get("on")).Withdraw(ctx, f.Get("room"), f.Get("message")))
 }

@@ -6,11 +6,16 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
+	"time"
 
 	"dshnode/node/api"
 )
 
-// inboxRow is an item of the inbox, other than an approval, as it is shown.
+// peersTexts is how long the inbox may spend on getting long mentions from managed peers. The rest show their start.
+const peersTexts = 500 * time.Millisecond
+
+// inboxRow is an item of the inbox, other than an approval that the person may decide, as it is shown.
 type inboxRow struct {
 	api.InboxItem
 	Title      string
@@ -28,13 +33,20 @@ type inboxView struct {
 
 func (s *site) inbox(r *http.Request, f *frame) (any, error) {
 	v := inboxView{Waiting: f.waiting(slices.Concat(f.Ended, f.Approvals))}
+	fromPeers, cancel := context.WithTimeout(r.Context(), peersTexts)
+	defer cancel()
 	for _, it := range f.Inbox.Items {
-		if it.Kind == api.InboxApproval {
+		if decidable(it) {
 			continue
 		}
-		if it.Kind == api.InboxMention && it.RoomID == "" { // no other view has a direct message to the person
-			if whole, err := s.node.InboxItem(r.Context(), it.ID); err == nil {
-				it = whole
+		// No other view has the rest of a direct message, or of one in a room that only a managed peer is in.
+		if it.Kind == api.InboxMention && !f.hasRoom(it.RoomID) && strings.HasSuffix(it.Text, "…") {
+			ctx := r.Context()
+			if it.Node.ID != "" {
+				ctx = fromPeers
+			}
+			if whole, err := s.node.InboxItem(ctx, it.ID); err == nil {
+				it.Text = whole.Text
 			}
 		}
 		if v.Rows = append(v.Rows, f.InboxRow(it)); it.Dismissible() {
@@ -44,10 +56,23 @@ func (s *site) inbox(r *http.Request, f *frame) (any, error) {
 	return v, nil
 }
 
+func decidable(it api.InboxItem) bool { return it.Kind == api.InboxApproval && it.RunOn == "" }
+
+func (f *frame) hasRoom(id string) bool {
+	return slices.ContainsFunc(f.Rooms, func(r api.Room) bool { return r.ID == id })
+}
+
+// Announced returns the items that cause a desktop notification, but for the approvals and mentions that cause their own.
+func (f *frame) Announced() []api.InboxItem {
+	return slices.DeleteFunc(slices.Clone(f.Inbox.Items), func(it api.InboxItem) bool {
+		return decidable(it) || it.Kind == api.InboxMention && (it.Node.ID == "" || it.RoomID == "")
+	})
+}
+
 // InboxRow returns an item as it is shown.
 func (f *frame) InboxRow(it api.InboxItem) inboxRow {
 	e := inboxRow{InboxItem: it, Title: f.inboxTitle(it), Steers: f.Manages(it.To.Node.ID)}
-	e.Since, e.Until, e.To.Node = f.Local(it.Since), f.Local(it.Until), f.named(it.To.Node)
+	e.Since, e.Until, e.To.Node, e.Node = f.Local(it.Since), f.Local(it.Until), f.named(it.To.Node), f.named(it.Node)
 	if it.To.Kind == api.KindSession {
 		e.Transcript = f.sessionAddress(it.To.Node.ID, it.To.ID)
 	}
@@ -55,6 +80,7 @@ func (f *frame) InboxRow(it api.InboxItem) inboxRow {
 		e.On = it.To.Node.ID
 	}
 	switch room := url.QueryEscape(it.RoomID); {
+	case it.Node.ID != "" && !f.hasRoom(it.RoomID):
 	case it.Task != "":
 		e.Place = fmt.Sprintf("tasks?id=%s&task=%s", room, url.QueryEscape(it.Task))
 	case it.Seq != 0:
@@ -67,6 +93,8 @@ func (f *frame) InboxRow(it api.InboxItem) inboxRow {
 
 func (f *frame) inboxTitle(it api.InboxItem) string {
 	switch {
+	case it.Kind == api.InboxApproval:
+		return f.say("notify.approval", it.From.Alias, it.Node.Name)
 	case it.Kind == api.InboxPaused && it.Node.ID != "":
 		return f.say("inbox.paused.on", it.To.Alias, it.Node.Name)
 	case it.Kind == api.InboxPaused:

@@ -186,7 +186,7 @@ func (s *site) step(ctx context.Context, f form) (outcome, error) {
 		return outcome{}, err
 	}
 	sum := sha256.Sum256([]byte(f.Encode()))
-	return done(s.node.Step(ctx, f.Get("room"), api.TaskRequest{
+	return done(s.node.On(f.Get("on")).Step(ctx, f.Get("room"), api.TaskRequest{
 		Action: api.TaskAction(f.Get("step")), Task: f.Get("task"), To: f.Get("to"), Text: typed(f.Get("text")), Key: fmt.Sprintf("%x", sum[:16]),
 		As: f.Get("as"), Attach: attach,
 	}))
