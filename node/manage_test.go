@@ -26,6 +26,7 @@ func TestAManagerReachesOnlyTheRoutesThatSaySo(t *testing.T) {
 	open := []string{
 		"GET /v1/presets", "GET /v1/engines", "GET /v1/deliveries", "POST /v1/sessions", "GET /v1/sessions", "GET /v1/sessions/{session}",
 		"POST /v1/advice",
+		"GET /v1/relay", "POST /v1/relay/serve", "POST /v1/relay/use", "POST /v1/relay/stop",
 		"GET /v1/ps", "GET /v1/rules", "DELETE /v1/rules/{rule}",
 		"GET /v1/sessions/{session}/transcript", "GET /v1/sessions/{session}/approvals",
 		"POST /v1/sessions/{session}/cancel", "POST /v1/sessions/{session}/retry",

@@ -140,6 +140,11 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	}
 	must.Get(a.Peers(ctx))(t)
 
+	cedar := start(t, "cedar")
+	trust(t, cedar, alder, api.GrantManage)
+	must.Get(a.Introduce(ctx, api.Introduce{A: "alder", B: "cedar"}))(t)
+	must.Get(a.RemovePeer(ctx, "cedar"))(t)
+
 	must.Get(a.ServeRelay(ctx))(t)
 	must.Get(b.UseRelay(ctx, "alder"))(t)
 	must.Get(b.Relay(ctx))(t)

@@ -89,6 +89,7 @@ func (n *Node) wire() (err error) {
 	n.approvals.Observe(auditor.Approval)
 	n.weave.OnTrust(auditor.Trust)
 	n.weave.OnTrust(n.bridge.Trust.GrantsChanged)
+	n.weave.OnRoomTicket(n.rooms.Welcome)
 	n.weave.OnUnpair(func(tx *store.Tx, peer api.Peer, by api.NodeRef) error {
 		audit.Unpairing(tx, peer, by)
 		return errors.Join(n.rooms.Unpaired(tx, peer), n.bridge.Unpaired(tx, peer))

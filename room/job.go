@@ -160,6 +160,7 @@ func (rs *Rooms) Deleted(tx *store.Tx, session string) {
 // Unpaired ends all that this node shares with a peer, from the transaction that forgets it on.
 func (rs *Rooms) Unpaired(tx *store.Tx, peer api.Peer) error {
 	rs.cfg.Approvals.CancelPeer(tx, peer.ID)
+	tx.DeleteAll(welcomes.Str(peer.ID))
 	rs.inEveryRoom(tx, job{Kind: jobUnpaired, Subject: peer.ID})
 	return nil
 }

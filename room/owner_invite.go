@@ -150,6 +150,10 @@ func (r owner) openInvitation(by timeline.Actor, peer api.Peer, s *api.Session, 
 func (rs *Rooms) settleInvitation(in invitation, state api.MemberState) error {
 	return rs.cfg.Store.Update(func(tx *store.Tx) error {
 		tx.Delete(in.key())
+		if state != "" {
+			tx.Delete(welcome{Peer: in.Guest.Node.ID, Room: in.Room}.key())
+			tx.Notify(api.TopicRoom, in.Room)
+		}
 		found, _ := rs.open(tx, in.Room)
 		r, ok := found.asOwner() // a room is never frozen while it has an invitation
 		if !ok {

@@ -138,6 +138,7 @@ func (rs *Rooms) Run(ctx context.Context) {
 	wg.Go(func() { rs.jobs.Run(ctx, rs.cfg.Store, rs.cfg.Log) })
 	wg.Go(func() { rs.expirer.run(ctx) })
 	wg.Go(func() { rs.transfers.run(ctx) })
+	wg.Go(func() { rs.sendWelcomes(ctx) })
 	for _, in := range rs.abandoned {
 		wg.Go(func() {
 			work.Retry(ctx, rs.cfg.Log, "undo an invitation", func() error { return rs.settleInvitation(in, "") })

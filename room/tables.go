@@ -12,6 +12,7 @@ const (
 	linkCounts        = store.Key("r/links/")   // peer → how many of its rooms we link
 	jobTable          = store.Key("r/chore/")   // room, kind, subject → job
 	invitations       = store.Key("r/invite/")  // room, peer, a random word → invitation
+	welcomes          = store.Key("r/welcome/") // peer, room → welcome
 	handovers         = store.Key("r/moves/")   // room → []timeline.Handover; it outlasts the room, for links that ask the way
 	formerNodes       = store.Key("r/saw/")     // room → its timeline.NodeCounts when this node last gave it away; it too outlasts the room
 	incomingTransfers = store.Key("r/arrival/") // room → incomingTransfer

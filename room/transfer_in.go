@@ -131,15 +131,15 @@ func (ps peerServer) servePropose(_ context.Context, from api.Peer, req proposal
 }
 
 func (ps peerServer) checkPaired(nodes []api.NodeRef) error {
-	var strangers []string
+	var strangers, hints []string
 	for _, n := range nodes {
 		if _, paired := ps.rs.cfg.Peers.Peer(n.ID); !paired && n.ID != ps.rs.cfg.Self.ID {
-			strangers = append(strangers, n.Name)
+			strangers, hints = append(strangers, n.Name), append(hints, api.IntroduceHint(ps.rs.cfg.Self, n))
 		}
 	}
 	if len(strangers) > 0 {
-		return api.Errorf(api.Conflict, "%s is not paired with these nodes of the room: %s; pair them, or remove their members",
-			ps.rs.cfg.Self.Name, strings.Join(strangers, ", "))
+		return api.Errorf(api.Conflict, "%s is not paired with these nodes of the room: %s; pair them, or remove their members; %s",
+			ps.rs.cfg.Self.Name, strings.Join(strangers, ", "), strings.Join(hints, "; "))
 	}
 	return nil
 }

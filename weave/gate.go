@@ -46,7 +46,7 @@ type gate struct {
 func (g *gate) isGuest(id peer.ID) bool { return g.lobby.Knows(id) && !g.peers.paired(id) }
 
 func (g *gate) InterceptSecured(dir network.Direction, id peer.ID, _ network.ConnMultiaddrs) bool {
-	return g.InterceptPeerDial(id) && (dir == network.DirOutbound || g.peers.paired(id) || g.lobby.Knows(id) || g.tickets.anyOpen())
+	return g.InterceptPeerDial(id) && (dir == network.DirOutbound || g.peers.paired(id) || g.lobby.Knows(id) || g.tickets.openTo(id.String()))
 }
 
 // InterceptAddrDial goes through no relay but a peer, and only over a direct stream to it.

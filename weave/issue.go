@@ -22,7 +22,12 @@ const (
 // NewTicket makes a ticket to pair with. Whoever redeems it gets these grants here. A ttl of 0 is 15
 // minutes.
 func (w *Weave) NewTicket(grants []api.Grant, ttl time.Duration) (api.Ticket, error) {
-	grants, err := cleanGrants(grants)
+	return w.NewRoomTicket(grants, ttl, "")
+}
+
+// NewRoomTicket is NewTicket for a redeemer that also joins the room with this id. See OnRoomTicket.
+func (w *Weave) NewRoomTicket(grants []api.Grant, ttl time.Duration, room string) (api.Ticket, error) {
+	grants, err := api.CleanGrants(grants)
 	switch {
 	case err != nil:
 		return api.Ticket{}, err
@@ -31,23 +36,33 @@ func (w *Weave) NewTicket(grants []api.Grant, ttl time.Duration) (api.Ticket, er
 	case ttl > maxTTL:
 		return api.Ticket{}, api.Errorf(api.Limit, "a ticket can't last longer than the limit of %.0fh", maxTTL.Hours())
 	}
-	t := ticket{issuer: w.host.ID(), expires: time.Now().Add(cmp.Or(ttl, defaultTTL)).UTC(), addrs: w.greeter.ownAddrs()}
+	return w.issue(issued{Grants: grants, Room: room}, cmp.Or(ttl, defaultTTL))
+}
+
+// issue draws a secret for a ticket with these terms, and stores it.
+func (w *Weave) issue(stored issued, ttl time.Duration) (api.Ticket, error) {
+	t := ticket{issuer: w.host.ID(), expires: time.Now().Add(ttl).UTC(), addrs: w.greeter.ownAddrs()}
 	_, _ = rand.Read(t.secret[:]) // never fails
 	digest := sha256.Sum256(t.secret[:])
-	stored := issued{ID: ticketID(t.secret[:]), Digest: digest[:], Grants: grants, ExpiresAt: t.expires}
+	stored.ID, stored.Digest, stored.ExpiresAt = ticketID(t.secret[:]), digest[:], t.expires
 
 	if err := w.cfg.Store.Update(func(tx *store.Tx) error { return w.tickets.add(tx, stored) }); err != nil {
 		return api.Ticket{}, err
 	}
-	return api.Ticket{ID: stored.ID, Ticket: t.encode(), ExpiresAt: stored.ExpiresAt}, nil
+	v := stored.view()
+	return api.Ticket{ID: v.ID, Ticket: t.encode(), ExpiresAt: v.ExpiresAt, Room: v.Room, Shares: v.Shares}, nil
 }
 
-// Tickets returns the open tickets, the first to expire first.
+// OnRoomTicket sets the step, in the transaction that spends a ticket for a room, that has the peer join it. An error is
+// told to the peer as the reason why it doesn't, and the pairing stands. Call it before Run.
+func (w *Weave) OnRoomTicket(fn func(tx *store.Tx, room, peer string) error) { w.welcome = fn }
+
+// Tickets returns the open tickets that this node's person made, the first to expire first.
 func (w *Weave) Tickets() ([]api.OpenTicket, error) {
 	return store.Read(w.cfg.Store, func(tx *store.Tx) ([]api.OpenTicket, error) {
 		open := []api.OpenTicket{}
 		for _, stored := range store.All[issued](tx, ticketRows) {
-			if stored.unspent() && time.Now().Before(stored.ExpiresAt) {
+			if stored.unspent() && stored.For == "" && time.Now().Before(stored.ExpiresAt) {
 				open = append(open, stored.view())
 			}
 		}
@@ -68,9 +83,7 @@ func (w *Weave) CancelTicket(id string) (api.OpenTicket, error) {
 		} else if stored.UsedBy != "" {
 			return api.OpenTicket{}, api.Errorf(api.Conflict, "that ticket was used by a node that is no longer a peer, and can't be used again")
 		}
-		stored.Cancelled = true
-		tx.Put(ticketRows.Str(stored.ID), stored)
-		w.tickets.close(tx, stored.ID)
+		w.tickets.cancel(tx, stored)
 		return stored.view(), nil
 	})
 }
@@ -89,7 +102,9 @@ func (w *Weave) AwaitTicket(ctx context.Context, ticketID string) (api.Peer, err
 		case err != nil:
 			return api.Peer{}, err
 		case stored.UsedBy != "":
-			return w.peers.awaitConnected(ctx, stored.UsedBy)
+			p, err := w.peers.awaitConnected(ctx, stored.UsedBy)
+			p.Room = joining(stored.Room, stored.RoomRefusal)
+			return p, err
 		case stored.Cancelled:
 			return api.Peer{}, api.Errorf(api.Forbidden, "the ticket was cancelled; run `dshnode pair` for a new one")
 		case !now.Before(stored.ExpiresAt):

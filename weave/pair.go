@@ -1,6 +1,7 @@
 package weave
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/store"
+	"dshnode/node/usertext"
 	"dshnode/weave/wire"
 )
 
@@ -25,6 +27,23 @@ type pairRequest struct {
 type pairAnswer struct {
 	Hello *hello      `json:"hello,omitempty"`
 	Error *wire.Error `json:"error,omitempty"`
+
+	Room        string `json:"room,omitempty"`        // the id of the room that the ticket was made for
+	RoomRefusal string `json:"roomRefusal,omitempty"` // why no invitation to it will follow
+}
+
+// maxRoomRefusal is in bytes, and leaves room for the hello in an opening frame.
+const maxRoomRefusal = 512
+
+// joining is what pairing alone can say of a ticket's room, or nil if it has none.
+func joining(room, refusal string) *api.Joining {
+	switch {
+	case !api.RoomID.Valid(room):
+		return nil
+	case refusal != "":
+		return &api.Joining{ID: room, State: api.JoiningRefused, Detail: usertext.InertExcerpt(refusal, maxRoomRefusal)}
+	}
+	return &api.Joining{ID: room, State: api.JoiningPending}
 }
 
 // answerPairing is the issuer's side of Redeem.
@@ -44,6 +63,10 @@ func (w *Weave) answerPairing(s network.Stream) {
 	answer := pairAnswer{Hello: &ours}
 	err := w.updatePairing(id, func(tx *store.Tx, end func() error) (err error) {
 		ours.Pairing, err = w.consume(tx, id, req, end)
+		spent, _ := store.Get[issued](tx, ticketRows.Str(ticketID(req.Secret)))
+		if err == nil {
+			answer.Room, answer.RoomRefusal = spent.Room, spent.RoomRefusal
+		}
 		return err
 	})
 	switch api.CodeOf(err) {
@@ -70,6 +93,8 @@ func (w *Weave) consume(tx *store.Tx, id peer.ID, req pairRequest, end func() er
 	switch {
 	case subtle.ConstantTimeCompare(t.Digest, digest[:]) != 1:
 		return "", api.Errorf(api.Forbidden, "the other node doesn't know this ticket, which may have expired long ago; %s", askAgain)
+	case t.For != "" && t.For != id.String():
+		return "", api.Errorf(api.Forbidden, "this ticket was made for another node; %s", askAgain)
 	case t.UsedBy == id.String() && (goesOn || unanswered):
 		return r.Pairing, nil // the first answer was lost
 	case t.UsedBy != "":
@@ -82,6 +107,11 @@ func (w *Weave) consume(tx *store.Tx, id peer.ID, req pairRequest, end func() er
 	if err := w.greeter.check(&req.Hello); err != nil {
 		return "", errBadHello(err)
 	}
+	if t.For != "" {
+		if err := w.checkIntroduction(tx, t.By, t.For, t.Grants); err != nil {
+			return "", api.Errorf(api.Forbidden, "this introduction no longer holds; see `dshnode peer list` on the other node")
+		}
+	}
 	if !goesOn {
 		if err := end(); err != nil {
 			return "", err
@@ -89,10 +119,16 @@ func (w *Weave) consume(tx *store.Tx, id peer.ID, req pairRequest, end func() er
 		r = record{ID: id.String(), Pairing: t.ID}
 	}
 	t.UsedBy = id.String()
+	if t.Room != "" {
+		if err := w.welcome(tx, t.Room, r.ID); err != nil {
+			t.RoomRefusal = usertext.Excerpt(err.Error(), maxRoomRefusal)
+		}
+	}
 	tx.Put(ticketRows.Str(t.ID), t)
 	w.tickets.close(tx, t.ID)
 	r.learn(tx, req.Hello)
-	w.peers.trust(tx, &r, api.TrustChange{Paired: true}, t.Grants, true)
+	r.IntroducedBy = cmp.Or(r.IntroducedBy, t.By)
+	w.peers.trust(tx, &r, api.TrustChange{Paired: true, Introducer: t.By}, t.Grants, true)
 	// The redeemer opens the first stream. Until it has stored the answer it would refuse ours.
 	w.peers.put(tx, id, r, helloTimeout)
 	return r.Pairing, nil

@@ -36,7 +36,7 @@ func TestALostAnswerDoesNotReviveAnEndedPairing(t *testing.T) {
 			ticket := a.ticket()
 			must.Get(b.showTicket(bounded(t), must.Get(parseTicket(ticket))(t)))(t)
 			b.restart()
-			if p := b.sees(a, api.Offline); p.LastError != errOtherPairing.Error() {
+			if p := b.sees(a, api.Offline); p.LastError != errOtherPairing.Error()+"; "+api.IntroduceHint(b.Self(), a.Self()) {
 				t.Errorf("with the old pairing on one side, alder is shown as %+v", p)
 			}
 			if !sameTicket {

@@ -129,7 +129,7 @@ func TestLostAnswerLetsTheRedeemerFinish(t *testing.T) {
 	ticket := a.ticket()
 	must.Get(b.showTicket(bounded(t), must.Get(parseTicket(ticket))(t)))(t)
 	a.restart()
-	if p := a.sees(b, api.Offline); p.LastError != errRefused.Error() {
+	if p := a.sees(b, api.Offline); p.LastError != errRefused.Error()+"; "+api.IntroduceHint(a.Self(), b.Self()) {
 		t.Errorf("the half-paired node is shown as %+v", p)
 	}
 	must.Get(b.Redeem(bounded(t), ticket, nil))(t)
@@ -201,7 +201,7 @@ func TestUnpairingAnAbsentPeer(t *testing.T) {
 	a, b := pairedNodes(t)
 	b.stop()
 	must.Get(a.Remove(bounded(t), b.id()))(t)
-	if p := b.create().run().sees(a, api.Offline); p.LastError != errRefused.Error() {
+	if p := b.create().run().sees(a, api.Offline); p.LastError != errRefused.Error()+"; "+api.IntroduceHint(b.Self(), a.Self()) {
 		t.Errorf("the node that unpaired is shown as %+v", p)
 	}
 	must.Get(b.Redeem(bounded(t), a.ticket(), nil))(t)

@@ -13,7 +13,10 @@ func (w *Weave) Peer(id string) (api.Peer, bool) { return w.peers.peer(id) }
 func (w *Weave) Peers() []api.Peer { return w.peers.list() }
 
 // FindPeer returns the peer with this id or name.
-func (w *Weave) FindPeer(ref string) (api.Peer, error) { return w.peers.find(ref) }
+func (w *Weave) FindPeer(ref string) (api.Peer, error) {
+	p, err := w.peers.find(ref)
+	return p, w.peers.ifNoPeer(err, ref)
+}
 
 // Rename sets the name that this node knows a peer by.
 func (w *Weave) Rename(ref, name string) (api.Peer, error) {

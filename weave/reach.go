@@ -117,6 +117,9 @@ func (rs *roster) failed(round context.Context, p *remote, why error) {
 	}
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
+	if errors.Is(why, errRefused) || errors.Is(why, errOtherPairing) {
+		why = rs.withIntroduction(why, api.NodeRef{ID: p.key, Name: p.record.Name}.Word())
+	}
 	if round.Err() == nil && p.state != api.Online && (p.state != state || p.lastError != why.Error()) {
 		rs.setState(p, state, why.Error())
 	}

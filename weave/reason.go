@@ -75,7 +75,7 @@ func (rs *roster) explainDial(err error, addrs []ma.Multiaddr) error {
 func (rs *roster) explainRelay(id peer.ID) string {
 	switch relay, ok := rs.peer(id.String()); {
 	case !ok:
-		return "its relay is not a peer of this node; pair with the relay too"
+		return "its relay is not a peer of this node; pair with the relay too; " + api.IntroduceHint(rs.self, api.NodeRef{ID: id.String()})
 	case relay.State != api.Online:
 		return fmt.Sprintf("its relay %s is %s", relay.Name, relay.State)
 	default:

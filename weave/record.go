@@ -26,6 +26,8 @@ type record struct {
 	// Pairing tells this pairing from any earlier one of the same two nodes. It is the id of the ticket
 	// that began it, or empty if it began under protocol 1.
 	Pairing string
+	// IntroducedBy is the first manager that introduced the two nodes during this pairing, if one has.
+	IntroducedBy api.NodeRef
 
 	Unconfirmed bool // the record comes from a backup, and the person has not said that it still holds
 }
@@ -33,12 +35,13 @@ type record struct {
 // view shows what is stored, and no state.
 func (r *record) view() api.Peer {
 	v := api.Peer{
-		ID:          r.ID,
-		Name:        r.Name,
-		Version:     r.Version,
-		Grants:      append([]api.Grant{}, r.Grants...),
-		Granted:     append([]api.Grant{}, r.Granted...),
-		Unconfirmed: r.Unconfirmed,
+		ID:           r.ID,
+		Name:         r.Name,
+		Version:      r.Version,
+		Grants:       append([]api.Grant{}, r.Grants...),
+		Granted:      append([]api.Grant{}, r.Granted...),
+		Unconfirmed:  r.Unconfirmed,
+		IntroducedBy: r.IntroducedBy,
 	}
 	if r.Unconfirmed {
 		v.LastError = errUnconfirmed.Error()

@@ -1,6 +1,7 @@
 package weave
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -17,7 +18,7 @@ import (
 // If both nodes still have their pairing, this adds the grants, renews the addresses and changes
 // nothing else. If either had ended it, the other ends it now, and they start afresh.
 func (w *Weave) Redeem(ctx context.Context, pasted string, grants []api.Grant) (api.Peer, error) {
-	grants, err := cleanGrants(grants)
+	grants, err := api.CleanGrants(grants)
 	if err != nil {
 		return api.Peer{}, err
 	}
@@ -25,15 +26,25 @@ func (w *Weave) Redeem(ctx context.Context, pasted string, grants []api.Grant) (
 	if err != nil {
 		return api.Peer{}, err
 	}
+	return w.redeem(ctx, t, grants, api.NodeRef{})
+}
+
+// redeem is Redeem for this node's person or, if by is set, for that manager.
+func (w *Weave) redeem(ctx context.Context, t ticket, grants []api.Grant, by api.NodeRef) (api.Peer, error) {
 	if err := w.checkRedeemable(t); err != nil {
 		return api.Peer{}, err
 	}
-	theirs, err := w.showTicket(ctx, t)
+	answer, err := w.showTicket(ctx, t)
 	if err != nil {
 		return api.Peer{}, err
 	}
-	id := t.issuer.String()
+	id, theirs := t.issuer.String(), *answer.Hello
 	err = w.updatePairing(t.issuer, func(tx *store.Tx, end func() error) error {
+		if by.ID != "" { // again, since the dial took time
+			if err := w.checkIntroduction(tx, by, id, grants); err != nil {
+				return err
+			}
+		}
 		r, _ := store.Get[record](tx, peerRows.Str(id))
 		if r.Pairing != theirs.Pairing {
 			if err := end(); err != nil {
@@ -43,7 +54,8 @@ func (w *Weave) Redeem(ctx context.Context, pasted string, grants []api.Grant) (
 		}
 		r.ID, r.Ticket = id, ticketID(t.secret[:])
 		r.learn(tx, theirs)
-		w.peers.trust(tx, &r, api.TrustChange{Paired: true}, grants, true)
+		r.IntroducedBy = cmp.Or(r.IntroducedBy, by)
+		w.peers.trust(tx, &r, api.TrustChange{Paired: true, Introducer: by}, grants, true)
 		w.peers.put(tx, t.issuer, r, 0)
 		return nil
 	})
@@ -54,7 +66,9 @@ func (w *Weave) Redeem(ctx context.Context, pasted string, grants []api.Grant) (
 	if p := w.peers.get(id); p != nil {
 		w.peers.dialNow(p)
 	}
-	return w.peers.awaitConnected(ctx, id)
+	paired, err := w.peers.awaitConnected(ctx, id)
+	paired.Room = joining(answer.Room, answer.RoomRefusal)
+	return paired, err
 }
 
 // checkRedeemable refuses what can be refused before the ticket is spent.
@@ -74,9 +88,9 @@ func (w *Weave) checkRedeemable(t ticket) error {
 	return w.cfg.Store.Health()
 }
 
-// showTicket shows the ticket to its issuer, and returns the issuer's checked hello. It tries twice:
+// showTicket shows the ticket to its issuer, and returns the answer with its hello checked. It tries twice:
 // the first connection may be an old one that is closing, and a repeat is safe.
-func (w *Weave) showTicket(ctx context.Context, t ticket) (hello, error) {
+func (w *Weave) showTicket(ctx context.Context, t ticket) (pairAnswer, error) {
 	var (
 		answer pairAnswer
 		err    error
@@ -94,7 +108,7 @@ func (w *Weave) showTicket(ctx context.Context, t ticket) (hello, error) {
 			if err != nil {
 				break
 			}
-			return hello{}, api.Errorf(api.Unreachable, "the node that made this ticket was not reached: %v", dialErr)
+			return pairAnswer{}, api.Errorf(api.Unreachable, "the node that made this ticket was not reached: %v", dialErr)
 		}
 		s, exchangeErr := exchange(ctx, conn, pairProtocol, req, &answer)
 		if err = exchangeErr; err == nil {
@@ -107,20 +121,20 @@ func (w *Weave) showTicket(ctx context.Context, t ticket) (hello, error) {
 	switch {
 	// An issuer with no open ticket turns strangers away unheard, so the reason can only be inferred.
 	case errors.Is(err, errRefused) && time.Now().After(t.expires):
-		return hello{}, api.Errorf(api.Forbidden, "this ticket has expired, if it wasn't used or cancelled before that; %s", askAgain)
+		return pairAnswer{}, api.Errorf(api.Forbidden, "this ticket has expired, if it wasn't used or cancelled before that; %s", askAgain)
 	case errors.Is(err, errRefused):
-		return hello{}, api.Errorf(api.Forbidden, "this ticket has already been used, unless it was cancelled or has expired by the other node's clock; %s", askAgain)
+		return pairAnswer{}, api.Errorf(api.Forbidden, "this ticket has already been used, unless it was cancelled or has expired by the other node's clock; %s", askAgain)
 	case err != nil:
-		return hello{}, api.Errorf(api.Unanswered, "the other node did not finish pairing (%v); try the same ticket again", explainStream(err))
+		return pairAnswer{}, api.Errorf(api.Unanswered, "the other node did not finish pairing (%v); try the same ticket again", explainStream(err))
 	case answer.Error != nil:
-		return hello{}, answer.Error.Local()
+		return pairAnswer{}, answer.Error.Local()
 	case answer.Hello == nil:
-		return hello{}, errBadHello(wire.ErrGarbled)
+		return pairAnswer{}, errBadHello(wire.ErrGarbled)
 	}
 	if err := w.greeter.check(answer.Hello); err != nil {
-		return hello{}, errBadHello(err)
+		return pairAnswer{}, errBadHello(err)
 	}
-	return *answer.Hello, nil
+	return answer, nil
 }
 
 // errBadHello is the error of a pairing whose hello failed its check.

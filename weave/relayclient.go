@@ -49,7 +49,7 @@ func (w *Weave) UseRelay(ctx context.Context, ref string) (api.Relay, error) {
 	if ref != "" {
 		p, err := w.peers.findRemote(ref)
 		if err != nil {
-			return api.Relay{}, err
+			return api.Relay{}, w.peers.ifNoPeer(err, ref)
 		}
 		w.peers.dialNow(p)
 		st, err := w.peers.awaitStream(ctx, p)

@@ -21,6 +21,7 @@ import (
 
 // roster is the node's peers: their stored records, and their streams and states.
 type roster struct {
+	self   api.NodeRef
 	store  *store.Store
 	log    zerolog.Logger
 	life   *lifetime

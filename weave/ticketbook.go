@@ -1,6 +1,7 @@
 package weave
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -25,6 +26,19 @@ type issued struct {
 	ExpiresAt time.Time
 	UsedBy    string
 	Cancelled bool
+
+	// An introduction's ticket is good only for the node For, and only while the manager By could make it again.
+	For string
+	By  api.NodeRef
+
+	Room        string // the id of the room that its redeemer joins
+	RoomRefusal string // why that could not be, when the ticket was used
+}
+
+// opening is what the gate needs to know of an unused ticket.
+type opening struct {
+	expires time.Time
+	only    string // the id of the one node that it is for, or empty
 }
 
 // unspent reports whether nothing but time can have ended the ticket.
@@ -33,7 +47,10 @@ func (t issued) unspent() bool { return t.UsedBy == "" && !t.Cancelled }
 func (t issued) view() api.OpenTicket {
 	var holder record
 	holder.setGrants(t.Grants, true)
-	return api.OpenTicket{ID: t.ID, Grants: holder.Grants, ExpiresAt: t.ExpiresAt}
+	return api.OpenTicket{
+		ID: t.ID, Grants: holder.Grants, ExpiresAt: t.ExpiresAt,
+		Room: api.RoomRef{ID: t.Room}, Shares: t.Room != "" && !slices.Contains(t.Grants, api.GrantWake),
+	}
 }
 
 // findTicket doesn't repeat a wrong id, which may be the ticket itself.
@@ -48,18 +65,18 @@ func findTicket(tx *store.Tx, id string) (t issued, err error) {
 type ticketBook struct {
 	wrong *rate.Limiter // answers to tickets that aren't open
 
-	mu      sync.RWMutex
-	expires map[string]time.Time // by the id of each unused ticket
+	mu   sync.RWMutex
+	open map[string]opening // by the id of each unused ticket
 }
 
 func newTicketBook() *ticketBook {
-	return &ticketBook{wrong: rate.NewLimiter(wrongTicketsPerSecond, wrongTicketBurst), expires: map[string]time.Time{}}
+	return &ticketBook{wrong: rate.NewLimiter(wrongTicketsPerSecond, wrongTicketBurst), open: map[string]opening{}}
 }
 
 func (b *ticketBook) load(tx *store.Tx) {
 	for _, t := range store.All[issued](tx, ticketRows) {
 		if t.unspent() {
-			b.expires[t.ID] = t.ExpiresAt
+			b.open[t.ID] = opening{t.ExpiresAt, t.For}
 		}
 	}
 }
@@ -73,7 +90,7 @@ func (b *ticketBook) add(tx *store.Tx, t issued) error {
 	tx.OnCommit(func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.expires[t.ID] = t.ExpiresAt
+		b.open[t.ID] = opening{t.ExpiresAt, t.For}
 	})
 	tx.Notify(api.TopicPeer, "")
 	return nil
@@ -97,16 +114,32 @@ func (b *ticketBook) close(tx *store.Tx, id string) {
 	tx.OnCommit(func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		delete(b.expires, id)
+		delete(b.open, id)
 	})
 	tx.Notify(api.TopicPeer, "")
 }
 
-func (b *ticketBook) anyOpen() bool {
+// cancelFor ends the introductions to a node, so that none brings it back once it has been removed.
+func (b *ticketBook) cancelFor(tx *store.Tx, node string) {
+	for _, t := range store.All[issued](tx, ticketRows) {
+		if t.For == node && t.unspent() && time.Now().Before(t.ExpiresAt) {
+			b.cancel(tx, t)
+		}
+	}
+}
+
+func (b *ticketBook) cancel(tx *store.Tx, t issued) {
+	t.Cancelled = true
+	tx.Put(ticketRows.Str(t.ID), t)
+	b.close(tx, t.ID)
+}
+
+// openTo reports whether the node with this id could redeem any ticket now.
+func (b *ticketBook) openTo(node string) bool {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	for _, expires := range b.expires {
-		if time.Now().Before(expires) {
+	for _, t := range b.open {
+		if time.Now().Before(t.expires) && (t.only == "" || t.only == node) {
 			return true
 		}
 	}
@@ -116,6 +149,6 @@ func (b *ticketBook) anyOpen() bool {
 func (b *ticketBook) unused(ticketID string) bool {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	_, ok := b.expires[ticketID]
+	_, ok := b.open[ticketID]
 	return ok
 }

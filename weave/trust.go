@@ -5,12 +5,11 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/store"
-	"dshnode/node/usertext"
 )
 
 // SetGrants gives a peer these grants, or takes them away.
 func (w *Weave) SetGrants(ref string, grants []api.Grant, allow bool) (api.Peer, error) {
-	grants, err := cleanGrants(grants)
+	grants, err := api.CleanGrants(grants)
 	if err != nil {
 		return api.Peer{}, err
 	}
@@ -45,14 +44,4 @@ func (rs *roster) trust(tx *store.Tx, r *record, change api.TrustChange, grants 
 	for _, step := range steps {
 		step(tx, change)
 	}
-}
-
-func cleanGrants(grants []api.Grant) ([]api.Grant, error) {
-	clean := make([]api.Grant, len(grants))
-	for i, g := range grants {
-		if clean[i] = api.Grant(usertext.Fold(string(g))); !slices.Contains(api.Grants(), clean[i]) {
-			return nil, api.Errorf(api.Invalid, "there is no grant %q; the grants are list, wake, approve and manage", usertext.Excerpt(string(g), api.MaxName))
-		}
-	}
-	return clean, nil
 }

@@ -82,6 +82,8 @@ type Weave struct {
 
 	lobby   *lobby.Lobby
 	revouch work.Signal // the passes, the relay in use or the stream to it have changed
+
+	welcome func(tx *store.Tx, room, peer string) error // see OnRoomTicket
 }
 
 // New loads or creates the node's identity and binds its listeners. It answers nobody until Run.
@@ -152,6 +154,8 @@ func (w *Weave) assemble(beacon []byte) {
 	w.dialer.whileRelayed = w.puncher.upgrade
 	w.watcher = &networkWatcher{log: cfg.Log, life: life, peers: peers, host: host, greeter: w.greeter, finder: w.finder}
 
+	peers.self = w.Self()
+	w.OnUnpair(func(tx *store.Tx, gone api.Peer, _ api.NodeRef) error { w.tickets.cancelFor(tx, gone.ID); return nil })
 	peers.onGrants = w.greeter.tellPeers
 	peers.onStreams = func(p *remote) {
 		w.finder.Search()
@@ -237,7 +241,7 @@ func (w *Weave) Handle(method string, h peercall.Handler) { w.server.Handle(meth
 func (w *Weave) Call(ctx context.Context, peerID, method string, req, resp any) error {
 	p := w.peers.get(peerID)
 	if p == nil {
-		return errNoPeer(peerID)
+		return w.peers.withIntroduction(errNoPeer(peerID), peerID)
 	}
 	return p.calls.Call(ctx, func() (*calls.Stream, error) {
 		st, err := w.peers.awaitStream(ctx, p)

@@ -57,7 +57,7 @@ what the peer has given this node.`,
 			example: "dshnode peer deny birch wake approve",
 			prints:  api.Peer{},
 			run:     a.setGrants(false),
-		}, a.peerConfirm(), {
+		}, a.peerIntroduce(), a.peerConfirm(), {
 			use:     "rename PEER NAME",
 			short:   "Change what this node calls a peer.",
 			example: "dshnode peer rename birch workstation",

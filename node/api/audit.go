@@ -29,6 +29,13 @@ const (
 	AuditBrowser  AuditKind = "browser" // one that was let into the page, or shut out
 )
 
+// The actions of an introduction, of the kind AuditPair. By is the manager that makes it. On each of the two nodes, To is the
+// other one. On the manager, To is the first of them, Ref is the id of the second, and Detail names it.
+const (
+	ActionIntroducing = "introducing" // only on the manager, before either node gets the other's ticket
+	ActionIntroduced  = "introduced"
+)
+
 // AuditKinds lists every kind.
 func AuditKinds() []AuditKind {
 	return []AuditKind{

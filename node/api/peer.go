@@ -3,6 +3,8 @@ package api
 import (
 	"slices"
 	"time"
+
+	"dshnode/node/usertext"
 )
 
 // NodeRef names a node.
@@ -42,11 +44,23 @@ const OnHeader = "Dshnode-On"
 // Grants lists every grant.
 func Grants() []Grant { return []Grant{GrantListSessions, GrantWake, GrantApprove, GrantManage} }
 
+// CleanGrants folds grants as they were typed, and refuses one that doesn't exist.
+func CleanGrants(grants []Grant) ([]Grant, error) {
+	clean := make([]Grant, len(grants))
+	for i, g := range grants {
+		if clean[i] = Grant(usertext.Fold(string(g))); !slices.Contains(Grants(), clean[i]) {
+			return nil, Errorf(Invalid, "there is no grant %q; the grants are list, wake, approve and manage", usertext.Excerpt(string(g), MaxName))
+		}
+	}
+	return clean, nil
+}
+
 // TrustChange is a pairing, or a change of a peer's grants.
 type TrustChange struct {
 	Peer         NodeRef
-	Paired       bool // a ticket was redeemed
-	Confirmed    bool // the person confirmed the peer after a restore
+	Paired       bool    // a ticket was redeemed
+	Confirmed    bool    // the person confirmed the peer after a restore
+	Introducer   NodeRef // the manager that brought it about, if this node's person did not
 	Given, Taken []Grant
 }
 
@@ -75,8 +89,31 @@ type Peer struct {
 	LastError string     `json:"lastError"`
 	// Unconfirmed is set from a restore until the person confirms the peer. It gets no connection.
 	Unconfirmed bool `json:"unconfirmed,omitzero"`
+	// IntroducedBy is the first manager that introduced the two nodes to each other, if one has, under its name of the time.
+	IntroducedBy NodeRef `json:"introducedBy,omitzero"`
+	// Room is set only in the answer to a pairing whose ticket was made for a room.
+	Room *Joining `json:"room,omitempty"`
 	// Moved is when the bytes of a call or an answer last went either way. Heartbeats don't count.
 	Moved time.Time `json:"-"`
+}
+
+// JoiningState says whether a ticket's redeemer is in the room that the ticket was made for.
+type JoiningState string
+
+// The states of a joining.
+const (
+	JoiningDone    JoiningState = "joined"
+	JoiningPending JoiningState = "pending" // the owner goes on inviting it
+	JoiningRefused JoiningState = "refused" // the two nodes are paired all the same
+)
+
+// Joining is what has come of the room that a ticket was made for.
+type Joining struct {
+	ID     string       `json:"id"`
+	Name   string       `json:"name"` // empty while this node doesn't have the room
+	State  JoiningState `json:"state"`
+	Detail string       `json:"detail,omitempty"` // why it was refused
+	Shared bool         `json:"shared"`           // a node without this node's grant wake is in the room
 }
 
 // Absence says that the peer can't be reached, and since when. It is empty unless that is known.
@@ -124,6 +161,9 @@ type Ticket struct {
 	ID        string    `json:"id"`
 	Ticket    string    `json:"ticket"` // the secret to hand to the other node
 	ExpiresAt time.Time `json:"expiresAt"`
+	Room      RoomRef   `json:"room,omitzero"` // that its redeemer joins
+	// Shares says that the ticket gives no wake, so that its redeemer makes that room shared.
+	Shares bool `json:"shares,omitzero"`
 }
 
 // OpenTicket is what its maker keeps of a ticket, which is not enough to redeem it.
@@ -131,4 +171,7 @@ type OpenTicket struct {
 	ID        string    `json:"id"`
 	Grants    []Grant   `json:"grants"` // what its redeemer gets on this node
 	ExpiresAt time.Time `json:"expiresAt"`
+	Room      RoomRef   `json:"room,omitzero"` // that its redeemer joins; it has no name if the room has gone
+	// Shares says that the ticket gives no wake, so that its redeemer makes that room shared.
+	Shares bool `json:"shares,omitzero"`
 }

@@ -4,6 +4,8 @@ package api
 type NewTicket struct {
 	Grants     []Grant `json:"grants,omitempty"`
 	TTLSeconds float64 `json:"ttlSeconds,omitzero"` // 0 means 15 minutes
+	// Room is the id or name of a room that this node owns. The redeemer's person joins it.
+	Room string `json:"room,omitempty"`
 }
 
 // Redemption asks to pair with the node that made Ticket, and to give it Grants here.

@@ -39,25 +39,27 @@ type Observer struct {
 	Session func(tx *store.Tx, id string) (api.Session, bool)
 }
 
-func (o Observer) peer(tx *store.Tx, kind api.AuditKind, action string, peer api.NodeRef, grants []api.Grant) {
-	Append(tx, api.AuditEntry{
-		Kind: kind, Action: action, By: o.Self.Party(), To: peer.Party(), Detail: strings.Trim(fmt.Sprint(grants), "[]"),
-	})
-}
-
-// Trust records a pairing, and the grants that came or went.
+// Trust records a pairing, and the grants that came or went. What an introduction did is its manager's doing.
 func (o Observer) Trust(tx *store.Tx, c api.TrustChange) {
-	if c.Paired {
-		o.peer(tx, api.AuditPair, "paired", c.Peer, nil)
+	record := func(kind api.AuditKind, action string, grants []api.Grant) {
+		Append(tx, api.AuditEntry{
+			Kind: kind, Action: action, By: cmp.Or(c.Introducer, o.Self).Party(), To: c.Peer.Party(), Detail: strings.Trim(fmt.Sprint(grants), "[]"),
+		})
+	}
+	switch {
+	case c.Paired && c.Introducer.ID != "":
+		record(api.AuditPair, api.ActionIntroduced, nil)
+	case c.Paired:
+		record(api.AuditPair, "paired", nil)
 	}
 	if c.Confirmed {
-		o.peer(tx, api.AuditPair, "confirmed", c.Peer, nil)
+		record(api.AuditPair, "confirmed", nil)
 	}
 	if len(c.Given) > 0 {
-		o.peer(tx, api.AuditGrant, "allowed", c.Peer, c.Given)
+		record(api.AuditGrant, "allowed", c.Given)
 	}
 	if len(c.Taken) > 0 {
-		o.peer(tx, api.AuditGrant, "denied", c.Peer, c.Taken)
+		record(api.AuditGrant, "denied", c.Taken)
 	}
 }
 

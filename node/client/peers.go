@@ -9,7 +9,12 @@ import (
 
 // NewTicket makes a single-use ticket, whose redeemer gets grants here. A ttl of 0 means 15 minutes.
 func (c *Client) NewTicket(ctx context.Context, grants []api.Grant, ttl time.Duration) (api.Ticket, error) {
-	return call[api.Ticket](ctx, c, post("/v1/tickets").with(api.NewTicket{Grants: grants, TTLSeconds: ttl.Seconds()}))
+	return c.NewRoomTicket(ctx, grants, ttl, "")
+}
+
+// NewRoomTicket is NewTicket for a redeemer whose person also joins a room that this node owns.
+func (c *Client) NewRoomTicket(ctx context.Context, grants []api.Grant, ttl time.Duration, room string) (api.Ticket, error) {
+	return call[api.Ticket](ctx, c, post("/v1/tickets").with(api.NewTicket{Grants: grants, TTLSeconds: ttl.Seconds(), Room: room}))
 }
 
 // Tickets lists the tickets that can still be redeemed.
@@ -31,6 +36,11 @@ func (c *Client) AwaitTicket(ctx context.Context, id string) (api.Peer, error) {
 // Redeem pairs with the node that made the ticket, and gives it grants here.
 func (c *Client) Redeem(ctx context.Context, ticket string, grants []api.Grant) (api.Peer, error) {
 	return call[api.Peer](ctx, c, post("/v1/peers").with(api.Redemption{Ticket: ticket, Grants: grants}))
+}
+
+// Introduce pairs nodes that this one manages with each other, and says what became of each pair.
+func (c *Client) Introduce(ctx context.Context, req api.Introduce) ([]api.Introduction, error) {
+	return call[[]api.Introduction](ctx, c, post("/v1/introductions").with(req))
 }
 
 // Peers lists the paired nodes.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -93,7 +92,7 @@ func runOn[T any](c *call, peer api.NodeRef, target string, body []byte) (result
 		if code == api.Stopping { // which would say that it is this node that stops
 			code = api.Unanswered
 		}
-		return result, peerError{api.Errorf(code, "on %s: %s", peer.Name, usertext.Excerpt(refusal.Error.Message, maxRefusal))}
+		return result, peerError{api.Errorf(code, "on %s: %s", peer.Name, c.server.withNames(usertext.Excerpt(refusal.Error.Message, maxRefusal)))}
 	}
 	return result, api.Errorf(api.Corrupt, "%s sent a malformed answer; check that both nodes run the same version", peer.Name)
 }
@@ -124,7 +123,23 @@ func (s *Server) serveForwarded(ctx context.Context, from api.Peer, e forwarded)
 	return s.remainders.cut(from.ID, result), nil
 }
 
-var plainWord = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+// withNames puts our names for nodes into the refusal of a peer that is not paired with one, and so has only its id.
+func (s *Server) withNames(refusal string) string {
+	if strings.Contains(refusal, api.IntroduceCommand) {
+		for _, p := range s.parts.Weave.Peers() {
+			refusal = strings.ReplaceAll(refusal, p.ID, s.wordFor(p))
+		}
+	}
+	return refusal
+}
+
+// wordFor names a peer in a command for this node: by its id, unless its name finds it and a shell would leave that alone.
+func (s *Server) wordFor(p api.Peer) string {
+	if found, _ := s.parts.Weave.FindPeer(p.Name); found.ID == p.ID {
+		return p.Ref().Word()
+	}
+	return p.ID
+}
 
 func (s *Server) mayManage(from api.Peer) error { return s.needGrant(from, api.GrantManage) }
 
@@ -133,13 +148,9 @@ func (s *Server) needGrant(from api.Peer, grant api.Grant) error {
 	if now, _ := s.parts.Weave.Peer(from.ID); now.Has(grant) {
 		return nil
 	}
-	ref := from.ID // unless its name finds it, and a shell would leave that alone
-	if found, _ := s.parts.Weave.FindPeer(from.Name); found.ID == from.ID && plainWord.MatchString(from.Name) {
-		ref = from.Name
-	}
 	self := s.parts.Weave.Self().Name
 	return api.Errorf(api.Forbidden, "%s has not given this node the grant %s, which amounts to a shell there; "+
-		"to give it, run on %s: dshnode peer allow %s %s", self, grant, self, ref, grant)
+		"to give it, run on %s: dshnode peer allow %s %s", self, grant, self, s.wordFor(from), grant)
 }
 
 // auditManager records a use of the grant before it is run, so that nothing is done unrecorded.

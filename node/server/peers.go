@@ -4,6 +4,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"dshnode/node/api"
 	"dshnode/node/usertext"
 )
@@ -21,7 +23,7 @@ func peerOperations() []declaration {
 		declare(Spec{
 			ID: "listTickets", Route: "GET /v1/tickets", Does: "list tickets", Doc: "List the open tickets.",
 			Answers: ok("The tickets that can still be redeemed, the first to expire first."),
-		}, func(c *call, _ none) ([]api.OpenTicket, error) { return c.Weave.Tickets() }),
+		}, listTickets),
 
 		declare(Spec{
 			ID: "cancelTicket", Route: "DELETE /v1/tickets/{ticket}", Does: "cancel a ticket",
@@ -31,12 +33,29 @@ func peerOperations() []declaration {
 		declare(Spec{
 			ID: "awaitTicket", Route: "GET /v1/tickets/{ticket}/peer", Does: "pair",
 			Doc: "Wait until a ticket is redeemed, is cancelled or expires.", Answers: ok("The node that redeemed it."),
-		}, func(c *call, in ofTicket) (api.Peer, error) { return c.Weave.AwaitTicket(c.ctx, in.Ticket) }),
+		}, func(c *call, in ofTicket) (api.Peer, error) {
+			p, err := c.Weave.AwaitTicket(c.ctx, in.Ticket)
+			if err == nil && p.Room != nil {
+				p.Room = new(c.Rooms.AwaitJoining(c.ctx, *p.Room, c.Weave.Self().ID, p.ID))
+			}
+			return p, err
+		}),
 
 		declare(Spec{
 			ID: "redeem", Route: "POST /v1/peers", Does: "pair", Doc: "Pair by redeeming a ticket.", Answers: created("The new peer."),
 		}, func(c *call, in body[api.Redemption]) (api.Peer, error) {
-			return c.Weave.Redeem(c.ctx, in.Body.Ticket, in.Body.Grants)
+			p, err := c.Weave.Redeem(c.ctx, in.Body.Ticket, in.Body.Grants)
+			if err == nil && p.Room != nil {
+				p.Room = new(c.Rooms.AwaitJoining(c.ctx, *p.Room, p.ID, c.Weave.Self().ID))
+			}
+			return p, err
+		}),
+
+		declare(Spec{
+			ID: "introduce", Route: "POST /v1/introductions", Does: "introduce nodes", Doc: "Pair nodes that this one manages with each other.",
+			Answers: ok("What became of each pair. Without `all`, a failure is an error instead."),
+		}, func(c *call, in body[api.Introduce]) ([]api.Introduction, error) {
+			return c.server.introducer.Introduce(c.ctx, in.Body)
 		}),
 
 		declare(Spec{
@@ -72,7 +91,7 @@ func peerOperations() []declaration {
 		declare(Spec{
 			ID: "showRelay", Route: "GET /v1/relay", Does: "see the relay", Doc: "Say whether the node is a relay, and which one it uses.",
 			Answers: ok("The relay settings, and the state of the relay in use."),
-		}, func(c *call, _ none) (api.Relay, error) { return c.Weave.Relay(), nil }),
+		}, func(c *call, _ none) (api.Relay, error) { return c.Weave.Relay(), nil }).managed(),
 
 		declare(Spec{
 			ID: "serveRelay", Route: "POST /v1/relay/serve", Does: "serve as a relay", Doc: "Relay for this node's peers.",
@@ -80,7 +99,7 @@ func peerOperations() []declaration {
 		}, func(c *call, _ none) (api.Relay, error) {
 			err := c.Weave.ServeRelay(true)
 			return c.Weave.Relay(), err
-		}),
+		}).managed(),
 
 		declare(Spec{
 			ID: "useRelay", Route: "POST /v1/relay/use", Does: "choose a relay", Doc: "Use a peer as a relay.",
@@ -90,7 +109,7 @@ func peerOperations() []declaration {
 				return api.Relay{}, api.Errorf(api.Invalid, "no peer was named; give its id or its name")
 			}
 			return c.Weave.UseRelay(c.ctx, in.Body.Peer)
-		}),
+		}).managed().forPeer(useRelayOn),
 
 		declare(Spec{
 			ID: "stopRelay", Route: "POST /v1/relay/stop", Does: "stop relaying", Doc: "Stop serving as a relay, and stop using one.",
@@ -100,14 +119,48 @@ func peerOperations() []declaration {
 				return api.Relay{}, err
 			}
 			return c.Weave.UseRelay(c.ctx, "")
-		}),
+		}).managed(),
 	}
 }
 
-func newTicket(c *call, in body[api.NewTicket]) (api.Ticket, error) {
+func newTicket(c *call, in body[api.NewTicket]) (t api.Ticket, err error) {
 	ttl := in.Body.TTLSeconds * float64(time.Second)
 	if ttl < 0 || ttl >= math.MaxInt64 {
 		return api.Ticket{}, api.Errorf(api.Invalid, "a ticket can't last %g seconds; give a time such as 15 minutes", in.Body.TTLSeconds)
 	}
-	return c.Weave.NewTicket(in.Body.Grants, time.Duration(math.Ceil(ttl)))
+	var room api.RoomRef
+	if in.Body.Room != "" {
+		if room, err = c.Rooms.ForTicket(in.Body.Room); err != nil {
+			return t, err
+		}
+	}
+	t, err = c.Weave.NewRoomTicket(in.Body.Grants, time.Duration(math.Ceil(ttl)), room.ID)
+	t.Room = room
+	return t, err
+}
+
+func listTickets(c *call, _ none) ([]api.OpenTicket, error) {
+	tickets, err := c.Weave.Tickets()
+	for i, t := range tickets {
+		if t.Room.ID != "" {
+			room, _ := c.Rooms.Show(c.who, t.Room.ID) // one that has gone has no name
+			tickets[i].Room.Name = room.Name
+		}
+	}
+	return tickets, err
+}
+
+// useRelayOn names the relay by its id, since the peer may know it by another name.
+func useRelayOn(c *call, in body[api.RelayChoice]) (_ api.Relay, err error) {
+	if in.Body.Peer, err = c.nodeID(in.Body.Peer); err != nil {
+		return api.Relay{}, err
+	}
+	if in.Body.Peer == c.on.ID {
+		return api.Relay{}, api.Errorf(api.Invalid, "%s can't be its own relay; name another node", c.on.Name)
+	}
+	raw, err := json.Marshal(in.Body)
+	if err != nil {
+		return api.Relay{}, err
+	}
+	return runOn[api.Relay](c, c.on.Ref(), c.request.URL.RequestURI(), raw)
 }

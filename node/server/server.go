@@ -32,6 +32,7 @@ import (
 	"dshnode/node/files"
 	"dshnode/node/guard"
 	"dshnode/node/home"
+	"dshnode/node/introduce"
 	"dshnode/node/metrics"
 	"dshnode/node/overview"
 	"dshnode/node/peercall"
@@ -81,6 +82,7 @@ type Server struct {
 	reads      recentReads
 	remainders remainders
 	board      *overview.Board
+	introducer *introduce.Introducer
 	serving    sync.WaitGroup
 	// working is held for reading by each operation, but never while a request is read or an answer
 	// written: a stalled caller can't hold up the node's stop. Drain takes it for good.
@@ -91,6 +93,7 @@ type Server struct {
 func New(life context.Context, parts Parts) *Server {
 	s := &Server{parts: parts, life: life, mux: http.NewServeMux(), pipes: newPipes(life)}
 	s.board = overview.New(life, overview.Config{Store: parts.Store, Sessions: parts.Bridge, Rooms: parts.Rooms, Peers: parts.Weave, Ask: s.askOverview})
+	s.introducer = introduce.New(introduce.Config{Store: parts.Store, Weave: parts.Weave, MayManage: s.mayManage})
 	// It has no timeouts: only the user can connect, and may keep a connection idle in any case.
 	s.http = &http.Server{
 		Handler:     s,

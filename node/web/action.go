@@ -64,6 +64,7 @@ func (s *site) actions() map[string]action {
 		"pause-session": s.pauseSession, "resume-session": s.resumeSession, "pause-all": s.pauseAll, "resume-all": s.resumeAll,
 		"raise-limit": s.raiseLimit, "steer-room": s.steerRoom, "drain": s.drain,
 		"ticket": s.ticket, "cancel-ticket": s.cancelTicket, "redeem": s.redeem, "grant": s.grant, "rename-peer": s.renamePeer, "unpair": s.unpair,
+		"introduce": s.introduce, "relay": s.relay,
 		"dismiss":  s.dismiss,
 		"shut-out": s.shutOut,
 		"language": prefer(languageCookie), "theme": prefer(themeCookie),
