@@ -110,3 +110,20 @@ func TestTheRelayGoesDownAndComesBack(t *testing.T) {
 	j.await(api.Online, "relay")
 	awaitWarning(false)
 }
+
+// desk and attic can meet only through vps, which attic doesn't know when the command begins.
+func TestAnIntroductionGoesThroughARelay(t *testing.T) {
+	l := parallelLab(t)
+	up := func(kind lab.Kind, name string) *lab.Node { return l.Network(kind).Host(name).Up("") }
+	laptop, vps, desk, attic := up(lab.Public, "laptop"), up(lab.Public, "vps"), up(lab.RandomNAT, "desk"), up(lab.RandomNAT, "attic")
+	for _, n := range []*lab.Node{vps, desk, attic} {
+		laptop.Pair(n)
+		n.Run("peer", "allow", "laptop", "manage")
+	}
+	laptop.Run("peer", "introduce", "desk", "vps")
+	laptop.Run("relay", "serve", "--peer", "vps")
+	laptop.Run("relay", "use", "vps", "--peer", "desk")
+	laptop.Run("peer", "introduce", "attic", "--all")
+	p := attic.Peer(desk.Node)
+	must.OK(t, unless(p.Via == "relay" && p.IntroducedBy.Name == "laptop", "attic sees %+v", p))
+}
