@@ -124,8 +124,9 @@ type Bridge struct {
 	inboxes   *inbox.Inboxes
 	worktrees *worktree.Maker
 
-	reject    durable.Job // rejectWaiting, for a session
-	eraseMany durable.Job // the quotes of "ROOM MESSAGE", or all texts and quotes of "ROOM "
+	reject     durable.Job // rejectWaiting, for a session
+	dropBarred durable.Job // dropAllBarred
+	eraseMany  durable.Job // the quotes of "ROOM MESSAGE", or all texts and quotes of "ROOM "
 }
 
 // runner is what differs between managed and attached sessions.
@@ -153,6 +154,7 @@ func New(cfg Config) (*Bridge, error) {
 	}
 	b := &Bridge{cfg: cfg, rooms: &struct{ Rooms }{}, writer: durable.New(cfg.Store, cfg.Log)}
 	b.reject = b.writer.Define("reject", b.rejectWaiting)
+	b.dropBarred = b.writer.Define("barred", b.dropAllBarred)
 	b.eraseMany = b.writer.Define("unquote", func(tx *store.Tx, subject string) bool {
 		room, messageID, _ := strings.Cut(subject, " ")
 		return message.EraseMany(tx, room, messageID)

@@ -48,6 +48,7 @@ func (b *Bridge) add(ctx context.Context, s *catalog.Session, also func(*store.T
 // draft checks a request, and returns the record that it asks for, which has no worktree yet.
 func (b *Bridge) draft(n api.NewSession) (s catalog.Session, err error) {
 	s = catalog.Session{ID: api.SessionID.New(), Workspace: filepath.Clean(n.Workspace), Command: n.Command, Reply: n.Reply, MaxTokens: n.MaxTokens}
+	s.Manager = n.Manager.ID
 	if s.Title, err = naming.Clean("session title", n.Title); err != nil {
 		return s, err
 	}

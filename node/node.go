@@ -28,6 +28,7 @@ import (
 	"dshnode/node/guard"
 	"dshnode/node/health"
 	"dshnode/node/home"
+	"dshnode/node/lost"
 	"dshnode/node/metrics"
 	"dshnode/node/notify"
 	"dshnode/node/server"
@@ -59,6 +60,7 @@ type Node struct {
 	rooms     *room.Rooms
 	guard     *guard.Guard
 	workers   *workers.Workers
+	losses    *lost.Book
 	notifier  *notify.Notifier
 	inbox     *attention.Inbox
 	files     *files.Store
@@ -111,7 +113,7 @@ func (n *Node) run() {
 	network.Go(func() { n.rooms.Run(connected) })
 	for _, run := range []func(context.Context){
 		n.approvals.Run, n.files.Run, n.desk.Run, n.bridge.Run, n.guard.Run, n.workers.Run, n.notifier.Run, n.inbox.Run, n.stamper.Run,
-		n.inbox.FollowPeers, n.servePage, n.watchHome, n.stopWhenDrained,
+		n.inbox.FollowPeers, n.losses.Run, n.servePage, n.watchHome, n.stopWhenDrained,
 		func(ctx context.Context) { n.notifier.FollowPeers(ctx, n.store, n.desk, n.weave.Self().ID) },
 	} {
 		parts.Go(func() { run(n.life) })

@@ -17,6 +17,7 @@ import (
 	"dshnode/node/guard"
 	"dshnode/node/health"
 	"dshnode/node/home"
+	"dshnode/node/lost"
 	"dshnode/node/mcp"
 	"dshnode/node/notify"
 	"dshnode/node/server"
@@ -80,8 +81,12 @@ func (n *Node) wire() (err error) {
 		Store: n.store, Approvals: n.approvals, Rooms: n.rooms, Bridge: n.bridge, Weave: n.weave, HoldFor: cfg.DeliveryTTL, Log: n.logOf("guard"),
 	})
 	n.desk = approval.NewDesk(n.approvals, n.weave, n.guard.Decide)
+	n.losses = lost.New(lost.Config{
+		Store: n.store, Weave: n.weave, Approvals: n.approvals, Bridge: n.bridge, Rooms: n.rooms, AskFor: cfg.DeliveryTTL, Log: n.logOf("lost"),
+		Announce: func(tx *store.Tx, it api.InboxItem) { n.inbox.Announce(tx, it) },
+	})
 	n.inbox = attention.New(attention.Config{
-		Store: n.store, Self: self, Peers: n.weave, Desk: n.desk, Rooms: n.rooms, Bridge: n.bridge,
+		Store: n.store, Self: self, Peers: n.weave, Desk: n.desk, Rooms: n.rooms, Bridge: n.bridge, Losses: n.losses.Items,
 		Tell: n.notifier.Waits, TellMention: n.notifier.Mentioned, Log: n.logOf("inbox"),
 	})
 
@@ -99,7 +104,7 @@ func (n *Node) wire() (err error) {
 	n.server = server.New(n.life, server.Parts{
 		Home: n.home, Store: n.store, Files: n.files, Weave: n.weave, Rooms: n.rooms, Bridge: n.bridge, Engines: n.engines,
 		Approvals: n.approvals, Desk: n.desk, Inbox: n.inbox, Guard: n.guard, Workers: n.workers, Metrics: n.metrics, Door: n.door,
-		Status: n.statusFor, Down: n.release, Drain: n.drain, Log: n.logOf("http"),
+		Losses: n.losses, Status: n.statusFor, Down: n.release, Drain: n.drain, Log: n.logOf("http"),
 		Doctor: doctor.Doctor{
 			Home: n.home, Store: n.store, Weave: n.weave, Bridge: n.bridge, Engines: n.engines, Health: n.health,
 			Page: n.started.Page.Bound, Config: cfg, Setup: n.options.engines(),
@@ -132,6 +137,7 @@ func (n *Node) conditions() health.Conditions {
 		{Name: "listen", Check: n.started.Warnings, Fix: "restart the node with --name and --listen"},
 		{Name: "peers", Check: health.Incompatible(n.weave.Peers)},
 		{Name: "restore", Check: health.Unconfirmed(n.weave.Peers), Fix: "confirm the peer, or remove it with `dshnode peer remove`"},
+		{Name: "lost", Check: health.Suspended(n.weave.Peers), Private: true, Fix: "see `dshnode inbox`, then remove the peer or confirm it"},
 		{Name: "notify", Check: n.notifier.Warnings, Private: true, Fix: "try the notify command of config.yaml by hand, with JSON on its stdin"},
 		{Name: "version", Check: health.Program(n.options.Executable), Fix: health.FixRestart},
 		{Name: "network", Check: n.weave.Warnings, Fix: "see `dshnode peer list` and `dshnode relay`"},

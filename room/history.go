@@ -19,6 +19,9 @@ func (rs *Rooms) Search(ctx context.Context, who api.Caller, ref string, s api.S
 	if _, err := timeline.SearchWords(s); err != nil {
 		return api.Page{}, err
 	}
+	if s.Cached {
+		return rs.searchCached(rec, s)
+	}
 	page, err := searchQuery.ask(ctx, rs, rec, s)
 	if s.Files && err != nil && !api.Final(err) {
 		cause := rs.whyStale(rec, err)

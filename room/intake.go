@@ -65,6 +65,9 @@ func (r intake) take(o offer, w api.Wake) {
 		r.remember(r.key(accepted).Str(w.MessageID).Str(o.Session), nothing)
 		ref := r.ref()
 		w.Session, w.Room, w.Seq, w.Budget = o.Session, &ref, o.Seq, string(r.Budget)
+		if !r.owned() {
+			w.NoteBehind(r.Owner.ID)
+		}
 		if w.Resumes != nil {
 			w.Resumes = &api.Question{ID: w.Resumes.ID, Seq: w.Resumes.Seq, Asker: w.Resumes.Asker, Room: r.ID, Task: w.Resumes.Task}
 		}

@@ -20,7 +20,8 @@ func (r replica) fillStatus(shown *api.Room) {
 		shown.Owner = p.Ref()
 	}
 	shown.State, shown.Detail = r.reach()
-	shown.Cached = r.timeline().Head().Cached
+	h := r.timeline().Head()
+	shown.Cached, shown.Total = h.Cached, int(h.Messages)
 }
 
 func (rs *Rooms) inReach(peer string) bool {

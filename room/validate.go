@@ -1,6 +1,7 @@
 package room
 
 import (
+	"slices"
 	"strings"
 
 	"dshnode/node/api"
@@ -23,8 +24,12 @@ func validWake(w api.Wake) bool {
 	q := w.Resumes
 	resumes := q == nil || api.MessageID.Valid(q.ID) && validMember(q.Asker) && (q.Task == "" || api.MessageID.Valid(q.Task))
 	automatic := w.Automatic == "" && w.Stall == nil || isName(string(w.Automatic)) && (w.Stall == nil || validStall(*w.Stall))
-	return quoted && task && resumes && automatic && api.MessageID.Valid(w.MessageID) && w.Check() == nil && validMember(w.From)
+	behind := len(w.Behind) <= maxBehind && !slices.ContainsFunc(w.Behind, func(node string) bool { return !isName(node) })
+	return behind && quoted && task && resumes && automatic && api.MessageID.Valid(w.MessageID) && w.Check() == nil && validMember(w.From)
 }
+
+// maxBehind is the root's node and the offer's.
+const maxBehind = 2
 
 func validStall(s api.Stall) bool { return s.WellFormed() && validMember(s.To) }
 

@@ -128,8 +128,8 @@ func (d *dialer) attempt(round context.Context, p *remote) (err error) {
 
 // dial returns a connection, which may be one that is already there, or an error in plain words.
 func (d *dialer) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
-	if d.peers.unconfirmed(id.String()) {
-		return nil, errUnconfirmed
+	if err := d.peers.whyCutOff(id.String()); err != nil {
+		return nil, err
 	}
 	if d.peers.blocked(id.String()) {
 		return nil, calls.ErrBlocked

@@ -122,3 +122,9 @@ func writeDurably(path string, data []byte) error {
 	}
 	return errors.Join(dir.Sync(), dir.Close())
 }
+
+// IsNodeID reports whether id is a node's id, written as nodes write it.
+func IsNodeID(id string) bool {
+	decoded, err := peer.Decode(id)
+	return err == nil && decoded.String() == id && len(id) <= api.MaxName
+}

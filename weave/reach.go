@@ -28,6 +28,10 @@ func (rs *roster) addStream(st *stream, h hello) error {
 		rs.mu.Unlock()
 		return calls.ErrUnpaired
 	}
+	if err := p.record.whyCutOff(); err != nil { // its connection passed the gate before it was suspended
+		rs.mu.Unlock()
+		return err
+	}
 	// A stream to an earlier run of the peer is dead, and so is one that the peer has given up, though
 	// neither may look so for seconds.
 	var stale []*stream

@@ -30,6 +30,7 @@ type record struct {
 	IntroducedBy api.NodeRef
 
 	Unconfirmed bool // the record comes from a backup, and the person has not said that it still holds
+	Suspended   bool // with Unconfirmed: it is so because the peer was reported lost
 }
 
 // view shows what is stored, and no state.
@@ -43,8 +44,8 @@ func (r *record) view() api.Peer {
 		Unconfirmed:  r.Unconfirmed,
 		IntroducedBy: r.IntroducedBy,
 	}
-	if r.Unconfirmed {
-		v.LastError = errUnconfirmed.Error()
+	if err := r.whyCutOff(); err != nil {
+		v.Suspended, v.LastError = r.Suspended, err.Error()
 	}
 	if !r.LastSeen.IsZero() {
 		v.LastSeen = new(r.LastSeen)

@@ -36,7 +36,7 @@ func Restored(s *store.Store) ([]api.Peer, error) {
 	return peers, err
 }
 
-// Confirm lets a peer connect again after a restore, with the grants that it has now.
+// Confirm lets a peer connect again after a restore or a suspension, with the grants that it has now.
 func (w *Weave) Confirm(ref string) (api.Peer, error) {
 	p, err := w.peers.findRemote(ref)
 	if err != nil {
@@ -44,7 +44,7 @@ func (w *Weave) Confirm(ref string) (api.Peer, error) {
 	}
 	if _, err := w.peers.edit(p, func(tx *store.Tx, r *record) error {
 		w.peers.trust(tx, r, api.TrustChange{Confirmed: r.Unconfirmed}, nil, true)
-		r.Unconfirmed = false
+		r.Unconfirmed, r.Suspended = false, false
 		return nil
 	}); err != nil {
 		return api.Peer{}, err

@@ -56,8 +56,8 @@ func (rs *roster) load(tx *store.Tx) error {
 func (rs *roster) newRemote(id peer.ID, r record) *remote {
 	p := &remote{id: id, key: r.ID, record: r, state: api.Connecting, interrupt: func() {}, redials: rate.NewLimiter(1, redialBurst)}
 	p.fetches, p.served = semaphore.NewWeighted(maxFetches), semaphore.NewWeighted(maxServed)
-	if r.Unconfirmed {
-		p.state, p.lastError = api.Offline, errUnconfirmed.Error()
+	if err := r.whyCutOff(); err != nil {
+		p.state, p.lastError = api.Offline, err.Error()
 	}
 	p.ctx, p.cancel = context.WithCancel(rs.life.ctx)
 	p.calls = calls.NewPeer(p.ctx, rs.server, trustIn{rs, p})
@@ -70,8 +70,13 @@ type trustIn struct {
 	p     *remote
 }
 
-func (t trustIn) View() (api.Peer, bool) { return t.peers.view(t.p) }
-func (t trustIn) Blocked() bool          { return t.peers.blocked(t.p.key) }
+// View reports a suspended peer as none, since its calls may still arrive while its connections are being closed.
+func (t trustIn) View() (api.Peer, bool) {
+	v, paired := t.peers.view(t.p)
+	return v, paired && !v.Unconfirmed
+}
+
+func (t trustIn) Blocked() bool { return t.peers.blocked(t.p.key) }
 
 func (rs *roster) get(id string) *remote {
 	rs.mu.RLock()
@@ -145,10 +150,7 @@ func (rs *roster) paired(id peer.ID) bool {
 
 func (rs *roster) blocked(id string) bool { return rs.block != nil && rs.block(id) }
 
-func (rs *roster) unconfirmed(id string) bool {
-	p, _ := rs.peer(id)
-	return p.Unconfirmed
-}
+func (rs *roster) unconfirmed(id string) bool { return rs.whyCutOff(id) != nil }
 
 // edit changes the record of a node that is still a peer.
 func (rs *roster) edit(p *remote, change func(*store.Tx, *record) error) (api.Peer, error) {

@@ -38,6 +38,7 @@ type Session struct {
 	Created    time.Time `json:"created"`
 	Archived   bool      `json:"archived,omitempty"`
 
+	Manager  string `json:"manager,omitempty"`  // the id of the peer that made it, if one did
 	Checkout string `json:"checkout,omitempty"` // the top of the Git checkout that its workspace was last seen in
 
 	Worktree  worktree.Tree `json:"worktree,omitzero"`   // if the node made its workspace

@@ -79,6 +79,8 @@ func (ds *Sends) refuseHeld(tx *store.Tx, d *inbox.Delivery, verdict api.Approva
 		ds.cfg.Inboxes.Set(tx, d, api.Rejected, inbox.WhyDeleted)
 	case to.Archived:
 		ds.cfg.Inboxes.Set(tx, d, api.Rejected, inbox.WhyArchived)
+	case d.Barred(tx):
+		ds.cfg.Inboxes.Set(tx, d, api.Dropped, inbox.WhyBarred)
 	default:
 		ds.cfg.Inboxes.Set(tx, d, api.Dropped, inbox.WhyUnpaired)
 	}

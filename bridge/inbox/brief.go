@@ -5,6 +5,7 @@ import (
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/internal/digest"
+	"dshnode/bridge/trust"
 	"dshnode/node/api"
 	"dshnode/node/store"
 )
@@ -22,11 +23,14 @@ func briefingOf(tx *store.Tx, session string, b api.Brief) string {
 }
 
 // Brief returns the brief of d's room, and whether d's session must be told of it, or that there is none.
+// One that a barred node wrote counts as none.
 func (in *Inboxes) Brief(tx *store.Tx, d *Delivery) (b api.Brief, due bool) {
 	if d.Wake.Room == nil {
 		return b, false
 	}
-	b = in.cfg.Rooms.Brief(tx, d.Wake.Room.ID)
+	if b = in.cfg.Rooms.Brief(tx, d.Wake.Room.ID); trust.Barred(tx, b.By.ID, b.At) {
+		b = api.Brief{}
+	}
 	return b, in.cfg.Rooms.Briefing(tx, d.Wake.Room.ID, d.To) != briefingOf(tx, d.To, b)
 }
 

@@ -1,7 +1,10 @@
 package inbox
 
 import (
+	"time"
+
 	"dshnode/bridge/message"
+	"dshnode/bridge/trust"
 	"dshnode/node/api"
 	"dshnode/node/store"
 )
@@ -58,10 +61,10 @@ func (in *Inboxes) mayShare(tx *store.Tx, d, other *Delivery) bool {
 	return one.Untrusted == two.Untrusted && (one.Same(two) || !one.Untrusted && one.Room == two.Room)
 }
 
-// GatheredWakes returns the notices that share d's turn, without those that have been withdrawn since.
+// GatheredWakes returns the notices that share d's turn, without those that have been withdrawn or barred since.
 func (d *Delivery) GatheredWakes(tx *store.Tx) (wakes []api.Wake) {
 	for _, g := range d.With {
-		if !g.Message.Envelope(tx).Withdrawn {
+		if e := g.Message.Envelope(tx); !e.Withdrawn && !trust.BarredWake(tx, e.Wake, time.Now()) {
 			wakes = append(wakes, g.Message.Wake(tx, d.To))
 		}
 	}

@@ -121,6 +121,10 @@ func WhyRefused(tx *store.Tx, id string) string {
 
 // Enqueue puts a delivery into its session's inbox, or rejects it. It goes to the back, unless it may go first.
 func (in *Inboxes) Enqueue(tx *store.Tx, d *Delivery) {
+	if d.Barred(tx) {
+		in.Set(tx, d, api.Dropped, WhyBarred)
+		return
+	}
 	if why := WhyRefused(tx, d.To); why != "" {
 		in.Set(tx, d, api.Rejected, why)
 		return
@@ -187,6 +191,9 @@ func (in *Inboxes) runnerOf(tx *store.Tx, session string) Runner {
 
 // WhyDropped says why a delivery may no longer wake its session, or is empty.
 func (in *Inboxes) WhyDropped(tx *store.Tx, d *Delivery) string {
+	if d.Barred(tx) {
+		return WhyBarred
+	}
 	if room := d.Wake.Room; room != nil {
 		if !in.cfg.Rooms.Admits(tx, room.ID, d.To) {
 			return "the session is no longer a member of the room"

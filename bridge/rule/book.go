@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"dshnode/bridge/catalog"
 	"dshnode/engine"
@@ -78,6 +79,9 @@ func (b *Book) Add(tx *store.Tx, a approval.Record, patterns []string, s Scope) 
 		r := api.StandingRule{Session: a.Session, Action: a.Action, Pattern: pattern}
 		remove(tx, r) // the same rule for unconfined turns alone is a part of this one
 		r.Node, r.Room = s.Node, s.Room
+		if a.Decider != "" && a.Decider != b.cfg.Self.ID {
+			r.GivenBy, r.GivenAt = api.NodeRef{ID: a.Decider, Name: a.DecidedBy}, time.Now().UTC()
+		}
 		r = put(tx, r)
 		b.audit(tx, "rule made", api.NodeRef{ID: a.Decider, Name: a.DecidedBy}, r)
 	}
@@ -96,6 +100,17 @@ func (b *Book) List() ([]api.StandingRule, error) {
 		})
 		return all, nil
 	})
+}
+
+// GivenBy returns the rules that a peer's person has given. It leaves out their patterns, which may quote commands.
+func (*Book) GivenBy(tx *store.Tx, peer string) (deeds []api.Deed) {
+	for _, r := range store.All[api.StandingRule](tx, rules) {
+		if r.GivenBy.ID == peer {
+			r = describe(tx, r)
+			deeds = append(deeds, api.Deed{Kind: api.DeedRule, ID: r.ID, Name: r.Title, Detail: r.Capability, At: r.GivenAt})
+		}
+	}
+	return deeds
 }
 
 // Revoke ends a rule, for a running turn too.
@@ -131,7 +146,7 @@ func (*Book) Unscope(tx *store.Tx, node string) {
 	for _, r := range store.All[api.StandingRule](tx, rules) {
 		if r.Node.ID == node {
 			remove(tx, r)
-			put(tx, api.StandingRule{Session: r.Session, Action: r.Action, Pattern: r.Pattern})
+			put(tx, api.StandingRule{Session: r.Session, Action: r.Action, Pattern: r.Pattern, GivenBy: r.GivenBy, GivenAt: r.GivenAt})
 		}
 	}
 }

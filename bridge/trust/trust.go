@@ -41,15 +41,21 @@ type Origin struct {
 
 // OriginOf returns the origin of a wake that this node took at the given time.
 func (c *Checker) OriginOf(tx *store.Tx, w api.Wake, took time.Time) Origin {
-	o := Origin{From: w.From, Since: cmp.Or(w.Root, api.Place{Seq: w.Seq, At: w.SentAt})}
-	if took.Before(o.Since.At) { // the owner's clock is ahead of ours
-		o.Since.At = took
-	}
+	o := Origin{From: w.From, Since: since(w, took)}
 	if w.Room != nil {
 		o.Room = w.Room.ID
 	}
 	o.Untrusted = c.Untrusted(tx, o)
 	return o
+}
+
+// since returns the place of a wake's root, or else its own.
+func since(w api.Wake, took time.Time) api.Place {
+	began := cmp.Or(w.Root, api.Place{Seq: w.Seq, At: w.SentAt})
+	if took.Before(began.At) { // the owner's clock is ahead of ours
+		began.At = took
+	}
+	return began
 }
 
 // Same reports whether two origins are one room, or one sender of direct messages.
@@ -58,7 +64,7 @@ func (o Origin) Same(other Origin) bool {
 }
 
 // Untrusted reports whether the author's node, or any that has had a say in the room, has lacked
-// the grant wake at any time since the post. Nothing that happens later takes that back.
+// the grant wake or been barred at any time since the post. Nothing that happens later takes that back.
 func (c *Checker) Untrusted(tx *store.Tx, o Origin) bool {
 	nodes := []string{o.From.Node.ID}
 	if o.Room != "" {
@@ -70,7 +76,7 @@ func (c *Checker) Untrusted(tx *store.Tx, o Origin) bool {
 		}
 		peer, _ := c.Peers.Peer(node)
 		given, _ := store.Get[int64](tx, trustedSince.Str(node))
-		return !peer.Has(api.GrantWake) || given != 0 && given > o.Since.At.UnixMicro()
+		return !peer.Has(api.GrantWake) || given != 0 && given > o.Since.At.UnixMicro() || Barred(tx, node, o.Since.At)
 	})
 }
 

@@ -15,12 +15,27 @@ import (
 )
 
 func (a *app) roomExport() command {
-	var dir string
-	c := a.exportCommand((*client.Client).Export, command{
+	var (
+		dir    string
+		cached bool
+	)
+	open := func(node *client.Client, ctx context.Context, room, format string) (io.ReadCloser, error) {
+		if !cached {
+			export, err := node.Export(ctx, room, format)
+			return export, a.orCached(ctx, room, err)
+		}
+		if err := a.noteHolding(ctx, room); err != nil {
+			return nil, err
+		}
+		return node.ExportCached(ctx, room, format)
+	}
+	c := a.exportCommand(open, command{
 		use:   "export ROOM",
 		short: "Write a room's whole history to stdout.",
 		long: `JSON Lines has every event and the owner's signature, for verify and replay. Markdown and HTML are
 for reading. A link needs the room's owner. If the exit code is not 0, discard what was written.
+
+With --cached it needs no owner, and writes only the messages that this node has, which can't be verified.
 
 Every format names the messages' files. Their bytes are written only with --files.`,
 		example: `dshnode room export release --files release-files > release.jsonl
@@ -29,29 +44,30 @@ dshnode room export release --format html > release.html`,
 	flags, export := c.flags, c.run
 	c.flags = func(f *pflag.FlagSet) {
 		flags(f)
+		f.BoolVar(&cached, "cached", false, "write what this node has, for a room whose owner is gone")
 		f.StringVar(&dir, "files", "", "also write the messages' files into `DIR`, with a folder for each message")
 	}
 	c.run = func(ctx context.Context, args []string) error {
 		if err := export(ctx, args); err != nil || dir == "" {
 			return err
 		}
-		return a.exportFiles(ctx, args[0], dir)
+		return a.exportFiles(ctx, args[0], dir, cached)
 	}
 	return c
 }
 
 // exportFiles saves all that it can, so that one lost file costs no other. It keeps what an earlier export wrote.
-func (a *app) exportFiles(ctx context.Context, room, dir string) error {
+func (a *app) exportFiles(ctx context.Context, room, dir string, cached bool) error {
 	if err := cmp.Or(a.out.flush(), makeFolder(dir)); err != nil {
 		return err
 	}
 	var lost []error
 	for page := (api.Page{More: true}); page.More; {
 		var err error
-		if page, err = a.node.Search(ctx, room, api.Search{Files: true, Before: page.Cursor}); err != nil {
+		if page, err = a.node.Search(ctx, room, api.Search{Files: true, Before: page.Cursor, Cached: cached}); err != nil {
 			return err
 		}
-		if page.Stale {
+		if page.Stale && !cached {
 			return api.Errorf(api.Unreachable, "not every file was written, because %s; export again when it is back", page.Cause)
 		}
 		for _, m := range page.Messages {
@@ -61,7 +77,7 @@ func (a *app) exportFiles(ctx context.Context, room, dir string) error {
 			}
 			for i, path := range paths {
 				switch err := a.exportFile(ctx, room, m.ID, m.Files[i], filepath.Join(dir, path)); {
-				case api.Final(err), api.CodeOf(err) == api.Corrupt:
+				case api.Final(err), api.CodeOf(err) == api.Corrupt, cached && api.CodeOf(err) == api.Unreachable:
 					lost = append(lost, err)
 				case err != nil:
 					return err

@@ -32,6 +32,11 @@ func TestTheGuide(t *testing.T) {
 	follow(t, pages...)
 }
 
+func TestTheGuideToALostMachine(t *testing.T) {
+	t.Parallel()
+	follow(t, "../../docs/guide/lost-machine.md")
+}
+
 func TestTheQuickStart(t *testing.T) {
 	t.Parallel()
 	follow(t, "../../README.md")

@@ -57,7 +57,7 @@ what the peer has given this node.`,
 			example: "dshnode peer deny birch wake approve",
 			prints:  api.Peer{},
 			run:     a.setGrants(false),
-		}, a.peerIntroduce(), a.peerConfirm(), {
+		}, a.peerIntroduce(), a.peerConfirm(), a.peerLost(), {
 			use:     "rename PEER NAME",
 			short:   "Change what this node calls a peer.",
 			example: "dshnode peer rename birch workstation",
@@ -113,6 +113,8 @@ func grantList(grants []api.Grant) string {
 
 func peerState(p api.Peer) text {
 	switch {
+	case p.Suspended:
+		return red("suspended")
 	case p.Unconfirmed:
 		return yellow("unconfirmed")
 	case p.State == api.Online:

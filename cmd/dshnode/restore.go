@@ -70,12 +70,15 @@ func (a *app) printNewEpoch(peers []api.Peer) {
 func (a *app) peerConfirm() command {
 	var all bool
 	return command{
-		use:     "confirm [PEER]",
-		short:   "Let a peer connect again after a restore.",
-		long:    "It gets the grants that `peer list` shows, so first take away any that it has lost since the backup.",
+		use:   "confirm [PEER]",
+		short: "Let a peer connect again after a restore, or after it was reported lost.",
+		long: "It gets the grants that `peer list` shows, so first take away any that it has lost since the backup.\n\n" +
+			"A node that was reported lost must be named, and need not be a peer. Only what it writes from now on starts turns.",
 		example: "dshnode peer confirm birch\ndshnode peer confirm --all",
 		prints:  []api.Peer{},
-		flags:   func(f *pflag.FlagSet) { f.BoolVar(&all, "all", false, "confirm every peer") },
+		flags: func(f *pflag.FlagSet) {
+			f.BoolVar(&all, "all", false, "confirm every peer but those that were reported lost")
+		},
 		run: func(ctx context.Context, refs []string) error {
 			if all == (len(refs) > 0) {
 				return api.Errorf(api.Usage, "give either a PEER or --all; see `dshnode peer confirm --help`")
@@ -86,7 +89,7 @@ func (a *app) peerConfirm() command {
 					return err
 				}
 				for _, p := range peers {
-					if p.Unconfirmed {
+					if p.Unconfirmed && !p.Suspended {
 						refs = append(refs, p.ID)
 					}
 				}

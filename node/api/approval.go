@@ -14,11 +14,12 @@ const (
 	AskBudget      ApprovalKind = "budget"      // let agents go on waking each other
 	AskPermission  ApprovalKind = "permission"  // an engine's permission prompt
 	AskConfinement ApprovalKind = "confinement" // end an attached session's confinement
+	AskLost        ApprovalKind = "lost"        // suspend a node that a peer reports lost
 )
 
 // ApprovalKinds returns every kind.
 func ApprovalKinds() []ApprovalKind {
-	return []ApprovalKind{AskInvite, AskSend, AskWrite, AskBudget, AskPermission, AskTransfer, AskConfinement}
+	return []ApprovalKind{AskInvite, AskSend, AskWrite, AskBudget, AskPermission, AskTransfer, AskConfinement, AskLost}
 }
 
 // ApprovalState says how an approval stands.
@@ -79,4 +80,7 @@ type StandingRule struct {
 	Pattern    string  `json:"pattern"`
 	Node       NodeRef `json:"node,omitzero"`
 	Room       RoomRef `json:"room,omitzero"`
+	// GivenBy is the peer whose person gave it, with the grant approve. It is absent if this node's did.
+	GivenBy NodeRef   `json:"givenBy,omitzero"`
+	GivenAt time.Time `json:"givenAt,omitzero"` // only with GivenBy
 }

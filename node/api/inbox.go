@@ -8,6 +8,8 @@ type InboxKind string
 // The kinds of item, in the order in which they are listed.
 const (
 	InboxApproval InboxKind = "approval"
+	InboxLost     InboxKind = "lost"     // a node is suspended, since a peer has reported it lost
+	InboxDeed     InboxKind = "deed"     // what a lost node did here, which still stands
 	InboxPaused   InboxKind = "paused"   // a session takes no turn
 	InboxTask     InboxKind = "task"     // nobody is working on an open task
 	InboxDelivery InboxKind = "delivery" // a delivery ended badly
@@ -17,7 +19,7 @@ const (
 
 // InboxKinds returns every kind, in that order.
 func InboxKinds() []InboxKind {
-	return []InboxKind{InboxApproval, InboxPaused, InboxTask, InboxDelivery, InboxRefused, InboxMention}
+	return []InboxKind{InboxApproval, InboxLost, InboxDeed, InboxPaused, InboxTask, InboxDelivery, InboxRefused, InboxMention}
 }
 
 // InboxItem is one thing that waits for a node's person.
@@ -54,14 +56,20 @@ type InboxItem struct {
 	ByHand bool `json:"byHand,omitzero"`
 	// Futile says that the approval can only be denied.
 	Futile bool `json:"futile,omitzero"`
+	// Lost is the node that was reported lost by From, or that did Deed.
+	Lost NodeRef `json:"lost,omitzero"`
+	Deed Deed    `json:"deed,omitzero"`
+	// Paired says that the lost node has yet to be confirmed or removed.
+	Paired bool `json:"paired,omitzero"`
 	// Retry says that the delivery of Message can be run again.
 	Retry bool `json:"retry,omitzero"`
 }
 
 // Dismissible reports whether the item can be cleared without being dealt with. The others have a
-// remedy that always works: an answer, a resume or a discard.
+// remedy that always works: an answer, a resume, a discard or an unpairing.
 func (it InboxItem) Dismissible() bool {
-	return it.Kind == InboxTask || it.Kind == InboxDelivery || it.Kind == InboxMention
+	return it.Kind == InboxTask || it.Kind == InboxDelivery || it.Kind == InboxMention || it.Kind == InboxDeed ||
+		it.Kind == InboxLost && !it.Paired
 }
 
 // Inbox is all that waits for a node's person, there and on the peers that it manages.

@@ -87,6 +87,8 @@ type Peer struct {
 	Via       string     `json:"via"`     // quic, tcp or relay; empty unless connected
 	LastSeen  *time.Time `json:"lastSeen"`
 	LastError string     `json:"lastError"`
+	// Suspended says that it is unconfirmed because it was reported lost.
+	Suspended bool `json:"suspended,omitzero"`
 	// Unconfirmed is set from a restore until the person confirms the peer. It gets no connection.
 	Unconfirmed bool `json:"unconfirmed,omitzero"`
 	// IntroducedBy is the first manager that introduced the two nodes to each other, if one has, under its name of the time.

@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Role is a node's part in a room.
 type Role string
@@ -22,6 +25,7 @@ type Room struct {
 	Members   []Member   `json:"members"`
 	Approvals []Approval `json:"approvals,omitempty"` // the open ones, without their details
 	Cached    int        `json:"cached"`              // messages that a link holds
+	Total     int        `json:"total,omitzero"`      // messages that the room had when a link last heard from its owner
 	Queued    int        `json:"queued"`              // posts in this node's outbox
 	Refused   int        `json:"refused,omitzero"`    // posts of this node's that the owner would not take
 	Transfer  *Transfer  `json:"transfer,omitempty"`  // on the node that is giving the room away
@@ -59,6 +63,14 @@ type Transfer struct {
 
 // Moving reports whether the node that shows the room is giving it away.
 func (r Room) Moving() bool { return r.Transfer != nil && r.Transfer.State != TransferFailed }
+
+// Holding says how much of the room's history this node has.
+func (r Room) Holding() string {
+	if r.Role == Owner {
+		return "this node owns the room, and has all of its messages"
+	}
+	return fmt.Sprintf("this node has the newest %d of the %d messages that it knows of", r.Cached, r.Total)
+}
 
 // NewOwner asks to move a room to a node.
 type NewOwner struct {
@@ -297,6 +309,8 @@ type Search struct {
 	Files  bool   `json:"files,omitzero"` // only messages that have files; Words may then be empty
 	Before uint64 `json:"before,omitempty"`
 	Limit  int    `json:"limit,omitempty"`
+	// Cached searches only what this node has. A link's page is then stale, and its Cause says how much that is.
+	Cached bool `json:"cached,omitzero"`
 }
 
 // Follow asks what has come of a message.

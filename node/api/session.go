@@ -68,6 +68,9 @@ func (s Session) Names() (id, name string) { return s.ID, s.Title }
 
 // NewSession asks for a managed session. With a Command it runs on the exec engine.
 type NewSession struct {
+	// Manager is the peer that asks, if one does. Only the node sets it.
+	Manager NodeRef `json:"-"`
+
 	Title     string   `json:"title"`
 	Workspace string   `json:"workspace"` // an absolute path
 	Preset    string   `json:"preset,omitempty"`

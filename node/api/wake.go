@@ -34,6 +34,9 @@ type Wake struct {
 	// Root is the room's earlier message that began the work, if an agent's turn posted this one or it
 	// hands on a task. A wake is trusted no more than its root, or a stranger's words could be passed on.
 	Root Place `json:"root,omitzero"`
+	// Behind has the ids of the nodes, other than the author's, whose words led to it or on whose word it stands: those of
+	// its root, of the offer that it hands on, and of the room's owner.
+	Behind []string `json:"behind,omitempty"`
 	// Now asks to interrupt the session's running turn, and to go first.
 	Now       bool      `json:"now,omitzero"`
 	Automatic Automatic `json:"automatic,omitempty"`
@@ -47,6 +50,13 @@ type Wake struct {
 // IsOutcome reports whether the wake tells what came of something that its session asked for: it is an automatic
 // answer, a notice or the ending of a task. Any other asks for an answer.
 func (w Wake) IsOutcome() bool { return w.Automatic != "" || w.Task != nil && !w.Task.State.Open() }
+
+// NoteBehind adds a node to Behind, unless the wake names it already.
+func (w *Wake) NoteBehind(node string) {
+	if node != w.From.Node.ID && !slices.Contains(w.Behind, node) {
+		w.Behind = append(slices.Clip(w.Behind), node)
+	}
+}
 
 // Bundles returns the wake's files by the messages that have them. A task that was handed on has those of its offer.
 func (w Wake) Bundles() []Bundle {

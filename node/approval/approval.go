@@ -38,6 +38,7 @@ type Record struct {
 	Seed    string `json:"seed"`              // from which its id is derived
 	Decider string `json:"decider,omitempty"` // the id of the node that DecidedBy names
 	Peer    string `json:"peer,omitempty"`    // the peer that caused it, if one did
+	Against string `json:"against,omitempty"` // a node that it is about, which neither sees nor decides it, whatever its grants
 	Handler string `json:"handler,omitempty"` // the name under which its Handler is registered
 	Subject string `json:"subject,omitempty"` // for the handler: what it is about
 	Reason  string `json:"reason,omitempty"`  // with which it was denied

@@ -77,13 +77,18 @@ func (d *Desk) sharedWith(peerID string) ([]proven, error) {
 	return store.Read(d.book.store, func(tx *store.Tx) (list []proven, _ error) {
 		size := 0
 		for _, r := range d.book.Open(tx) {
+			if r.Against == peerID {
+				continue
+			}
 			if size += weight(r.Approval); size > maxSharedBytes || len(list) == maxShared {
 				break
 			}
 			list = append(list, proven{r.Approval, r.Seed})
 		}
 		for _, r := range recent(tx, sharedRecent) {
-			list = append(list, proven{r.Approval, r.Seed})
+			if r.Against != peerID {
+				list = append(list, proven{r.Approval, r.Seed})
+			}
 		}
 		return list, nil
 	})
@@ -103,6 +108,9 @@ func (d *Desk) serveDecide(ctx context.Context, from api.Peer, req decideRequest
 	r, err := d.book.find(req.ID)
 	if err != nil {
 		return proven{}, err
+	}
+	if r.Against == from.ID {
+		return proven{}, errUnknown(r.ID)
 	}
 	a, err := d.decideHere(ctx, r.ID, Decision{Answer: req.Answer, By: from.Name, ByID: from.ID})
 	return proven{a, r.Seed}, err

@@ -36,6 +36,10 @@ func remedyFor(it api.InboxItem, lister api.NodeRef) remedy {
 		return remedy{[]string{"approval", "deny", it.Approval}, it.Node, api.GrantApprove}
 	case it.Kind == api.InboxApproval:
 		return remedy{[]string{"approval", "allow", it.Approval}, it.Node, api.GrantApprove}
+	case it.Kind == api.InboxLost && it.Paired:
+		return remedy{[]string{"peer", "remove", it.Lost.ID}, whose, ""}
+	case it.Kind == api.InboxDeed && it.Deed.Undo() != nil:
+		return remedy{it.Deed.Undo(), whose, ""}
 	case it.Kind == api.InboxPaused && it.MaxTokens > 0:
 		return remedy{[]string{"session", "resume", it.To.ID, "--max-tokens", strconv.FormatInt(it.MaxTokens, 10)}, whose, api.GrantManage}
 	case it.Kind == api.InboxPaused:
@@ -59,9 +63,9 @@ func (in *Inbox) advised(it api.InboxItem, whose api.NodeRef) api.InboxItem {
 		it.Node = api.NodeRef{} // a peer's list has only its own, whatever it says
 	}
 	r := remedyFor(it, whose)
-	it.Command, it.RunOn = "", ""
+	it.Command, it.RunOn, it.Deed.Command = "", "", ""
 	for _, word := range r.words {
-		if !plainWord.MatchString(word) && !slices.Contains([]string{"--message", "--as", "--max-tokens"}, word) {
+		if !plainWord.MatchString(word) && !slices.Contains([]string{"--message", "--as", "--max-tokens", "--clear"}, word) {
 			return it // only a peer's malformed id could be such a word
 		}
 	}

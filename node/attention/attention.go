@@ -54,6 +54,8 @@ type Config struct {
 	Desk   *approval.Desk
 	Rooms  *room.Rooms
 	Bridge *bridge.Bridge
+	// Losses returns the facts of the items about lost nodes.
+	Losses func(*store.Tx) []api.InboxItem
 	// Tell is given each stall, refusal and usage limit as it happens, and each new item of a managed peer. TellMention is
 	// given each mention of this node's person. Neither may block.
 	Tell        func(api.InboxItem)

@@ -25,6 +25,8 @@ func withoutAdvice(detail string) string {
 
 func idOf(it api.InboxItem) string {
 	switch kind := string(it.Kind); {
+	case it.Lost.ID != "":
+		return api.ItemID.Derive(kind, it.Lost.ID, string(it.Deed.Kind), it.Deed.ID)
 	case it.Kind == api.InboxTask:
 		return api.ItemID.Derive(kind, it.RoomID, it.Task)
 	case it.Kind == api.InboxMention && it.RoomID != "": // a link knows no more of one that has left its cache
@@ -45,6 +47,10 @@ func summary(it api.InboxItem) string {
 	switch it.Kind {
 	case api.InboxApproval:
 		return fmt.Sprintf("%s on %s needs approval: %s", it.From.Alias, it.Node.Name, it.Detail)
+	case api.InboxLost:
+		return fmt.Sprintf("%s has reported %s lost, so it is cut off; if that is wrong, use `dshnode peer confirm`", it.From.Alias, it.Lost.Name)
+	case api.InboxDeed:
+		return it.Lost.Name + ", which is lost, " + it.Deed.Summary()
 	case api.InboxPaused:
 		who := it.To.Alias
 		if it.Node.ID != "" {

@@ -35,6 +35,7 @@ func (in *Inbox) gather() ([]api.InboxItem, error) {
 		}
 		others := in.cfg.Rooms.Waiting(tx, func(m api.Member) bool { return in.personOrScript(tx, m) })
 		items = slices.Concat(items, in.pauses(tx, sessions), in.cfg.Bridge.Direct.Unread(tx), merge(others, in.stalls(tx), failures))
+		items = append(items, in.cfg.Losses(tx)...)
 		for i, it := range items { // a stored one has the name of its time
 			items[i].Room = cmp.Or(in.cfg.Rooms.NameOf(tx, it.RoomID), it.Room)
 		}

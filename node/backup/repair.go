@@ -114,6 +114,8 @@ func describeGaps(gaps []store.Gap) (lost []string) {
 		what   string
 	}{
 		{"w/peer/", "peers, or changes of their grants"},
+		{"b/barred/", "that a node was reported lost"},
+		{"n/lost/", "reports of lost nodes"},
 		{"b/session/", "sessions that never had a turn"},
 		{"b/rule/", "rules, or their revoking"},
 		{home.LastStartKey, "the node's name and addresses"},

@@ -17,6 +17,9 @@ func (c *Client) Search(ctx context.Context, room string, s api.Search) (api.Pag
 	if s.Files {
 		query.Set("files", "true")
 	}
+	if s.Cached {
+		query.Set("cached", "true")
+	}
 	setNumber(query, "before", s.Before)
 	setNumber(query, "limit", s.Limit)
 	return call[api.Page](ctx, c, get("/v1/rooms/{room}/search", room).where(query))
@@ -77,19 +80,24 @@ func (c *Client) Audit(ctx context.Context, room string, q api.AuditQuery) (api.
 // Export streams a room as jsonl, markdown or html. If it stops part of the way, a read fails. The
 // caller closes it.
 func (c *Client) Export(ctx context.Context, room, format string) (io.ReadCloser, error) {
-	return c.download(ctx, get("/v1/rooms/{room}/export", room), format)
+	return c.download(ctx, get("/v1/rooms/{room}/export", room), url.Values{}, format)
+}
+
+// ExportCached is Export for the messages that this node has. It needs no owner, and has no seal.
+func (c *Client) ExportCached(ctx context.Context, room, format string) (io.ReadCloser, error) {
+	return c.download(ctx, get("/v1/rooms/{room}/export", room), url.Values{"cached": {"true"}}, format)
 }
 
 // ExportSession is Export for a session's transcript.
 func (c *Client) ExportSession(ctx context.Context, session, format string) (io.ReadCloser, error) {
-	return c.download(ctx, get("/v1/sessions/{session}/export", session), format)
+	return c.download(ctx, get("/v1/sessions/{session}/export", session), url.Values{}, format)
 }
 
-func (c *Client) download(ctx context.Context, r request, format string) (io.ReadCloser, error) {
+func (c *Client) download(ctx context.Context, r request, query url.Values, format string) (io.ReadCloser, error) {
 	if format != "" {
-		r = r.where(url.Values{"format": {format}})
+		query.Set("format", format)
 	}
-	resp, err := c.open(ctx, r) //nolint:bodyclose // the caller does
+	resp, err := c.open(ctx, r.where(query)) //nolint:bodyclose // the caller does
 	if err != nil {
 		return nil, err
 	}

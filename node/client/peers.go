@@ -63,7 +63,7 @@ func (c *Client) RemovePeer(ctx context.Context, ref string) (api.Peer, error) {
 	return call[api.Peer](ctx, c, remove("/v1/peers/{peer}", ref))
 }
 
-// ConfirmPeer lets a peer connect again after this node was restored from a backup.
+// ConfirmPeer lets a peer connect again after this node was restored from a backup, or after it was reported lost.
 func (c *Client) ConfirmPeer(ctx context.Context, ref string) (api.Peer, error) {
 	return call[api.Peer](ctx, c, post("/v1/peers/{peer}/confirm", ref))
 }

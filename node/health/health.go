@@ -114,9 +114,21 @@ func Incompatible(peers func() []api.Peer) func() []string {
 func Unconfirmed(peers func() []api.Peer) func() []string {
 	return func() (warnings []string) {
 		for _, p := range peers() {
-			if p.Unconfirmed {
+			if p.Unconfirmed && !p.Suspended {
 				warnings = append(warnings, p.Name+" gets no connection until you confirm that it is still a peer; "+
 					"check its grants in `dshnode peer list`, then run `dshnode peer confirm`")
+			}
+		}
+		return warnings
+	}
+}
+
+// Suspended names the peers that have been reported lost.
+func Suspended(peers func() []api.Peer) func() []string {
+	return func() (warnings []string) {
+		for _, p := range peers() {
+			if p.Suspended {
+				warnings = append(warnings, p.Name+" was reported lost, and gets no connection until you confirm it; see `dshnode inbox`")
 			}
 		}
 		return warnings

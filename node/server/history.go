@@ -18,8 +18,12 @@ type (
 		ofRoom
 		Words string `query:"words" doc:"Each is a literal substring, in any letter case, of the text or of a file's name."`
 		Files bool   `query:"files" doc:"Only messages that have files, with or without words. If the owner is away, a link answers from its cache."`
+		cached
 		before
 		limit
+	}
+	cached struct {
+		Cached bool `query:"cached" doc:"Use only the messages that this node has, without asking the room's owner."`
 	}
 	ofEvents struct {
 		ofRoom
@@ -36,6 +40,7 @@ type (
 	roomExport struct {
 		ofRoom
 		exportFormat
+		cached
 	}
 	sessionExport struct {
 		ofSession
@@ -67,7 +72,7 @@ func historyOperations() []declaration {
 			if in.Room == api.DirectRoom && in.Files && in.Words == "" && !c.hasRoom(in.Room) {
 				return c.Bridge.Direct.WithFiles(c.who, in.Before, in.Limit)
 			}
-			return c.Rooms.Search(c.ctx, c.who, in.Room, api.Search{Words: in.Words, Files: in.Files, Before: in.Before, Limit: in.Limit})
+			return c.Rooms.Search(c.ctx, c.who, in.Room, api.Search{Words: in.Words, Files: in.Files, Before: in.Before, Limit: in.Limit, Cached: in.Cached})
 		}).inOwnRoom().managed(),
 
 		declare(Spec{
@@ -158,6 +163,9 @@ func exportRoom(c *call, in roomExport) (download, error) {
 	}
 	shown, err := c.Rooms.Show(c.who, in.Room)
 	return download{format.ContentType(), func(w io.Writer) error {
+		if in.Cached {
+			return history.WriteCached(w, format, shown, func(after uint64) (api.Page, error) { return c.Rooms.ReadCached(c.who, shown.ID, after) })
+		}
 		if format == history.JSONL {
 			return c.Rooms.Export(c.ctx, c.who, shown.ID, w)
 		}

@@ -24,6 +24,7 @@ func newSession(c *call, in body[api.NewSession]) (made api.CreatedSession, _ er
 	if err = cmp.Or(err, c.expandHome(&in.Body.Workspace)); err != nil {
 		return made, err
 	}
+	in.Body.Manager = c.who.Manager
 	if made.Session, err = c.Bridge.Create(c.ctx, in.Body); err != nil {
 		return made, err
 	}

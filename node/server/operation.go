@@ -18,6 +18,7 @@ func Operations() (all []Operation) {
 		{"The node", nodeOperations()}, {"Peers", peerOperations()}, {"The inbox", inboxOperations()}, {"Approvals", approvalOperations()},
 		{"The page", pageOperations()},
 		{"Sessions", sessionOperations()}, {"Workers", workerOperations()},
+		{"Lost machines", lostOperations()},
 		{"Steering", steeringOperations()}, {"Attached sessions", attachedOperations()}, {"Rooms", append(roomOperations(), aboutOperations()...)},
 		{"Messages and tasks", messageOperations()}, {"Files", fileOperations()},
 		{"Replies to direct sends", replyOperations()}, {"History", historyOperations()}, {"Across rooms", acrossOperations()},

@@ -81,8 +81,8 @@ func peerOperations() []declaration {
 
 		declare(Spec{
 			ID: "confirmPeer", Route: "POST /v1/peers/{peer}/confirm", Does: "confirm a peer",
-			Doc: "Let a peer connect again after a restore.", Answers: ok("The peer."),
-		}, func(c *call, in ofPeer) (api.Peer, error) { return c.Weave.Confirm(in.Peer) }),
+			Doc: "Let a peer connect again after a restore, or take back a node that was reported lost.", Answers: ok("The peer."),
+		}, func(c *call, in ofPeer) (api.Peer, error) { return c.Losses.Confirm(in.Peer) }),
 
 		declare(Spec{
 			ID: "removePeer", Route: "DELETE /v1/peers/{peer}", Does: "unpair", Doc: "Unpair.", Answers: ok("The former peer."),

@@ -33,6 +33,7 @@ import (
 	"dshnode/node/guard"
 	"dshnode/node/home"
 	"dshnode/node/introduce"
+	"dshnode/node/lost"
 	"dshnode/node/metrics"
 	"dshnode/node/overview"
 	"dshnode/node/peercall"
@@ -61,6 +62,7 @@ type Parts struct {
 	Inbox     *attention.Inbox
 	Guard     *guard.Guard
 	Workers   *workers.Workers
+	Losses    *lost.Book
 	Doctor    doctor.Doctor
 	Metrics   *metrics.Counters
 	Door      *door.Door // nil if the page is off

@@ -65,8 +65,9 @@ func (s *site) actions() map[string]action {
 		"raise-limit": s.raiseLimit, "steer-room": s.steerRoom, "drain": s.drain,
 		"ticket": s.ticket, "cancel-ticket": s.cancelTicket, "redeem": s.redeem, "grant": s.grant, "rename-peer": s.renamePeer, "unpair": s.unpair,
 		"introduce": s.introduce, "relay": s.relay,
-		"dismiss":  s.dismiss,
-		"shut-out": s.shutOut,
+		"dismiss":   s.dismiss,
+		"shut-out":  s.shutOut,
+		"lose-peer": s.losePeer, "confirm-peer": s.confirmPeer, "undo-deed": s.undoDeed,
 		"language": prefer(languageCookie), "theme": prefer(themeCookie),
 	}
 }

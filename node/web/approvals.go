@@ -78,7 +78,7 @@ func (f *frame) detail(a api.Approval) string {
 		kind = api.AskWrite // it reads as it does when it is held
 	}
 	switch kind {
-	case api.AskInvite, api.AskBudget, api.AskTransfer, api.AskConfinement:
+	case api.AskInvite, api.AskBudget, api.AskTransfer, api.AskConfinement, api.AskLost:
 		return f.said(a.Detail)
 	case api.AskWrite:
 		if intro, text, ok := strings.Cut(a.Detail, "\n"); ok {

@@ -17,7 +17,9 @@ func (s *site) openExport(ctx context.Context, query url.Values, format string) 
 		return session, body, err
 	}
 	room, err := s.node.Room(ctx, query.Get("id"))
-	if err == nil {
+	if err == nil && query.Has("cached") {
+		body, err = s.node.ExportCached(ctx, room.ID, format)
+	} else if err == nil {
 		body, err = s.node.Export(ctx, room.ID, format)
 	}
 	return room.Name, body, err

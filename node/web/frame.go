@@ -32,10 +32,11 @@ type frame struct {
 	Ended     []api.Approval // the recent ones
 	Inbox     api.Inbox
 	Peers     []api.Peer
-	On        string // the id of the peer whose sessions are in view
-	Giver     string // the id of the node whose transfer of the room this view follows
-	Polls     bool   // the view shows another node, whose changes make no event here
-	Unknown   bool   // that node did not answer, so the browser keeps what it has of it
+	Losses    []api.Loss // only in the view of the peers
+	On        string     // the id of the peer whose sessions are in view
+	Giver     string     // the id of the node whose transfer of the room this view follows
+	Polls     bool       // the view shows another node, whose changes make no event here
+	Unknown   bool       // that node did not answer, so the browser keeps what it has of it
 	Browsers  []api.Browser
 	Visitor   door.Visitor // the one that is looking
 	Main      any

@@ -95,6 +95,10 @@ func (f *frame) inboxTitle(it api.InboxItem) string {
 	switch {
 	case it.Kind == api.InboxApproval:
 		return f.say("notify.approval", it.From.Alias, it.Node.Name)
+	case it.Kind == api.InboxLost:
+		return f.say("inbox.lost", it.From.Alias, it.Lost.Name)
+	case it.Kind == api.InboxDeed:
+		return f.Deed(it.Lost, it.Deed)
 	case it.Kind == api.InboxPaused && it.Node.ID != "":
 		return f.say("inbox.paused.on", it.To.Alias, it.Node.Name)
 	case it.Kind == api.InboxPaused:

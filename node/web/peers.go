@@ -9,8 +9,13 @@ import (
 	"dshnode/node/api"
 )
 
-// peers adds the open tickets to the peers that every frame has.
-func (s *site) peers(r *http.Request, _ *frame) (any, error) { return s.node.Tickets(r.Context()) }
+// peers adds the lost nodes and the open tickets to the peers that every frame has.
+func (s *site) peers(r *http.Request, f *frame) (_ any, err error) {
+	if f.Losses, err = s.node.Losses(r.Context()); err != nil {
+		return nil, err
+	}
+	return s.node.Tickets(r.Context())
+}
 
 func (f form) grants() []api.Grant {
 	var grants []api.Grant

@@ -17,23 +17,24 @@ const searchTime = time.Second
 
 type searchView struct {
 	api.Room
-	Words string
-	Hits  []row
-	Older uint64 // where to go on from, if the history has more
-	Error error
+	Words      string
+	OnlyCached bool
+	Hits       []row
+	Older      uint64 // where to go on from, if the history has more
+	Error      error
 }
 
 func (s *site) search(r *http.Request, f *frame) (any, error) {
 	room, err := s.enter(r, f)
 	query := r.URL.Query()
-	v := searchView{Room: room, Words: strings.TrimSpace(query.Get("q"))}
+	v := searchView{Room: room, Words: strings.TrimSpace(query.Get("q")), OnlyCached: query.Has("cached")}
 	if err != nil || v.Words == "" {
 		return v, err
 	}
 	var hits []api.Message
 	page := api.Page{Cursor: seq(query, "before"), More: true}
 	for end := time.Now().Add(searchTime); v.Error == nil && page.More && len(hits) < rowsBefore && time.Now().Before(end); {
-		page, v.Error = s.node.Search(r.Context(), room.ID, api.Search{Words: v.Words, Before: page.Cursor, Limit: rowsBefore - len(hits)})
+		page, v.Error = s.node.Search(r.Context(), room.ID, api.Search{Words: v.Words, Before: page.Cursor, Limit: rowsBefore - len(hits), Cached: v.OnlyCached})
 		hits = append(hits, page.Messages...)
 	}
 	if page.More {

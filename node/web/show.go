@@ -64,7 +64,7 @@ func tone(state any) string {
 		return "info"
 	case "pending", "held", "queued", "open", "connecting", "interrupted", "offered", "unsure", "paused", "waiting":
 		return "wait"
-	case "failed", "rejected", "refused", "denied", "revoked", "incompatible", "missing", "stuck":
+	case "failed", "rejected", "refused", "denied", "revoked", "incompatible", "missing", "stuck", "lost", "suspended":
 		return "bad"
 	}
 	return "quiet"

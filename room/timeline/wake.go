@@ -20,6 +20,7 @@ func (v View) Wake(seq uint64) (api.Wake, bool) {
 	w.Resumes, w.Lapsed = v.resumes(m)
 	if root, ok := v.Message(m.Root); ok {
 		w.Root = api.Place{Seq: root.Seq, At: timeOf(root.At)}
+		w.NoteBehind(root.Author.Node.ID)
 	}
 	if earlier, ok := v.MessageByID(m.ReplyTo); ok {
 		w.ReplyTo = &api.Quote{ID: earlier.ID, Author: earlier.Author.Alias, Text: usertext.Excerpt(earlier.Text, QuoteBytes)}
@@ -39,6 +40,7 @@ func (v View) wakeForTask(m Message, w *api.Wake) bool {
 	case m.Task.Action == api.Hand:
 		w.Content, w.Task.Note = offer.Content, usertext.Excerpt(m.Text, api.MaxDetail)
 		w.Task.NoteFiles = m.Files
+		w.NoteBehind(offer.Author.Node.ID)
 		return !offer.Withdrawn()
 	case !m.Task.State.Open():
 		w.Text = cmp.Or(m.Text, string(m.Task.State))

@@ -1,0 +1,32 @@
+package room
+
+import (
+	"dshnode/node/api"
+	"dshnode/node/store"
+)
+
+// Deeds returns what another node has left in the rooms that this one owns.
+func (rs *Rooms) Deeds(tx *store.Tx, node string) (deeds []api.Deed) {
+	for _, r := range rs.all(tx) {
+		if !r.owned() {
+			continue
+		}
+		if b := r.timeline().Brief(); b.Text != "" && b.By.ID == node {
+			deeds = append(deeds, api.Deed{Kind: api.DeedBrief, ID: r.ID, Name: r.Name, At: b.At})
+		}
+	}
+	return deeds
+}
+
+// Nodes returns the other nodes that have members in this node's rooms, each once.
+func (rs *Rooms) Nodes(tx *store.Tx) (nodes []api.NodeRef) {
+	seen := map[string]bool{rs.cfg.Self.ID: true}
+	for _, r := range rs.all(tx) {
+		for _, n := range r.timeline().Nodes() {
+			if !seen[n.ID] {
+				seen[n.ID], nodes = true, append(nodes, n)
+			}
+		}
+	}
+	return nodes
+}
