@@ -302,6 +302,10 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 
 	must.Get(a.ImportDSH(ctx, must.Get(filepath.Abs("../bridge/dsh/testdata/rooms.json"))(t)))(t)
 	must.Get(a.CreateRoom(ctx, "brief"))(t)
+	must.Get(a.NewPass(ctx, "brief", api.NewPass{Name: "ci", To: []string{"alder"}}))(t)
+	must.Get(a.Passes(ctx, "brief"))(t)
+	must.Get(a.AllPasses(ctx))(t)
+	must.Get(a.RevokePass(ctx, "brief", "ci"))(t)
 	must.Get(a.Invite(ctx, "brief", api.Invitation{Peer: "birch"}))(t)
 	must.Get(a.Transfer(ctx, "brief", "birch"))(t)
 	must.Get(a.AbortTransfer(ctx, "brief"))(t)

@@ -186,6 +186,9 @@ func (rs *Rooms) find(tx *store.Tx, ref string) (room, error) {
 // findFor resolves an id, a name or a prefix. A room that this node is in wins a name from one that has ended. A prefix
 // finds only the rooms that who may list.
 func (rs *Rooms) findFor(tx *store.Tx, who api.Caller, ref string) (room, error) {
+	if who.Guest != "" {
+		return room{}, api.Errorf(api.Forbidden, "a guest knows only its own posts")
+	}
 	if id := usertext.Fold(ref); api.RoomID.Valid(id) {
 		if r, ok := rs.open(tx, id); ok && !r.Leaving {
 			return r, nil

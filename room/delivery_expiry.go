@@ -10,19 +10,20 @@ import (
 	"dshnode/room/timeline"
 )
 
-// expirer keeps the time for the deliveries of every room.
+// expirer keeps the time for the deliveries and the passes of every room.
 type expirer struct {
 	rs  *Rooms
-	due work.Signal // a room has come with deliveries, or has thawed
+	due work.Signal // a room has come with deliveries, or has thawed, or there is a new pass
 }
 
 // run ends the deliveries that have waited too long for their node or for a person. One that starts
-// later is due later than any that the last pass saw, so only a transfer needs to wake it.
+// later is due later than any that the last pass saw, so only a transfer or a pass needs to wake it.
 func (e expirer) run(ctx context.Context) {
 	var next time.Time
 	for {
 		if !time.Now().Before(next) {
 			work.Retry(ctx, e.rs.cfg.Log, "expire deliveries", func() (err error) { next, err = e.expireDue(); return err })
+			work.Retry(ctx, e.rs.cfg.Log, "expire passes", func() (err error) { next, err = e.rs.expirePasses(next); return err })
 		}
 		// Timers stand still while a laptop sleeps, so the wall clock is read every minute.
 		select {

@@ -40,6 +40,15 @@ func (r roster) resolve(ref string) (timeline.Member, error) {
 		api.Errorf(api.NotFound, "room %q has no member %q; see `dshnode room show %s`", r.Name, usertext.Excerpt(ref, 4*api.MaxName), r.ID))
 }
 
+// recipient is resolve for a mention.
+func (r roster) recipient(ref string) (timeline.Member, error) {
+	m, err := r.resolve(ref)
+	if err == nil && m.Kind == api.KindGuest {
+		err = api.Errorf(api.Invalid, "%s is a guest, which can't be mentioned or given a task; it reads the replies to its posts, so reply with no mention", m.Alias)
+	}
+	return m, err
+}
+
 // expand turns a post's mentions into members, each once and in the order given.
 func (r roster) expand(refs []string, author string) ([]timeline.Member, error) {
 	var (
@@ -54,7 +63,7 @@ func (r roster) expand(refs []string, author string) ([]timeline.Member, error) 
 	for _, ref := range refs {
 		switch {
 		case !isEveryone(ref):
-			m, err := r.resolve(ref)
+			m, err := r.recipient(ref)
 			if err != nil {
 				return nil, err
 			}
@@ -77,7 +86,7 @@ func (r roster) pin(refs []string) ([]string, error) {
 	for i, ref := range refs {
 		pinned[i] = everyone
 		if !isEveryone(ref) {
-			m, err := r.resolve(ref)
+			m, err := r.recipient(ref)
 			if err != nil {
 				return nil, err
 			}
@@ -112,15 +121,25 @@ func (r roster) warnings(m api.Message, refs []string) []string {
 	if !hasAtSign(m.Text) {
 		return list
 	}
-	const literal = "the text says @%s, but text wakes nobody; add a mention (--to %q) to do that"
-	text := usertext.Fold(m.Text)
-	if !broadcast && usertext.Addresses(text, everyone) {
-		list = append(list, fmt.Sprintf(literal, everyone, everyone))
+	if !broadcast && usertext.Addresses(usertext.Fold(m.Text), everyone) {
+		list = append(list, fmt.Sprintf(onlyText, everyone, everyone))
 	}
+	var members []api.Member
 	for _, other := range r.timeline().Members() {
+		members = append(members, other.Member)
+	}
+	return append(list, unmentioned(m, members, broadcast)...)
+}
+
+const onlyText = "the text says @%s, but text wakes nobody; add a mention (--to %q) to do that"
+
+// unmentioned warns of each of these members that m's text addresses, and m does not mention.
+func unmentioned(m api.Message, members []api.Member, broadcast bool) (list []string) {
+	text := usertext.Fold(m.Text)
+	for _, other := range members {
 		mentioned := slices.Contains(m.Mentions, other.ID) || broadcast && other.Kind == api.KindSession
-		if !mentioned && other.ID != m.Author.ID && usertext.Addresses(text, usertext.Fold(other.Alias)) {
-			list = append(list, fmt.Sprintf(literal, other.Alias, other.Alias))
+		if !mentioned && other.ID != m.Author.ID && other.Kind != api.KindGuest && usertext.Addresses(text, usertext.Fold(other.Alias)) {
+			list = append(list, fmt.Sprintf(onlyText, other.Alias, other.Alias))
 		}
 	}
 	return list

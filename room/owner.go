@@ -2,6 +2,7 @@ package room
 
 import (
 	"dshnode/node/api"
+	"dshnode/node/store"
 	"dshnode/room/timeline"
 )
 
@@ -59,6 +60,7 @@ func (r owner) told(seq, _ uint64) bool {
 func (frozenOwner) told(_, _ uint64) bool { return true }
 
 func (r owner) delete() error {
+	r.endPasses(Gate.DismissGuest)
 	r.discard(r.Budget)
 	return nil
 }
@@ -71,7 +73,10 @@ func (r ownedRoom) leave() error {
 
 func (r ownedRoom) removeMember(who api.Caller, m timeline.Member, why string) error {
 	o, direct := r.direct()
-	switch {
+	switch p, isGuest := store.Get[pass](r.tx, passRows.Str(m.ID)); {
+	case isGuest && p.Room == r.ID:
+		r.revoke(who, p)
+		return nil
 	case m.ID == r.Owner.ID:
 		return api.Errorf(api.Conflict, "the owner's person can't be removed; use `dshnode room delete`")
 	case !direct:

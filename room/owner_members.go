@@ -49,7 +49,8 @@ func (r owner) join(m api.Member, alias string, by timeline.Actor) (timeline.Mem
 		r.remove(r.roster().oldestArchived(), api.Dropped, "it was archived, and the room needed its place", by)
 	}
 	m.Alias = alias
-	if s, known := r.memberNode(m.Node.ID); known || m.Node.ID != r.self() { // an owner that was once a link has a record of itself
+	// An owner that was once a link has a record of itself. A guest has none, and so no capability and no offers.
+	if s, known := r.memberNode(m.Node.ID); known || m.Node.ID != r.self() && m.Kind != api.KindGuest {
 		if s.Members == 0 {
 			s = memberNode{Capability: rand.Text(), Linked: s.Linked}
 		}

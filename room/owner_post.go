@@ -141,7 +141,7 @@ func (r owner) decideStep(messageID string, s submission, author timeline.Member
 	if s.Action == api.Hand {
 		t.Assignee, t.Gave = named[0].Member, 0
 	}
-	if offerer, present := r.timeline().Member(offer.Author.ID); present && !t.State.Open() && offerer.ID != author.ID {
+	if offerer, present := r.timeline().Member(offer.Author.ID); present && !t.State.Open() && offerer.ID != author.ID && offerer.Kind != api.KindGuest {
 		named = []timeline.Member{offerer}
 	}
 	return t, named, nil

@@ -113,7 +113,7 @@ func (b *rebuilder) restoreMemberNodes() error {
 		repaired := old.room
 		repaired.Prefix = fresh.prefix
 		for _, m := range fresh.log.Members() {
-			if _, known := old.memberNode(m.Node.ID); !known && m.Node.ID != self.ID {
+			if _, known := old.memberNode(m.Node.ID); !known && m.Node.ID != self.ID && m.Kind != api.KindGuest { // the new epoch ends passes
 				if fresh.tx.Full() {
 					return false
 				}

@@ -38,7 +38,11 @@ func (r ownedRoom) restored() {
 	if r.transferring() {
 		r.abortTransfer("this node was restored from a backup") // which thaws it
 	}
-	newOwner(r.room).newEpoch()
+	o := newOwner(r.room)
+	o.newEpoch()
+	// Any of them may have been revoked since the backup.
+	o.endPasses(Gate.DismissGuest)
+	o.removeGuests("its pass ended when the room's owner was restored")
 }
 
 func (r replica) restored() {

@@ -114,7 +114,7 @@ func (h *host) start() {
 		Need: func(tx *store.Tx, ref files.Ref) files.Need { return h.NeedFiles(tx, ref) },
 	})
 	cfg := Config{
-		Store: h.store, Approvals: h.book, Peers: h, Sessions: h, Self: self, Files: kept,
+		Store: h.store, Approvals: h.book, Peers: h, Sessions: h, Self: self, Files: kept, Gate: gate{}, Audit: audit,
 		CacheSize: 500, WakeBudget: 50, DeliveryTTL: 168 * time.Hour, Log: zerolog.Nop(),
 		Sign: func(data []byte) ([]byte, error) { return ed25519.Sign(keyOf(h.id), data), nil }, Check: checkSignature,
 	}

@@ -15,6 +15,8 @@
 // place in the queue, which is why no message reaches an inbox twice. [localSessions] says which
 // sessions the room may wake, and [readMarks] how far each member here has read.
 //
+// A [Guest] is a member with no node. Its [pass] is the owner's alone, and does not go with the room.
+//
 // All stored state changes inside the store's single writer, so the only locks here guard the set of
 // replicators and what each keeps in memory. None is held while anything else is called.
 package room
@@ -68,6 +70,7 @@ type Config struct {
 	Files       *files.Store
 	Peers       Peers
 	Sessions    Sessions
+	Gate        Gate
 	Self        api.NodeRef
 	CacheSize   int
 	WakeBudget  int
@@ -76,6 +79,8 @@ type Config struct {
 	// Sign signs with this node's key.
 	Sign  func(data []byte) ([]byte, error)
 	Check timeline.Checker
+	// Audit adds an entry to the node's audit log.
+	Audit func(*store.Tx, api.AuditEntry)
 	// Mentioned, which may be nil, is told of each mention of the node's person. It must not block.
 	Mentioned func(api.Wake)
 	// Refused, which may be nil, is told of each queued post that the owner will not take.
@@ -131,7 +136,7 @@ func New(cfg Config) (*Rooms, error) {
 	return rs, nil
 }
 
-// Run follows linked rooms, finishes bulk changes and expires deliveries, until ctx ends.
+// Run follows linked rooms, finishes bulk changes and expires deliveries and passes, until ctx ends.
 func (rs *Rooms) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()

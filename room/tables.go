@@ -16,6 +16,7 @@ const (
 	handovers         = store.Key("r/moves/")   // room → []timeline.Handover; it outlasts the room, for links that ask the way
 	formerNodes       = store.Key("r/saw/")     // room → its timeline.NodeCounts when this node last gave it away; it too outlasts the room
 	incomingTransfers = store.Key("r/arrival/") // room → incomingTransfer
+	passRows          = store.Key("r/pass/")    // guest → pass
 )
 
 // Tables that an owner keeps beside its log. Their keys start with the timeline's prefix.

@@ -221,6 +221,7 @@ func (r replica) takeOver(last timeline.Handover) error {
 	o.Budget.Track(o.tx, a.Open)
 	o.sessions().reconcile(last.Seq)
 	o.dismissRemoved(last.Seq)
+	o.removeGuests("its pass ended with the room's transfer")
 	if r.Returning { // the copy is from a backup, so this node may have served the room before
 		o.newEpoch()
 		o.start(job{Kind: jobInterrupt, Why: "the room's owner"})

@@ -54,6 +54,7 @@ func (rs *Rooms) Transfer(ref string, to api.Peer) (api.Room, error) {
 			return api.Errorf(api.Limit, "room %q has changed owners the limit of %d times", r.Name, maxHandovers)
 		}
 		r.Transfer = &transfer{ID: rand.Text(), Transfer: api.Transfer{To: to.Ref(), State: api.TransferAsking, Total: r.timeline().Head().Seq}}
+		r.Transfer.Warning = r.transferWarning()
 		r.save()
 		r.tx.OnCommit(rs.transfers.due.Raise)
 		shown = r.describe(person)
@@ -346,6 +347,7 @@ func (r frozenOwner) handOver(theirs timeline.Head, open int) (err error) {
 // stepDown turns an owner into a replica whose cache is, for now, the whole history. open is how many
 // of its deliveries have not ended.
 func (r ownedRoom) stepDown(to api.NodeRef, open int) replica {
+	r.endPasses(Gate.DismissMovedGuest)
 	r.tx.Put(formerNodes.Str(r.ID), r.timeline().NodeCounts())
 	r.Budget.Track(r.tx, -open)
 	h := r.timeline().Head()

@@ -43,7 +43,7 @@ func knownStopper(by api.Stopper) api.Stopper {
 
 func validMember(m api.Member) bool {
 	return isName(m.ID) && isName(m.Alias) && isName(m.Node.ID) && isName(m.Node.Name) &&
-		(m.Kind == api.KindPerson || m.Kind == api.KindSession)
+		(m.Kind == api.KindPerson || m.Kind == api.KindSession || m.Kind == api.KindGuest && m.ID == m.Node.ID)
 }
 
 func isName(s string) bool {

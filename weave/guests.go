@@ -56,6 +56,9 @@ func (w *Weave) AdmitGuest(tx *store.Tx, guestID string, expires time.Time) {
 // DismissGuest ends a pass and its connections, from the commit of tx. Whoever shows it then is told so.
 func (w *Weave) DismissGuest(tx *store.Tx, guestID string) { w.lobby.Dismiss(tx, guestID) }
 
+// DismissMovedGuest is DismissGuest for a pass whose room has been transferred.
+func (w *Weave) DismissMovedGuest(tx *store.Tx, guestID string) { w.lobby.DismissMoved(tx, guestID) }
+
 // Guests returns the one listener for the streams of admitted guests. A connection's RemoteAddr is its guest's id.
 func (w *Weave) Guests() net.Listener { return w.lobby.Listener() }
 

@@ -124,6 +124,10 @@ func (a *app) candidates(ctx context.Context, name string, cmd *cobra.Command, a
 			return m.ID, m.ID, string(m.State) + ", from " + m.From.Alias
 		})
 	case "MESSAGE", "NAME":
+		if cmd.CommandPath() == "dshnode room pass revoke" {
+			passes, _ := a.node.Passes(ctx, args[0])
+			return named(passes, func(p api.Pass) (string, string, string) { return p.ID, p.Name, "for " + aliases(p.To) })
+		}
 		if cmd.CommandPath() == "dshnode file get" {
 			return a.fileCandidates(ctx, args)
 		}

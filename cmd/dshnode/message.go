@@ -72,6 +72,8 @@ func author(m api.Member) text {
 	switch {
 	case m.Kind == api.KindSession:
 		return textf("%s %s", cyan(bold(m.Alias)), dim("(agent on "+m.Node.Name+")"))
+	case m.Kind == api.KindGuest:
+		return textf("%s %s", bold(m.Alias), dim("(guest)"))
 	case m.Alias != m.Node.Name:
 		return textf("%s %s", bold(m.Alias), dim("(on "+m.Node.Name+")"))
 	}

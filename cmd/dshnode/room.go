@@ -63,7 +63,7 @@ dshnode room read release`,
 			run: func(ctx context.Context, args []string) error {
 				return a.confirm(struct{}{}, a.node.LeaveRoom(ctx, args[0]), "Left %s.", bold(args[0]))
 			},
-		}, a.withPeerFlag(a.roomRename()), a.withPeerFlag(a.roomBrief()), a.roomDelete(), a.roomTransfer(), a.roomPause(), a.roomResume(),
+		}, a.withPeerFlag(a.roomRename()), a.withPeerFlag(a.roomBrief()), a.roomDelete(), a.roomTransfer(), a.roomPass(), a.roomPause(), a.roomResume(),
 			a.withPeerFlag(a.roomRead()), a.roomTail(), a.withPeerFlag(a.roomSearch()),
 			a.withPeerFlag(a.roomWithdraw()), a.roomExport(), a.roomVerify(), a.roomReplay()},
 	}

@@ -15,7 +15,7 @@ func (a *app) roomTransfer() command {
 		short: "Move a room to another owner.",
 		long: `Its history, members, tasks and pending deliveries go with it, and the old owner stays a member.
 PEER must be paired with every node in the room. Its person is asked, unless the old owner has the
-grant manage there. While the room is copied, posts queue.
+grant manage there. While the room is copied, posts queue. Its passes end when it has moved.
 
 It returns once PEER serves the room. Ctrl-C stops only the waiting.`,
 		example: "dshnode room transfer release vps\ndshnode room transfer release --abort",
@@ -32,6 +32,9 @@ It returns once PEER serves the room. Ctrl-C stops only the waiting.`,
 				return api.Errorf(api.Usage, "PEER is missing: name the new owner, or add --abort; see `dshnode room transfer --help`")
 			}
 			r, err := a.node.Transfer(ctx, args[0], args[1])
+			if err == nil && r.Moving() && r.Transfer.Warning != "" {
+				a.warn(r.Transfer.Warning)
+			}
 			if err == nil {
 				r, err = a.followTransfer(ctx, r)
 			}

@@ -27,6 +27,7 @@ const (
 	AuditSend     AuditKind = "send"
 	AuditManage   AuditKind = "manage"  // a peer's use of that grant
 	AuditBrowser  AuditKind = "browser" // one that was let into the page, or shut out
+	AuditPass     AuditKind = "pass"
 )
 
 // The actions of an introduction, of the kind AuditPair. By is the manager that makes it. On each of the two nodes, To is the
@@ -40,7 +41,7 @@ const (
 func AuditKinds() []AuditKind {
 	return []AuditKind{
 		AuditWake, AuditJoin, AuditRemove, AuditWithdraw, AuditTask, AuditTransfer, AuditRename, AuditBrief,
-		AuditApproval, AuditPair, AuditGrant, AuditSend, AuditManage, AuditBrowser,
+		AuditApproval, AuditPair, AuditGrant, AuditSend, AuditManage, AuditBrowser, AuditPass,
 	}
 }
 

@@ -59,6 +59,8 @@ type Transfer struct {
 	Detail string        `json:"detail,omitempty"`
 	Copied uint64        `json:"copied"` // events
 	Total  uint64        `json:"total"`
+	// Warning names the passes that will end if the room moves.
+	Warning string `json:"warning,omitempty"`
 }
 
 // Moving reports whether the node that shows the room is giving it away.
@@ -77,7 +79,7 @@ type NewOwner struct {
 	Peer string `json:"peer"` // a node's id or name
 }
 
-// MemberKind tells people from sessions.
+// MemberKind tells people, sessions and guests apart.
 type MemberKind string
 
 // The kinds of member.

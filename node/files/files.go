@@ -101,6 +101,7 @@ type Store struct {
 	free    func(dir string) (uint64, error) // the bytes that are free on its disk
 	// deleting is held by each round of Run, and for reading by each backup.
 	deleting sync.RWMutex
+	ledger   ledger
 
 	mu       sync.Mutex
 	users    map[Ref]*usage

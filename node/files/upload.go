@@ -34,8 +34,13 @@ func (s *Store) uploadPath(u api.Upload) (string, error) {
 }
 
 // Upload copies a file, for a message to claim within a few hours. size is what r will give, or negative if that is unknown.
-func (s *Store) Upload(name string, size int64, r io.Reader) (u api.Upload, err error) {
-	u = api.Upload{File: api.File{Name: name, Size: size}, ID: api.UploadID.New()}
+func (s *Store) Upload(name string, size int64, r io.Reader) (api.Upload, error) {
+	return s.upload(api.Upload{File: api.File{Name: name, Size: size}, ID: api.UploadID.New()}, r, true)
+}
+
+// upload fills in the size and the digest of u. ahead says to set aside, first, all the space that it could need.
+func (s *Store) upload(u api.Upload, r io.Reader, ahead bool) (api.Upload, error) {
+	name, size := u.Name, u.Size
 	if err := cmp.Or(api.CheckFileName(name), s.cfg.Limits.Check([]api.File{u.File})); err != nil {
 		return u, err
 	}
@@ -43,7 +48,11 @@ func (s *Store) Upload(name string, size int64, r io.Reader) (u api.Upload, err 
 	if size < 0 {
 		most = s.cfg.Limits.FileSize
 	}
-	space, err := s.reserve(most)
+	var aside int64
+	if ahead {
+		aside = most
+	}
+	space, err := s.reserve(aside)
 	if err != nil {
 		return u, err
 	}
@@ -100,6 +109,11 @@ func (s *Store) Discard(uploads []api.Upload) {
 // read at once, but are Whole only after Sync. From then on, whatever erases the message's files takes the uploads too, unless
 // that is Abandon.
 func (s *Store) Claim(ctx context.Context, r Ref, uploads []api.Upload) error {
+	return s.claimAll(ctx, r, uploads, "")
+}
+
+// claimAll counts the files against the limit of a guest, unless that is empty.
+func (s *Store) claimAll(ctx context.Context, r Ref, uploads []api.Upload, guest string) error {
 	files := api.Attach{Uploads: uploads}.Files()
 	if err := cmp.Or(api.CheckFiles(files), s.cfg.Limits.Check(files)); err != nil {
 		return err
@@ -107,7 +121,7 @@ func (s *Store) Claim(ctx context.Context, r Ref, uploads []api.Upload) error {
 	return s.change(ctx, r, func(context.Context, *usage) error {
 		whole, err := store.Read(s.cfg.Store, func(tx *store.Tx) (bool, error) { return s.Whole(tx, r, files), nil })
 		if err == nil && !whole {
-			err = s.record(r, files, "", false)
+			err = s.record(r, files, guest, guest != "")
 		}
 		if err == nil {
 			err = s.noteClaimed(r, uploads)
@@ -181,12 +195,16 @@ func (s *Store) claim(r Ref, u api.Upload) error {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return err
 	case !intact:
-		return api.Errorf(api.NotFound, "the upload of %q has expired or been used; attach the file again", u.Name)
+		return errUploadGone(u)
 	}
 	if err := os.Remove(s.Path(r, u.File)); err != nil && !errors.Is(err, fs.ErrNotExist) { // it may never have been synced
 		return err
 	}
 	return os.Link(path, s.Path(r, u.File))
+}
+
+func errUploadGone(u api.Upload) error {
+	return api.Errorf(api.NotFound, "the upload of %q has expired or been used; attach the file again", u.Name)
 }
 
 // intact reports whether the file at path is the upload.
@@ -209,6 +227,9 @@ func (s *Store) intact(path string, u api.Upload) (bool, error) {
 }
 
 func (s *Store) setFresh(id string, fresh bool) {
+	if !fresh {
+		s.ledger.release(id)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if delete(s.fresh, id); fresh {

@@ -96,6 +96,8 @@ func who(m api.Member) string {
 	switch {
 	case m.Kind == api.KindSession:
 		return m.Alias + " (agent on " + m.Node.Name + ")"
+	case m.Kind == api.KindGuest:
+		return m.Alias + " (guest)"
 	case m.Alias != m.Node.Name:
 		return m.Alias + " (on " + m.Node.Name + ")"
 	}

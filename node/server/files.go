@@ -42,19 +42,28 @@ func fileOperations() []declaration {
 		declare(Spec{
 			ID: "planUploads", Route: "POST /v1/uploads/plan", Does: "upload a file",
 			Doc: "Ask whether one message may have these files.", Answers: noContent("They are within this node's limits, and fit on its disk."),
-		}, planUploads),
+		}, planUploads).ifGuest(planGuestUploads),
 
 		declare(Spec{
 			ID: "upload", Route: "POST /v1/uploads", Does: "upload a file", TakesBytes: true,
 			Doc:     "Give this node a file, for a message to name. One that is too large for a limit or the disk is refused before the body is read.",
 			Answers: created("The upload. Put it in the `uploads` of one post, step or direct send within six hours."),
-		}, upload),
+		}, func(c *call, in uploading) (api.Upload, error) {
+			return c.upload(in, c.Files.Upload)
+		}).ifGuest(func(c *call, in uploading) (api.Upload, error) {
+			return c.upload(in, func(name string, size int64, r io.Reader) (api.Upload, error) {
+				return c.Files.UploadFor(c.who.Guest, name, size, r)
+			})
+		}),
 
 		declare(Spec{
 			ID: "discardUploads", Route: "POST /v1/uploads/discard", Does: "discard an upload",
 			Doc: "Delete uploads that will not be sent.", Answers: noContent("They are gone. A message that has claimed one keeps its copy."),
 		}, func(c *call, in body[api.Uploads]) (none, error) {
 			c.Files.Discard(in.Body.Uploads)
+			return none{}, nil
+		}).ifGuest(func(c *call, in body[api.Uploads]) (none, error) {
+			c.Files.DiscardFor(c.who.Guest, in.Body.Uploads)
 			return none{}, nil
 		}),
 
@@ -68,6 +77,9 @@ func fileOperations() []declaration {
 				return fileAnswer{f, content}, err
 			}
 			f, content, err := c.Rooms.OpenFile(c.ctx, c.who, in.Room, in.Message, in.Name)
+			return fileAnswer{f, content}, err
+		}).ifGuest(func(c *call, in ofFile) (fileAnswer, error) {
+			f, content, err := c.guest().OpenFile(in.Room, in.Message, in.Name)
 			return fileAnswer{f, content}, err
 		}).inOwnRoom(),
 
@@ -98,32 +110,47 @@ func (c *call) hasRoom(ref string) bool {
 	return err == nil
 }
 
-func planUploads(c *call, in body[api.UploadPlan]) (none, error) {
+// planned returns the size of a plan's files, if one message may have them.
+func (c *call) planned(plan api.UploadPlan) (int64, error) {
 	var planned []api.File
-	for _, f := range in.Body.Files {
+	for _, f := range plan.Files {
 		if err := api.CheckFileName(f.Name); err != nil {
-			return none{}, err
+			return 0, err
 		}
 		planned = append(planned, api.File{Name: f.Name, Size: max(f.Size, 0)})
 	}
-	if err := c.Files.Limits().Check(planned); err != nil {
+	return api.TotalSize(planned), c.Files.Limits().Check(planned)
+}
+
+// planGuestUploads doesn't look at the disk, whose free space a guest could otherwise measure.
+func planGuestUploads(c *call, in body[api.UploadPlan]) (none, error) {
+	size, err := c.planned(in.Body)
+	if err != nil {
 		return none{}, err
 	}
-	done, err := c.Files.Promise(api.TotalSize(planned))
+	return none{}, c.Files.PlanFor(c.who.Guest, size)
+}
+
+func planUploads(c *call, in body[api.UploadPlan]) (none, error) {
+	size, err := c.planned(in.Body)
+	if err != nil {
+		return none{}, err
+	}
+	done, err := c.Files.Promise(size)
 	if err == nil {
 		done()
 	}
 	return none{}, err
 }
 
-func upload(c *call, in uploading) (api.Upload, error) {
+func (c *call) upload(in uploading, keep func(name string, size int64, r io.Reader) (api.Upload, error)) (api.Upload, error) {
 	size := c.request.ContentLength
 	if in.Size != nil {
 		size = int64(*in.Size)
 	}
 	// A caller that has stopped sending must not hold up the node's stop.
 	defer context.AfterFunc(c.ctx, func() { _ = c.connection.SetReadDeadline(time.Now()) })()
-	u, err := c.Files.Upload(in.Name, size, uploadBody{c.request.Body})
+	u, err := keep(in.Name, size, uploadBody{c.request.Body})
 	if err != nil {
 		return u, cmp.Or(c.ctx.Err(), err)
 	}

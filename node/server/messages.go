@@ -45,7 +45,7 @@ func messageOperations() []declaration {
 				{http.StatusAccepted, "It is queued in this node's outbox, because the owner didn't answer."},
 				{http.StatusOK, "The key is that of an earlier post, which is no longer in the room. See its state."},
 			},
-		}, post).orHeld(func(c *call, in *toRoom[api.Post]) (*guard.Write, error) {
+		}, post).ifGuest(guestPost).orHeld(func(c *call, in *toRoom[api.Post]) (*guard.Write, error) {
 			if c.agent.InOwnRoom(&in.Room) {
 				return nil, nil
 			}
@@ -87,6 +87,8 @@ func messageOperations() []declaration {
 			Doc: "See what has come of a message.", Answers: ok("Its deliveries and replies so far."),
 		}, func(c *call, in ofOutcome) (api.Outcome, error) {
 			return c.Rooms.Outcome(c.ctx, c.who, in.Room, in.Message, api.Follow{After: in.After, Since: in.Since, Wait: in.Wait})
+		}).ifGuest(func(c *call, in ofOutcome) (api.Outcome, error) {
+			return c.guest().Outcome(c.ctx, in.Room, in.Message, api.Follow{After: in.After, Since: in.Since, Wait: in.Wait})
 		}).inOwnRoom(),
 
 		declare(Spec{
@@ -102,7 +104,7 @@ func messageOperations() []declaration {
 				{http.StatusOK, "The owner has synced the step, now or when the key was first used."},
 				{http.StatusAccepted, "The step is queued in this node's outbox."},
 			},
-		}, step).managed().orHeld(func(c *call, in *toRoom[api.TaskRequest]) (*guard.Write, error) {
+		}, step).ifGuest(guestOffer).managed().orHeld(func(c *call, in *toRoom[api.TaskRequest]) (*guard.Write, error) {
 			if c.agent.InOwnRoom(&in.Room) {
 				return nil, nil
 			}
@@ -120,6 +122,8 @@ func messageOperations() []declaration {
 			ID: "showTask", Route: "GET /v1/rooms/{room}/tasks/{task}", Callers: Anyone, Does: "see a task", Doc: "Get one task.", Answers: ok("The task."),
 		}, func(c *call, in ofTask) (api.Task, error) {
 			return c.Rooms.Task(c.ctx, c.who, in.Room, in.Task, api.Follow{Since: in.Since, Wait: in.Wait})
+		}).ifGuest(func(c *call, in ofTask) (api.Task, error) {
+			return c.guest().Task(c.ctx, in.Room, in.Task, api.Follow{Since: in.Since, Wait: in.Wait})
 		}).inOwnRoom(),
 	}
 }

@@ -20,6 +20,7 @@ func Operations() (all []Operation) {
 		{"Sessions", sessionOperations()}, {"Workers", workerOperations()},
 		{"Lost machines", lostOperations()},
 		{"Steering", steeringOperations()}, {"Attached sessions", attachedOperations()}, {"Rooms", append(roomOperations(), aboutOperations()...)},
+		{"Passes", passOperations()},
 		{"Messages and tasks", messageOperations()}, {"Files", fileOperations()},
 		{"Replies to direct sends", replyOperations()}, {"History", historyOperations()}, {"Across rooms", acrossOperations()},
 	} {
@@ -69,7 +70,11 @@ type Operation struct {
 	handle   handler
 	confined handler // takes handle's place for a confined agent, who is otherwise refused
 	onPeer   handler // takes its place when the request names a peer to run it
+	guest    handler // takes its place for a guest, who is otherwise refused
 }
+
+// OpenToGuests reports whether the holder of a pass may use it.
+func (op Operation) OpenToGuests() bool { return op.guest != nil }
 
 // RunsOnPeer reports whether a request may name a peer to run it.
 func (op Operation) RunsOnPeer() bool { return op.onPeer != nil }
@@ -126,6 +131,12 @@ func (d declared[In, Out]) operation() Operation { return d.Operation }
 // ifConfined gives a confined agent another handler.
 func (d declared[In, Out]) ifConfined(fn func(*call, In) (Out, error)) declared[In, Out] {
 	d.confined = handlerOf(fn)
+	return d
+}
+
+// ifGuest opens it to guests, with a handler of their own.
+func (d declared[In, Out]) ifGuest(fn func(*call, In) (Out, error)) declared[In, Out] {
+	d.guest = handlerOf(fn)
 	return d
 }
 

@@ -3,8 +3,8 @@
 // declarations by package openapi.
 //
 // The server finds the operation and the caller, checks the one against the other, and only then lets the
-// operation see the request. An operation is closed to agents, to confined agents and to peers until its
-// declaration opens it.
+// operation see the request. An operation is closed to agents, to confined agents, to peers and to guests
+// until its declaration opens it.
 package server
 
 import (
@@ -74,12 +74,14 @@ type Parts struct {
 	Log   zerolog.Logger
 }
 
-// Server serves one node's API to its socket, to callers inside the process, and to the peers that manage it.
+// Server serves one node's API to its socket, to callers inside the process, to the peers that manage it, and to guests.
 type Server struct {
 	parts      Parts
 	life       context.Context // ends when the node begins to stop
 	mux        *http.ServeMux
 	http       *http.Server
+	guests     *http.Server
+	allowances allowances
 	pipes      *pipes
 	reads      recentReads
 	remainders remainders
@@ -102,11 +104,13 @@ func New(life context.Context, parts Parts) *Server {
 		BaseContext: func(net.Listener) context.Context { return life },
 		ErrorLog:    slog.NewLogLogger(zerolog.NewSlogHandler(parts.Log), slog.LevelError),
 	}
+	s.guests, s.allowances.byGuest = s.newGuestServer(), map[string]*allowance{}
 	methods := map[string][]string{}
 	for _, op := range Operations() {
 		s.mux.HandleFunc(op.Route, func(w http.ResponseWriter, r *http.Request) {
 			if err := s.serve(op, w, r); err != nil {
-				s.refuse(w, op, err)
+				s.logFailure(op, err)
+				respondError(w, err)
 			}
 		})
 		method, pattern, _ := strings.Cut(op.Route, " ")
@@ -123,11 +127,11 @@ func New(life context.Context, parts Parts) *Server {
 	return s
 }
 
-// Start takes connections on the socket and from Client. If either fails while the node runs, it calls stop.
+// Start takes connections on the socket, from Client and from guests. If any of those fails while the node runs, it calls stop.
 func (s *Server) Start(socket net.Listener, stop func()) {
-	for _, l := range []net.Listener{socket, s.pipes} {
+	for l, served := range map[net.Listener]*http.Server{socket: s.http, s.pipes: s.http, s.parts.Weave.Guests(): s.guests} {
 		s.serving.Go(func() {
-			if err := s.http.Serve(l); s.life.Err() == nil {
+			if err := served.Serve(l); s.life.Err() == nil {
 				s.parts.Log.Error().Err(err).Msg("the API no longer takes connections, so the node stops")
 				stop()
 			}
@@ -143,6 +147,7 @@ func (s *Server) Drain() { s.working.Lock() }
 
 // Close ends the connections. The listeners have been closed by then.
 func (s *Server) Close() {
+	_ = s.guests.Close() // their connections have gone with the network
 	s.serving.Wait()
 	s.board.Wait()
 	ctx, cancel := context.WithTimeout(context.Background(), lastAnswers)
@@ -152,7 +157,9 @@ func (s *Server) Close() {
 	}
 }
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { dispatch(s.mux, w, r) }
+
+func dispatch(mux *http.ServeMux, w http.ResponseWriter, r *http.Request) {
 	escaped := r.URL.EscapedPath()
 	if path.Clean(escaped) != escaped || !strings.HasPrefix(escaped, "/") {
 		unknownRoute(w, r) // the router would redirect it, and answer in HTML
@@ -161,7 +168,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.URL.RawPath != "" {
 		r = padLoneSlashes(r, escaped)
 	}
-	s.mux.ServeHTTP(w, r)
+	mux.ServeHTTP(w, r)
 }
 
 // padLoneSlashes lets a thing be named "/". The router takes that segment for the end of a path,
@@ -179,8 +186,12 @@ func padLoneSlashes(r *http.Request, escaped string) *http.Request {
 	return r
 }
 
+func (s *Server) newCall(op Operation, w http.ResponseWriter, r *http.Request) *call {
+	return &call{Parts: &s.parts, server: s, request: r, ctx: r.Context(), status: op.Answers[0].Status, connection: http.NewResponseController(w)}
+}
+
 func (s *Server) serve(op Operation, w http.ResponseWriter, r *http.Request) (err error) {
-	c := &call{Parts: &s.parts, server: s, request: r, ctx: r.Context(), status: op.Answers[0].Status, connection: http.NewResponseController(w)}
+	c := s.newCall(op, w, r)
 	if c.who, err = c.authenticate(); err != nil {
 		return err
 	}
@@ -224,11 +235,10 @@ func (s *Server) operate(op Operation, handle handler, c *call) (answer, error) 
 	return result, err
 }
 
-func (s *Server) refuse(w http.ResponseWriter, op Operation, err error) {
+func (s *Server) logFailure(op Operation, err error) {
 	if code := api.CodeOf(err); code == api.Internal || code == api.Corrupt {
 		s.parts.Log.Error().Err(err).Str("route", op.Route).Msg("a request failed")
 	}
-	respondError(w, err)
 }
 
 func errStopping() error { return api.Errorf(api.Stopping, "the node is shutting down") }

@@ -55,7 +55,7 @@ func (s *site) actions() map[string]action {
 		"delete-session": s.deleteSession,
 		"rename-room":    s.renameRoom, "brief": s.setBrief, "since": s.readSince,
 		"post": s.post, "read": s.markRead, "invite": s.invite, "remove-member": s.removeMember,
-		"transfer": s.transfer, "abort-transfer": s.abortTransfer,
+		"transfer": s.transfer, "abort-transfer": s.abortTransfer, "new-pass": s.newPass, "revoke-pass": s.revokePass,
 		"step": s.step, "withdraw": s.withdraw, "try-export": s.tryExport,
 		"try-upload": s.tryUpload, "discard-uploads": s.discardUploads, "reattach": s.reattach, "try-file": s.tryFile,
 		"retry-delivery": s.retryDelivery, "cancel-delivery": s.cancelDelivery, "decide": s.decide, "revoke": s.revoke,

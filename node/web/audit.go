@@ -28,7 +28,7 @@ type auditView struct {
 
 // audit shows a room's audit or, with no "id", the node's. Its filters are in the address.
 func (s *site) audit(r *http.Request, f *frame) (_ any, err error) {
-	v := auditView{Filter: r.URL.Query(), Kinds: []api.AuditKind{api.AuditApproval, api.AuditPair, api.AuditGrant, api.AuditSend, api.AuditManage, api.AuditBrowser}}
+	v := auditView{Filter: r.URL.Query(), Kinds: []api.AuditKind{api.AuditApproval, api.AuditPair, api.AuditGrant, api.AuditSend, api.AuditManage, api.AuditBrowser, api.AuditPass}}
 	if v.Filter.Has("id") {
 		if v.Room, err = s.enter(r, f); err != nil {
 			return nil, err

@@ -19,7 +19,9 @@ type member struct {
 }
 
 // Mentionable reports whether the composer offers this member.
-func (m member) Mentionable() bool { return !m.Self && m.State != api.MemberArchived }
+func (m member) Mentionable() bool {
+	return !m.Self && m.State != api.MemberArchived && m.Kind != api.KindGuest
+}
 
 func (f *frame) roster(room api.Room) (list []member) {
 	for _, m := range room.Members {

@@ -12,6 +12,7 @@ type roomView struct {
 	api.Room
 	timeline
 	Roster []member
+	Passes []api.Pass
 }
 
 // enter returns the room that a view is of, and puts it in the frame.
@@ -30,6 +31,7 @@ func (s *site) room(r *http.Request, f *frame) (any, error) {
 	}
 	s.followTransfer(r.Context(), f, &room, r.URL.Query().Get("giver"))
 	v := roomView{Room: room, Roster: f.roster(room)}
+	v.Passes = s.passes(r.Context(), f, v)
 	v.timeline, err = s.timeline(r.Context(), f, room, r.URL.Query())
 	return v, err
 }

@@ -109,7 +109,7 @@ func (s *site) taskCard(f *frame, in scene, t api.Task, whole bool) *task {
 	}
 	if c.Mine {
 		c.Others = slices.DeleteFunc(slices.Clone(in.room.Members), func(m api.Member) bool {
-			return m.ID == f.Self.ID || m.State == api.MemberArchived
+			return m.ID == f.Self.ID || m.State == api.MemberArchived || m.Kind == api.KindGuest
 		})
 	}
 	return c

@@ -65,11 +65,11 @@ func (v View) ByAlias(alias string) (Member, bool) {
 	return m, err == nil
 }
 
-// Nodes returns the nodes that have members, with their names.
+// Nodes returns the nodes that have members, with their names. A guest is no node.
 func (v View) Nodes() []api.NodeRef {
 	var nodes []api.NodeRef
 	for _, m := range v.Members() {
-		if !slices.ContainsFunc(nodes, func(n api.NodeRef) bool { return n.ID == m.Node.ID }) {
+		if m.Kind != api.KindGuest && !slices.ContainsFunc(nodes, func(n api.NodeRef) bool { return n.ID == m.Node.ID }) {
 			nodes = append(nodes, m.Node)
 		}
 	}

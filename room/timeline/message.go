@@ -4,8 +4,8 @@ import (
 	"dshnode/node/api"
 )
 
-// noReply is the detail of a turn that ended well and posted nothing.
-const noReply = "no reply"
+// NoReply is the detail of a turn that ended well and posted nothing.
+const NoReply = "no reply"
 
 // Envelope is all of a message but its content.
 type Envelope struct {
@@ -105,7 +105,7 @@ func (w writer) markAnswered(messageID, by string, answer uint64) {
 	}
 	if d, ok := w.Delivery(seq, by); ok && !d.Answered {
 		d.Answered = true
-		if d.Detail == noReply {
+		if d.Detail == NoReply {
 			d.Detail = ""
 		}
 		w.putDelivery(seq, d)
@@ -133,7 +133,7 @@ func (b DeliveryChanged) apply(w writer, ev Event, _ *Head) {
 	}
 	d.State, d.Detail, d.Rev = b.State, b.Detail, max(d.Rev, b.Rev)
 	if d.State == api.Done && d.Detail == "" && !d.Answered {
-		d.Detail = noReply
+		d.Detail = NoReply
 	}
 	w.putDelivery(b.Seq, d)
 }

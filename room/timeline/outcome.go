@@ -23,6 +23,11 @@ func (d Delivery) awaited() bool { return d.State.Open() || d.State == api.Hande
 
 // Outcome answers the request. It needs a whole log, since a cache has no index of answers.
 func (r Reader) Outcome(req OutcomeRequest) (api.Outcome, error) {
+	return r.OutcomeAmong(req, func(Message) bool { return true })
+}
+
+// OutcomeAmong is Outcome with only the replies that shown picks. The others still keep it from being settled.
+func (r Reader) OutcomeAmong(req OutcomeRequest, shown func(Message) bool) (api.Outcome, error) {
 	root, ok := r.MessageByID(req.Message)
 	if !ok {
 		return api.Outcome{}, NoSuchMessage(req.Message)
@@ -46,12 +51,12 @@ func (r Reader) Outcome(req OutcomeRequest) (api.Outcome, error) {
 				}
 			}
 		}
-		if seq <= req.After {
+		if seq <= req.After || !shown(m) {
 			continue
 		}
 		if o.More = o.More || size > PageBytes && len(o.Replies) > 0; !o.More {
-			shown := r.Show(m)
-			o.Replies, size = append(o.Replies, shown), size+WireSize(shown)
+			reply := r.Show(m)
+			o.Replies, size = append(o.Replies, reply), size+WireSize(reply)
 		}
 	}
 	if req.Brief {

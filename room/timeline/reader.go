@@ -56,7 +56,7 @@ func (r Reader) annotate(seq uint64, then *api.Delivery) {
 		return
 	}
 	then.Alias = now.Alias
-	if now.State == then.State && (now.Detail == then.Detail || now.Detail == noReply) {
+	if now.State == then.State && (now.Detail == then.Detail || now.Detail == NoReply) {
 		then.Detail = r.showDelivery(now).Detail
 	}
 }

@@ -25,6 +25,7 @@ type ending string
 
 const (
 	dismissed ending = "dismissed"
+	moved     ending = "moved"
 	restored  ending = "restored"
 )
 
@@ -44,10 +45,12 @@ func (r record) refusal() error {
 		return nil
 	case r.Ended == "":
 		return api.Errorf(api.Revoked, "this pass has expired; %s", guest.AskAgain)
+	case r.Ended == moved:
+		return api.Errorf(api.Revoked, "this pass's room was transferred to another owner, and a pass doesn't survive that; %s", guest.AskAgain)
 	case r.Ended == restored:
 		return api.Errorf(api.Revoked, "this pass ended when the room's owner was restored from a backup, repaired or copied; %s", guest.AskAgain)
 	}
-	return api.Errorf(api.Revoked, "this pass was revoked, or ended when its room was transferred or deleted; %s", guest.AskAgain)
+	return api.Errorf(api.Revoked, "this pass was revoked, or ended when its room was deleted; %s", guest.AskAgain)
 }
 
 // Load reads this node's passes.
@@ -88,9 +91,14 @@ func (l *Lobby) Admit(tx *store.Tx, id string, expires time.Time) {
 }
 
 // Dismiss ends a pass and its connections. It does nothing to one that isn't open.
-func (l *Lobby) Dismiss(tx *store.Tx, id string) {
+func (l *Lobby) Dismiss(tx *store.Tx, id string) { l.end(tx, id, dismissed) }
+
+// DismissMoved is Dismiss for a pass whose room has gone to another owner.
+func (l *Lobby) DismissMoved(tx *store.Tx, id string) { l.end(tx, id, moved) }
+
+func (l *Lobby) end(tx *store.Tx, id string, why ending) {
 	if r, ok := store.Get[record](tx, guestRows.Str(id)); ok && r.open() {
-		r.Ended = dismissed
+		r.Ended = why
 		l.put(tx, r)
 	}
 }

@@ -46,7 +46,7 @@ func (l *Lobby) TakeVouches(owner peer.ID, vouches []Vouch) error {
 	guests := map[peer.ID]record{}
 	for _, v := range vouches {
 		id, err := peer.Decode(v.Guest[:min(len(v.Guest), maxGuestID)])
-		if err != nil || len(v.Guest) > maxGuestID || !slices.Contains([]ending{"", dismissed, restored}, v.Ended) {
+		if err != nil || len(v.Guest) > maxGuestID || !slices.Contains([]ending{"", dismissed, moved, restored}, v.Ended) {
 			return api.Errorf(api.Invalid, "a pass in the list is malformed")
 		}
 		guests[id] = record{ID: v.Guest, ExpiresAt: time.Now().Add(v.Left), Ended: v.Ended}

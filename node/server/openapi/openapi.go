@@ -21,6 +21,7 @@ const introduction = "The local API of one node, on the Unix socket that `dshnod
 	"`x-callers` says who may use an operation: the `person` alone, also an agent for its `own session`, or `anyone`.\n\n" +
 	"The person may send an operation that is marked `x-on-peer` with the header `Dshnode-On`, whose value is a peer's " +
 	"id or name, percent-encoded. That peer then runs it, if it has given this node the grant manage.\n\n" +
+	"A guest reaches the room's owner with its pass, and may use only the operations that are marked `x-guests`.\n\n" +
 	"An agent that was woken from a shared room, or directly by a peer without the grant wake, is confined to that room " +
 	"or sender. Its other reads are `forbidden`, and its other writes are answered with 202 and the error `held`."
 
@@ -60,6 +61,9 @@ func (s shapes) operation(op server.Operation) *openapi3.Operation {
 	}
 	if op.RunsOnPeer() {
 		described.Extensions["x-on-peer"] = true
+	}
+	if op.OpenToGuests() {
+		described.Extensions["x-guests"] = true
 	}
 	if op.TakesBytes {
 		content := openapi3.NewContentWithSchema(nil, []string{server.Bytes})

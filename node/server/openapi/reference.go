@@ -41,6 +41,9 @@ func writeOperation(w io.Writer, op server.Operation, described *openapi3.Operat
 	if op.RunsOnPeer() {
 		fmt.Fprint(w, " It can run on a peer.")
 	}
+	if op.OpenToGuests() {
+		fmt.Fprint(w, " It is open to guests.")
+	}
 	fmt.Fprint(w, "\n\n")
 	for _, p := range described.Parameters {
 		if p.Value.In == "query" {
