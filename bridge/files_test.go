@@ -253,7 +253,7 @@ func TestErasingIsPendingUntilTheCopiesAreGone(t *testing.T) {
 		slow := make(chan struct{})
 		r.Room.OnFetch = func(ctx context.Context, _ api.Bundle) error { <-slow; return ctx.Err() }
 		go func() { // it is called off, but keeps the erasure waiting until it has stopped
-			_, _ = r.LocalFiles(t.Context(), s, r.room, api.Message{ID: w.MessageID, Content: w.Content})
+			_, _ = r.LocalFiles(t.Context(), api.Caller{Session: s}, r.room, api.Message{ID: w.MessageID, Content: w.Content})
 		}()
 		synctest.Wait()
 		r.Update(func(tx *store.Tx) { r.Erase(tx, api.Erasure{Room: *w.Room, Message: w.MessageID}, api.Message{}) })

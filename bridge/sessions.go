@@ -123,21 +123,8 @@ func (b *Bridge) Confinement(session string) (api.Confinement, error) {
 		if err != nil {
 			return api.Confinement{}, err
 		}
-		return confinementBy(b.runnerOf(s).Confiners(tx, s.ID)), nil
+		return trust.Confine(b.runnerOf(s).Confiners(tx, s.ID)), nil
 	})
-}
-
-func confinementBy(all []trust.Origin) api.Confinement {
-	switch {
-	case len(all) == 0:
-		return api.Confinement{}
-	case len(all) > 1:
-		return api.Confinement{Several: true}
-	case all[0].Room != "":
-		return api.Confinement{Room: all[0].Room}
-	default:
-		return api.Confinement{Sender: &all[0].From}
-	}
 }
 
 func (b *Bridge) describe(tx *store.Tx, s catalog.Session) api.Session {

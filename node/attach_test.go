@@ -199,7 +199,7 @@ func TestAConfinedAgentsFilesWaitEvenInItsOwnRoom(t *testing.T) {
 	for _, room := range []string{"shared", "secret-room"} {
 		u := must.Get(c.person.Upload(ctx, "plan", -1, strings.NewReader(room)))(t)
 		m := must.Get(c.person.Post(ctx, room, api.Post{Attach: api.Attach{Uploads: []api.Upload{u}}}))(t)
-		copies[room] = must.Get(c.bridge.LocalFiles(ctx, c.self.ID, must.Get(c.person.Room(ctx, room))(t).ID, m))(t)[0].Path
+		copies[room] = must.Get(c.bridge.LocalFiles(ctx, api.Caller{Session: c.self.ID}, must.Get(c.person.Room(ctx, room))(t).ID, m))(t)[0].Path
 	}
 	for _, room := range []string{"shared", "secret-room", "missing"} {
 		for _, path := range []string{copies["secret-room"], copies["secret-room"] + "-missing"} {

@@ -95,7 +95,7 @@ func (rs *Rooms) SearchAll(ctx context.Context, q Across, words string) (api.All
 		},
 	}
 	incomplete, err := rs.askAll(ctx, q, func(ctx context.Context, rec record) (cause string, _ error) {
-		s := api.Search{Words: words, Limit: best.limit + 1}
+		s := api.Search{Words: words, Limit: best.limit + 1, Threads: q.Who.Threads}
 		for range acrossPages {
 			page, err := searchQuery.ask(ctx, rs, rec, s)
 			if err != nil && !rs.owns(rec) {

@@ -51,7 +51,7 @@ func (rs *Rooms) postForTurn(tx *store.Tx, to api.Wake, compose func(room) submi
 		return api.Errorf(api.Forbidden, "the session is no longer in the room")
 	}
 	s := compose(r)
-	s.Author, s.Cause = to.Session, to.MessageID
+	s.Author, s.Cause, s.Threads = to.Session, to.MessageID, to.Thread.Only().And(s.Threads)
 	err := s.validate()
 	if err == nil {
 		_, err = r.destination().post(s)

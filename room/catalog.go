@@ -236,7 +236,7 @@ func (r room) includes(who api.Caller) bool {
 // describeWhole adds what would make a list of rooms too large.
 func (r room) describeWhole(who api.Caller) api.Room {
 	shown := r.describe(who)
-	if brief := r.timeline().Brief(); brief.Text != "" {
+	if brief := r.timeline().Brief(); brief.Text != "" && who.Threads == "" {
 		shown.Brief = &brief
 	}
 	return shown
@@ -261,5 +261,8 @@ func (r room) describe(who api.Caller) api.Room {
 		shown.Mentions = len(shown.MentionSeqs)
 	}
 	r.role().fillStatus(&shown)
+	if who.Threads != "" {
+		return r.narrow(shown, who)
+	}
 	return shown
 }

@@ -84,9 +84,9 @@ func (rs *Rooms) AwaitPlace(ctx context.Context, roomID, session string) {
 
 // Offer offers a session's task inside the caller's transaction: in the timeline if it can, or else in the outbox.
 // cause is the id of the room's message that the session was working on, if any. An error has written nothing.
-func (rs *Rooms) Offer(tx *store.Tx, by, roomID, cause string, t api.TaskRequest) error {
-	session, _ := rs.cfg.Sessions.Session(tx, by)
+func (rs *Rooms) Offer(tx *store.Tx, by api.Caller, roomID, cause string, t api.TaskRequest) error {
+	session, _ := rs.cfg.Sessions.Session(tx, by.Session)
 	s := submission{Key: t.Key, Content: t.Content(), Action: api.Offer, Mentions: []string{t.To}, TakesNotices: session.Engine != api.ExecEngine}
-	s.Typed = mentionDigest(s.Mentions)
-	return rs.postForTurn(tx, api.Wake{Room: &api.RoomRef{ID: roomID}, Session: by, MessageID: cause}, func(room) submission { return s })
+	s.Typed, s.Threads = mentionDigest(s.Mentions), by.Threads
+	return rs.postForTurn(tx, api.Wake{Room: &api.RoomRef{ID: roomID}, Session: by.Session, MessageID: cause}, func(room) submission { return s })
 }

@@ -19,6 +19,7 @@ func (rs *Rooms) Search(ctx context.Context, who api.Caller, ref string, s api.S
 	if _, err := timeline.SearchWords(s); err != nil {
 		return api.Page{}, err
 	}
+	s.Threads = who.Threads
 	if s.Cached {
 		return rs.searchCached(rec, s)
 	}

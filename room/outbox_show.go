@@ -61,7 +61,7 @@ func (r outbox) unsentOf(who api.Caller) (list []api.Message, omitted int) {
 	size := 0
 	add := func(u unsent) {
 		switch {
-		case who.IsAgent() && u.Author != who.Session:
+		case who.IsAgent() && u.Author != who.Session, !u.isFor(who):
 		case size > 8*timeline.PageBytes:
 			omitted++
 		default:

@@ -30,15 +30,14 @@ func (rs *Rooms) Outcome(ctx context.Context, who api.Caller, ref, messageID str
 	if f.Wait > 0 {
 		rs.awaitNews(ctx, rec.ID, messageID, f)
 	}
-	o, err := rs.outcome(ctx, rec, messageID, f)
+	o, err := rs.outcome(ctx, rec, timeline.OutcomeRequest{Message: messageID, After: f.After, Threads: who.Threads}, f)
 	if rs.missedAsDiscarded(rec.ID, messageID, err) {
 		return api.Outcome{Message: showDiscarded(messageID), Replies: []api.Message{}, Waiting: []api.Delivery{}, Settled: true}, nil
 	}
 	return o, err
 }
 
-func (rs *Rooms) outcome(ctx context.Context, rec record, messageID string, f api.Follow) (api.Outcome, error) {
-	req := timeline.OutcomeRequest{Message: messageID, After: f.After}
+func (rs *Rooms) outcome(ctx context.Context, rec record, req timeline.OutcomeRequest, f api.Follow) (api.Outcome, error) {
 	var (
 		known api.Outcome
 		ask   bool
@@ -47,7 +46,7 @@ func (rs *Rooms) outcome(ctx context.Context, rec record, messageID string, f ap
 		rec = r.record
 		known = api.Outcome{Replies: []api.Message{}, Waiting: []api.Delivery{}, Cursor: r.timeline().Head().Seq}
 		_, linked := r.asReplica()
-		switch post, unsent := r.outbox().unsentByID(messageID); {
+		switch post, unsent := r.outbox().unsentByID(req.Message); {
 		case unsent:
 			known.Message, known.Settled = post, post.State == api.Refused
 		case !linked:
@@ -55,7 +54,7 @@ func (rs *Rooms) outcome(ctx context.Context, rec record, messageID string, f ap
 		case r.Ended != "":
 			err = r.errEnded()
 		default:
-			if m, cached := r.timeline().MessageByID(messageID); cached {
+			if m, cached := r.timeline().MessageByID(req.Message); cached {
 				known.Message = r.reader().Show(m)
 			}
 			ask = true

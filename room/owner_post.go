@@ -63,6 +63,7 @@ func (r owner) commit(node string, s submission) (api.Message, error) {
 		return api.Message{}, err
 	}
 	r.trace(&e, s.Cause)
+	r.place(&e, s.Threads)
 	if author.Kind == api.KindPerson {
 		r.Budget.Reset(r.tx)
 	}

@@ -33,12 +33,14 @@ type submission struct {
 	Task   string         `json:"task,omitempty"`
 	// Implied marks a step that the end of a turn takes by itself. If the task has moved on, it is a mere reply.
 	Implied bool `json:"implied,omitempty"`
+	// Threads are those of the guest for whom its author works.
+	Threads api.Threads `json:"threads,omitempty"`
 }
 
 func (s submission) id(room string) string { return api.PostID(room, s.Author, s.Key) }
 
 func (s submission) wireSize() int {
-	n := 200 + len(s.Key) + s.Size()
+	n := 200 + len(s.Key) + len(s.Threads) + s.Size()
 	for _, ref := range s.Mentions {
 		n += len(ref) + 4
 	}
@@ -61,9 +63,9 @@ func (s submission) validate() error {
 		return api.Errorf(api.Invalid, "the digest of the mentions is malformed")
 	}
 	if s.Action == "" {
-		return cmp.Or(s.Check(), api.CheckKey(s.Key))
+		return cmp.Or(s.Check(), api.CheckKey(s.Key), s.Threads.Check())
 	}
-	return cmp.Or(s.validateStep(), api.CheckKey(s.Key))
+	return cmp.Or(s.validateStep(), api.CheckKey(s.Key), s.Threads.Check())
 }
 
 func (s submission) validateStep() error {
@@ -131,9 +133,12 @@ func (rs *Rooms) submit(ctx context.Context, who api.Caller, ref string, s submi
 			return r.record, nil
 		}
 		session, _ := rs.cfg.Sessions.Session(tx, who.Session)
-		s.TakesNotices = session.Engine != api.ExecEngine
+		s.TakesNotices, s.Threads = session.Engine != api.ExecEngine, who.Threads
 		if wake, ok := rs.cfg.Sessions.Current(tx, who.Session); ok && wake.Room != nil && wake.Room.ID == r.ID {
-			s.Cause = wake.MessageID
+			// What the person says or allows meanwhile is no part of a guest's turn, and the guest must not read it.
+			if !who.OnBehalf || !wake.ForGuest() || who.Threads.Has(wake.Thread.Post) {
+				s.Cause = wake.MessageID
+			}
 			if answersWake {
 				s.ReplyTo = wake.MessageID
 			}

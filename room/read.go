@@ -23,6 +23,7 @@ func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Rea
 	if err != nil {
 		return api.Page{}, err
 	}
+	q.Happenings = q.Happenings && who.Threads == ""
 	if q.Unread {
 		return rs.readUnread(ctx, who, rec.ID, q)
 	}
@@ -37,7 +38,7 @@ func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Rea
 		})
 	}
 
-	req := timeline.PageRequest{After: q.After, Before: q.Before, Limit: q.Limit, Happenings: q.Happenings}
+	req := timeline.PageRequest{After: q.After, Before: q.Before, Limit: q.Limit, Happenings: q.Happenings, Threads: who.Threads}
 	if since {
 		req.Since = q.Since.UnixMicro()
 	}
@@ -67,7 +68,7 @@ func (rs *Rooms) Read(ctx context.Context, who api.Caller, ref string, q api.Rea
 		work.Sleep(ctx, min(q.Wait, retryPause))
 	}
 	rs.overlay(rec.ID, page.Messages)
-	if who.IsAgent() && !since { // which skips
+	if who.IsAgent() && !since && who.Threads == "" { // both of which skip
 		rs.markRead(rec.ID, who.Session, page.Cursor)
 	}
 	if q.Before == 0 && (q.After == nil || !page.More) {
@@ -130,13 +131,19 @@ func (rs *Rooms) Message(ctx context.Context, who api.Caller, ref, messageID str
 		return api.Message{}, err
 	}
 	var unsent bool
-	if err := rs.view(rec.ID, func(r room) error { m, unsent = r.outbox().unsentByID(messageID); return nil }); err != nil {
+	if err := rs.view(rec.ID, func(r room) error {
+		m, unsent = r.outbox().unsentByID(messageID)
+		unsent = unsent && r.outbox().isFor(who, messageID)
+		return nil
+	}); err != nil {
 		return api.Message{}, err
 	}
 	if unsent && (!who.IsAgent() || m.Author.ID == who.Session) {
 		return m, nil
 	}
-	if m, err = rs.committed(ctx, rec, messageID); len(m.Files) > 0 {
+	if m, err = rs.committed(ctx, rec, messageID); err == nil && !who.Threads.Admit(m.Thread) {
+		return api.Message{}, timeline.NoSuchMessage(messageID)
+	} else if len(m.Files) > 0 {
 		m.Moving = rs.cfg.Files.Progress(rec.files(messageID))
 	}
 	return m, err

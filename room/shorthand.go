@@ -32,6 +32,7 @@ func (rs *Rooms) wholeID(ctx context.Context, who api.Caller, roomRef, ref strin
 	if err != nil {
 		return "", err
 	}
+	short.Threads = who.Threads
 	ids, err := rs.matches(ctx, who, rec, short)
 	what, missing := "message", timeline.NoSuchMessage(ref)
 	if task {
@@ -84,7 +85,7 @@ func (r outbox) matches(who api.Caller, s timeline.Shorthand) (ids []string) {
 	}
 	for _, table := range []store.Key{outboxIDs, refusals} {
 		for id := range store.Starting(r.tx, r.key(table), s.Prefix) {
-			if u, _, _ := r.find(id); (!who.IsAgent() || u.Author == who.Session) && (!s.Task || u.Action == api.Offer) {
+			if u, _, _ := r.find(id); (!who.IsAgent() || u.Author == who.Session) && u.isFor(who) && (!s.Task || u.Action == api.Offer) {
 				ids = append(ids, id)
 			}
 			if len(ids) == timeline.MaxMatches {

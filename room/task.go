@@ -86,7 +86,12 @@ func (rs *Rooms) Task(ctx context.Context, who api.Caller, ref, id string, f api
 		})
 	}
 	var unsentTask api.Task
-	if err := rs.view(rec.ID, func(r room) (err error) { unsentTask, err = r.outbox().unsentTask(id); return err }); err != nil || unsentTask.Queued {
+	if err := rs.view(rec.ID, func(r room) (err error) {
+		if r.outbox().isFor(who, id) {
+			unsentTask, err = r.outbox().unsentTask(id)
+		}
+		return err
+	}); err != nil || unsentTask.Queued {
 		return unsentTask, err
 	}
 	page, err := rs.askTasks(ctx, who, rec, timeline.TasksRequest{ID: id})
@@ -103,6 +108,7 @@ func (rs *Rooms) Task(ctx context.Context, who api.Caller, ref, id string, f api
 }
 
 func (rs *Rooms) askTasks(ctx context.Context, who api.Caller, rec record, req timeline.TasksRequest) (api.TaskPage, error) {
+	req.Threads = who.Threads
 	// The outbox is read before the owner is asked, so that an offer which leaves it meanwhile is not missed.
 	var queued []api.Task
 	if req.ID == "" && req.Before == 0 && req.Only != api.EndedTasks {

@@ -25,7 +25,10 @@ func validWake(w api.Wake) bool {
 	resumes := q == nil || api.MessageID.Valid(q.ID) && validMember(q.Asker) && (q.Task == "" || api.MessageID.Valid(q.Task))
 	automatic := w.Automatic == "" && w.Stall == nil || isName(string(w.Automatic)) && (w.Stall == nil || validStall(*w.Stall))
 	behind := len(w.Behind) <= maxBehind && !slices.ContainsFunc(w.Behind, func(node string) bool { return !isName(node) })
-	return behind && quoted && task && resumes && automatic && api.MessageID.Valid(w.MessageID) && w.Check() == nil && validMember(w.From)
+	guest := w.Thread.Guest
+	thread := w.Thread == api.Thread{} && w.From.Kind != api.KindGuest ||
+		api.MessageID.Valid(w.Thread.Post) && (guest == api.NodeRef{} || isName(guest.ID) && isName(guest.Name))
+	return behind && quoted && task && resumes && automatic && thread && api.MessageID.Valid(w.MessageID) && w.Check() == nil && validMember(w.From)
 }
 
 // maxBehind is the root's node and the offer's.

@@ -48,7 +48,7 @@ func (as *Sessions) noteSource(tx *store.Tx, d *inbox.Delivery) {
 	for _, s := range sourcesOf(tx, d.To) {
 		s.Origin.Untrusted = as.cfg.Trust.Untrusted(tx, s.Origin)
 		if o := s.Origin; o.Same(newest) {
-			kept[0].Origin.Untrusted = newest.Untrusted || o.Untrusted
+			kept[0].Origin.Untrusted, kept[0].Origin.Threads = newest.Untrusted || o.Untrusted, newest.Threads.And(o.Threads)
 		} else if count[o.Untrusted]++; count[o.Untrusted] < maxSources {
 			kept = append(kept, s)
 		}

@@ -114,6 +114,14 @@ func (r *Rig) NewWake(session, text string) api.Wake {
 	}
 }
 
+// GuestWake is NewWake for a post of the guest with this id. Each guest is called ci.
+func (r *Rig) GuestWake(guest, session, text string) api.Wake {
+	w := r.NewWake(session, text)
+	w.From = api.Member{ID: guest, Alias: "ci", Kind: api.KindGuest, Node: api.NodeRef{ID: guest, Name: "ci"}}
+	w.Thread = api.Thread{Post: w.MessageID, Guest: w.From.Node}
+	return w
+}
+
 // Mention delivers a room's message, lets the node settle, and returns the message's seq.
 func (r *Rig) Mention(session, text string) uint64 {
 	r.Update(func(tx *store.Tx) { r.Accept(tx, r.NewWake(session, text)) })

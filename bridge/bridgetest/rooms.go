@@ -83,6 +83,9 @@ func (*Rooms) Companions(*store.Tx, string) []string { return nil }
 // Unread implements bridge.Rooms.
 func (*Rooms) Unread(_ *store.Tx, _, _ string, seq uint64) (int, uint64) { return int(seq - 1), 0 }
 
+// UnreadInThread implements bridge.Rooms.
+func (*Rooms) UnreadInThread(*store.Tx, api.Wake) (int, uint64) { return 0, 0 }
+
 // Answer implements bridge.Rooms.
 func (f *Rooms) Answer(tx *store.Tx, to api.Wake, key, text string) error {
 	return f.Reply(tx, to, key, text)

@@ -12,18 +12,19 @@ import (
 // Set is the files that a session gets in one folder: those of a message or, for a task that was handed on, of two.
 type Set struct {
 	Scope   string // a room's id, or files.Direct
+	Thread  string // the id of the guest's post for whose turns they are, if any
 	Bundles []api.Bundle
 }
 
 // OfWake returns the files that come with a wake.
 func OfWake(w api.Wake) Set {
 	if w.Room != nil {
-		return Set{w.Room.ID, w.Bundles()}
+		return Set{Scope: w.Room.ID, Thread: w.Thread.Post, Bundles: w.Bundles()}
 	}
 	if len(w.Files) == 0 {
 		return Set{}
 	}
-	return Set{files.Direct, []api.Bundle{{Message: DirectRef(w.From.Node.ID, w.MessageID).Message, Files: w.Files}}}
+	return Set{Scope: files.Direct, Bundles: []api.Bundle{{Message: DirectRef(w.From.Node.ID, w.MessageID).Message, Files: w.Files}}}
 }
 
 // DirectRef says where the files of a direct message lie. A peer chooses its messages' ids, so the folder's covers the
@@ -54,7 +55,7 @@ func (s Set) Refs() (refs []files.Ref) {
 // check refuses what must not become part of a path.
 func (s Set) check() error {
 	for _, b := range s.Bundles {
-		if s.Scope != files.Direct && !api.RoomID.Valid(s.Scope) || !api.MessageID.Valid(b.Message) {
+		if s.Scope != files.Direct && !api.RoomID.Valid(s.Scope) || !api.MessageID.Valid(b.Message) || s.Thread != "" && !api.MessageID.Valid(s.Thread) {
 			return api.Errorf(api.Invalid, "the id of the message that has the files is malformed")
 		}
 		if err := api.CheckFiles(b.Files); err != nil {
@@ -65,18 +66,18 @@ func (s Set) check() error {
 }
 
 // folder is the path of a set's copies, from the folder of all: SESSION/SCOPE/MESSAGE, or with several messages joined by
-// plus signs. So an erasure finds them with no record.
+// plus signs. So an erasure finds them with no record. A guest's thread has SCOPE+THREAD, which can be shown without the rest of its room.
 type folder string
 
 func folderOf(session string, s Set) folder { return folder(session + "/" + s.Folder()) }
 
-// Folder returns where its copies lie in a session's folder or, if it has only a scope, where all of that scope's do.
+// Folder returns where its copies lie in a session's folder or, if it has no files, where all of its scope's or its thread's do.
 func (s Set) Folder() string {
 	var ids []string
 	for _, b := range s.Bundles {
 		ids = append(ids, b.Message)
 	}
-	return path.Join(s.Scope, strings.Join(ids, "+"))
+	return path.Join(strings.TrimSuffix(s.Scope+"+"+s.Thread, "+"), strings.Join(ids, "+"))
 }
 
 func (f folder) session() string {
@@ -93,5 +94,6 @@ func (f folder) within(only string) bool {
 func (f folder) has(r files.Ref) bool {
 	_, rest, _ := strings.Cut(string(f), "/")
 	scope, ids, _ := strings.Cut(rest, "/")
+	scope, _, _ = strings.Cut(scope, "+")
 	return scope == r.Scope && (r.Message == "" || slices.Contains(strings.Split(ids, "+"), r.Message))
 }

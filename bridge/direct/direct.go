@@ -88,7 +88,7 @@ func New(cfg Config) *Sends {
 // Send puts a message straight into a session's inbox, here or on a peer. A message that is held or
 // rejected is not an error: the answer's state says so.
 func (ds *Sends) Send(ctx context.Context, who api.Caller, s api.Send) (api.Sent, error) {
-	req := Request{To: s.To, Mode: s.Mode, Content: s.Content(), Key: s.Key, Now: s.Now, ofTurn: who.IsAgent() && !who.OnBehalf}
+	req := Request{To: s.To, Mode: s.Mode, Content: s.Content(), Key: s.Key, Now: s.Now, ForGuest: who.Threads != "", ofTurn: who.IsAgent() && !who.OnBehalf}
 	if err := cmp.Or(req.validate(), ctx.Err()); err != nil {
 		return api.Sent{}, err
 	}

@@ -19,6 +19,8 @@ type notice struct {
 	Asker string   `json:"asker"` // a session's id, or the node's for its person
 	Open  []string `json:"open,omitempty"`
 	Quiet bool     `json:"quiet,omitzero"` // it is for the person, whoever asked
+	// ForGuest says that the message carried a guest's work on.
+	ForGuest bool `json:"forGuest,omitzero"`
 }
 
 // EndedBadly owes a notice to whoever waits for a direct delivery. One that was rejected at once needs none,
@@ -31,7 +33,7 @@ func (ds *Sends) EndedBadly(tx *store.Tx, d *inbox.Delivery) {
 	to := api.Member{ID: d.To, Alias: catalog.TitleOf(tx, d.To), Kind: api.KindSession, Node: ds.cfg.Self, State: api.MemberActive}
 	ds.owe(tx, d, owed{Notice: &notice{
 		Stall: api.Stall{Message: w.MessageID, To: to, State: d.State, Detail: d.Detail, StoppedBy: d.StoppedBy},
-		Asker: w.From.ID, Open: openAfter(d),
+		Asker: w.From.ID, Open: openAfter(d), ForGuest: w.ForGuest(),
 		// A wake must not undo a person's decision, and a notice that caused a notice could go on for ever.
 		Quiet: w.Stall != nil || d.StoppedBy == api.StoppedByBudget || d.StoppedBy == api.StoppedByRestore,
 	}})
@@ -82,7 +84,7 @@ func (ds *Sends) takeNotice(tx *store.Tx, n notice, trusted bool, asked inbox.Se
 	d := ds.cfg.Inboxes.Enter(tx, api.Wake{
 		MessageID: id, Session: s.ID, From: from, Content: says, SentAt: time.Now().UTC(),
 		ReplyTo: quote(n.Message, s.Title, textOf(tx, asked)), Automatic: api.AutoNotice, Stall: &n.Stall, Resumes: resumes(from, n.Open),
-		Budget: string(ds.pairBudget(tx, s.ID, from.Node.ID, from.ID, trusted)),
+		Budget: string(ds.pairBudget(tx, s.ID, from.Node.ID, from.ID, trusted)), Thread: guestThread(id, n.ForGuest),
 	})
 	d.Seen, d.Open = received(from.Node.ID, id), n.Open
 	ds.cfg.Inboxes.Remember(tx, d, says)

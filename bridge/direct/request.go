@@ -25,6 +25,8 @@ type Request struct {
 
 	Automatic api.Automatic `json:"automatic,omitempty"`
 	Open      []string      `json:"open,omitempty"` // the earlier questions between the two that wait for an answer
+	// ForGuest says that its sender works for a guest. Nobody can check for which, so no rule covers the turn.
+	ForGuest bool `json:"forGuest,omitzero"`
 
 	ofTurn  bool // a turn chose to send it
 	keyless bool // its sender gave no key, and must be told of this one
@@ -62,4 +64,12 @@ func addressed(from api.Member, to, key string) inbox.SeenKey {
 // sentToPeer is the key of a message that this node sent to a peer.
 func sentToPeer(peer, from, messageID string) inbox.SeenKey {
 	return inbox.SeenKey(api.MessageID.Derive("dispatched", peer, from, messageID))
+}
+
+// guestThread returns the thread that a direct message begins, if it carries a guest's work on.
+func guestThread(messageID string, forGuest bool) api.Thread {
+	if !forGuest {
+		return api.Thread{}
+	}
+	return api.Thread{Post: messageID}
 }

@@ -72,7 +72,7 @@ func AnswerTo(tx *store.Tx, d *inbox.Delivery, kind api.Automatic, text string) 
 	w := d.Wake
 	req := Request{
 		To: w.From.ID, Mode: api.LookupID, Content: api.Content{Text: text}, Automatic: kind, Open: openAfter(d),
-		ReplyTo: quote(w.MessageID, w.From.Alias, d.Message.Text(tx)),
+		ReplyTo: quote(w.MessageID, w.From.Alias, d.Message.Text(tx)), ForGuest: w.ForGuest(),
 	}
 	if kind == api.AutoAnswer && w.Resumes != nil {
 		req.ReplyTo = quote(w.Resumes.ID, w.From.Alias, textOf(tx, received(w.From.Node.ID, w.Resumes.ID)))

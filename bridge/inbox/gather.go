@@ -58,7 +58,7 @@ func (in *Inboxes) mayShare(tx *store.Tx, d, other *Delivery) bool {
 		return false
 	}
 	one, two := in.cfg.Trust.OriginOf(tx, d.Wake, d.TakenAt()), in.cfg.Trust.OriginOf(tx, other.Wake, other.TakenAt())
-	return one.Untrusted == two.Untrusted && (one.Same(two) || !one.Untrusted && one.Room == two.Room)
+	return one.Untrusted == two.Untrusted && one.Threads == two.Threads && (one.Same(two) || !one.Untrusted && one.Room == two.Room)
 }
 
 // GatheredWakes returns the notices that share d's turn, without those that have been withdrawn or barred since.

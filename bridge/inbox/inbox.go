@@ -64,6 +64,8 @@ type Rooms interface {
 	// Unread is called as a turn starts. It counts the messages before seq that the session has not
 	// read or been woken by, and returns the seq after which they lie.
 	Unread(tx *store.Tx, room, session string, seq uint64) (count int, after uint64)
+	// UnreadInThread takes its place for a wake that is a guest's, and counts only in that thread.
+	UnreadInThread(tx *store.Tx, w api.Wake) (count int, after uint64)
 	// NameOf returns a room's present name, or "" if it has gone.
 	NameOf(tx *store.Tx, room string) string
 	// Brief returns a room's brief, which has no text if there is none.
@@ -229,6 +231,9 @@ func (in *Inboxes) RejectQueued(tx *store.Tx, q Queue[uint64], id string) bool {
 
 // Label names a sender for this node's person.
 func (in *Inboxes) Label(m api.Member) string {
+	if m.Kind == api.KindGuest {
+		return "the guest " + m.Alias
+	}
 	if m.Kind == api.KindPerson || m.Node.ID == in.cfg.Self.ID {
 		return m.Alias
 	}

@@ -49,7 +49,11 @@ func (in *Inboxes) Prompt(tx *store.Tx, d *Delivery) prompt.Prompt {
 	s, _ := catalog.Load(tx, d.To)
 	p.Branch, p.Shared = s.Worktree.Branch, len(catalog.Checkouts{}.SharedWith(tx, s)) > 0
 	if room := d.Wake.Room; room != nil {
-		p.Unread, p.UnreadAfter = in.cfg.Rooms.Unread(tx, room.ID, d.To, d.Wake.Seq)
+		if d.Wake.ForGuest() {
+			p.Unread, p.UnreadAfter = in.cfg.Rooms.UnreadInThread(tx, d.Wake)
+		} else {
+			p.Unread, p.UnreadAfter = in.cfg.Rooms.Unread(tx, room.ID, d.To, d.Wake.Seq)
+		}
 		p.Brief, p.TellsBrief = in.Brief(tx, d)
 		p.Wake.Room = &api.RoomRef{ID: room.ID, Name: cmp.Or(in.cfg.Rooms.NameOf(tx, room.ID), room.Name)}
 	}

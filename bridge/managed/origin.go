@@ -37,8 +37,8 @@ func (ms *Sessions) noteOrigin(tx *store.Tx, s catalog.Session, d *inbox.Deliver
 // Confiners returns the untrusted origins of a session's running or last turn.
 func (ms *Sessions) Confiners(tx *store.Tx, id string) []trust.Origin {
 	o, woken := store.Get[turnOrigin](tx, origins.Str(id))
-	if woken && ms.cfg.Trust.Untrusted(tx, o.Origin) && !slices.ContainsFunc(o.Inherited, o.Same) {
-		return append(o.Inherited, o.Origin)
+	if woken && ms.cfg.Trust.Untrusted(tx, o.Origin) {
+		return append([]trust.Origin{o.Origin}, slices.DeleteFunc(o.Inherited, o.Same)...)
 	}
 	return o.Inherited
 }

@@ -10,6 +10,7 @@ import (
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/inbox"
 	"dshnode/bridge/rule"
+	"dshnode/bridge/trust"
 	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/approval"
@@ -148,7 +149,10 @@ func (ps *permissions) open(q api.Approval, subject string) (string, error) {
 		}
 		s, _ := catalog.Load(tx, ps.wake.Session)
 		q.Kind, q.Session, q.Requester, q.Workspace = api.AskPermission, s.ID, s.Title, s.Workspace
-		q.RuleFor = ms.scopeOf(tx, s.ID).Node.Name
+		scope := ms.scopeOf(tx, s.ID)
+		if q.RuleFor, q.ForGuest = scope.Node.Name, scope.Guest; q.ForGuest && q.RuleFor == "" {
+			q.Rule = "" // it would not cover the next request of this turn
+		}
 		if ps.wake.Room != nil {
 			q.Room = ps.wake.Room.ID
 		}
@@ -198,10 +202,13 @@ func (ps *permissions) withdraw() {
 
 // scopeOf returns the scope of a session's running turn.
 func (ms *Sessions) scopeOf(tx *store.Tx, session string) (s rule.Scope) {
-	if len(ms.Confiners(tx, session)) > 0 {
+	if within := trust.Confine(ms.Confiners(tx, session)); within != (api.Confinement{}) {
 		w := inbox.MustLoad(tx, catalog.ActivityOf(tx, session).Running).Wake
 		if s.Node = w.From.Node; w.Room != nil {
 			s.Room = *w.Room
+		}
+		if within.Threads != "" { // whoever passed the work on
+			s.Node, s.Guest = w.Thread.Guest, true
 		}
 	}
 	return s

@@ -27,6 +27,9 @@ func whence(w api.Wake) string {
 	if w.Room != nil {
 		where = "in the room " + label(w.Room.Name)
 	}
+	if w.From.Kind == api.KindGuest {
+		return fmt.Sprintf("the guest %s, %s", label(w.From.Alias), where)
+	}
 	return fmt.Sprintf("%s on %s, %s", label(w.From.Alias), label(w.From.Node.Name), where)
 }
 

@@ -71,7 +71,7 @@ func (p Prompt) taskAnswer() string {
 func (p Prompt) replyCall() string { return p.call(p.Wake.From, p.Wake.MessageID) }
 
 // call writes to the author of a message. It names everything by id, since names can be ambiguous. It mentions an
-// agent, which hears nothing otherwise, and not a person, who is reading.
+// agent, which hears nothing otherwise, and not a person or a guest, who is reading.
 func (p Prompt) call(to api.Member, messageID string) string {
 	switch {
 	case p.Wake.Room == nil && to.Node.ID == p.Self:
@@ -80,7 +80,7 @@ func (p Prompt) call(to api.Member, messageID string) string {
 		return fmt.Sprintf(`session_send {"to": %s, "mode": "id", "peer": %s, "text": "YOUR REPLY"}`, quoted(to.ID), quoted(to.Node.ID))
 	}
 	var mention string
-	if to.Kind != api.KindPerson {
+	if to.Kind != api.KindPerson && to.Kind != api.KindGuest {
 		mention = fmt.Sprintf(`"mentions": [%s], `, quoted(to.ID))
 	}
 	return fmt.Sprintf(`chat_send {"room": %s, "replyTo": %s, %s"text": "YOUR REPLY"}`, quoted(p.Wake.Room.ID), quoted(messageID), mention)

@@ -39,6 +39,8 @@ func NewBook(cfg Config) *Book { return &Book{cfg} }
 type Scope struct {
 	Node api.NodeRef
 	Room api.RoomRef
+	// Guest says that the turn works for a guest, which Node then is. With no Node, no rule holds.
+	Guest bool
 }
 
 // StartWorker is api.ActionWorker in words. No engine can ask for that action.
@@ -63,7 +65,7 @@ func Capability(action engine.Action) (engine.Action, string) {
 // Patterns returns the patterns that hold for an action in a session's turn of scope s.
 func (*Book) Patterns(tx *store.Tx, session string, action engine.Action, s Scope) (patterns []string) {
 	for _, r := range store.All[api.StandingRule](tx, rules.Str(session)) {
-		if r.Action == string(action) && (s == Scope{} || r.Node.ID == s.Node.ID && r.Room.ID == s.Room.ID) {
+		if r.Action == string(action) && (s == Scope{} || r.Node.ID == s.Node.ID && r.Room.ID == s.Room.ID && r.Guest == s.Guest) {
 			patterns = append(patterns, r.Pattern)
 		}
 	}
@@ -78,7 +80,7 @@ func (b *Book) Add(tx *store.Tx, a approval.Record, patterns []string, s Scope) 
 	for _, pattern := range patterns {
 		r := api.StandingRule{Session: a.Session, Action: a.Action, Pattern: pattern}
 		remove(tx, r) // the same rule for unconfined turns alone is a part of this one
-		r.Node, r.Room = s.Node, s.Room
+		r.Node, r.Room, r.Guest = s.Node, s.Room, s.Guest
 		if a.Decider != "" && a.Decider != b.cfg.Self.ID {
 			r.GivenBy, r.GivenAt = api.NodeRef{ID: a.Decider, Name: a.DecidedBy}, time.Now().UTC()
 		}

@@ -37,6 +37,9 @@ type Origin struct {
 	From      api.Member `json:"from"`
 	Since     api.Place  `json:"since,omitzero"`      // the post, or its root
 	Untrusted bool       `json:"untrusted,omitempty"` // already when the turn began
+	// Threads is set if the wake is a guest's: the one of that wake or, for an attached session, of all its mail from this guest.
+	Threads api.Threads `json:"threads,omitempty"`
+	Guest   api.NodeRef `json:"guest,omitzero"` // as in api.Thread
 }
 
 // OriginOf returns the origin of a wake that this node took at the given time.
@@ -45,7 +48,8 @@ func (c *Checker) OriginOf(tx *store.Tx, w api.Wake, took time.Time) Origin {
 	if w.Room != nil {
 		o.Room = w.Room.ID
 	}
-	o.Untrusted = c.Untrusted(tx, o)
+	o.Threads, o.Guest = w.Thread.Only(), w.Thread.Guest
+	o.Untrusted = w.ForGuest() || c.Untrusted(tx, o)
 	return o
 }
 
@@ -58,8 +62,13 @@ func since(w api.Wake, took time.Time) api.Place {
 	return began
 }
 
-// Same reports whether two origins are one room, or one sender of direct messages.
+// Same reports whether two origins are one place, and are the same guest's or no guest's.
 func (o Origin) Same(other Origin) bool {
+	return o.samePlace(other) && o.Guest.ID == other.Guest.ID && (o.Threads == "") == (other.Threads == "")
+}
+
+// samePlace reports whether two origins are one room, or one sender of direct messages.
+func (o Origin) samePlace(other Origin) bool {
 	return o.Room == other.Room && (o.Room != "" || o.From.ID == other.From.ID && o.From.Node.ID == other.From.Node.ID)
 }
 

@@ -158,6 +158,9 @@ func alsoFor(q api.Approval) string {
 	if q.RuleFor == "" {
 		return ""
 	}
+	if q.ForGuest {
+		return ", also in turns that work for the guest " + q.RuleFor + ", whoever holds its pass"
+	}
 	return ", also in confined turns that " + q.RuleFor + " starts where it started this one"
 }
 
@@ -182,7 +185,9 @@ func (a *app) listRules(ctx context.Context, _ []string) error {
 	}
 	list(a, rules, "No rules. `dshnode approval allow ID --always` makes one.", "ID,SESSION,MAY,IN TURNS,PATTERN", func(r api.StandingRule) row {
 		turns := "unconfined"
-		if r.Node.ID != "" {
+		if r.Guest {
+			turns += ", or for the guest " + r.Node.Name + " in " + r.Room.Name
+		} else if r.Node.ID != "" {
 			turns += ", or from " + r.Node.Name + " in " + cmp.Or(r.Room.Name, "direct messages")
 		}
 		return row{r.ID, r.Title, r.Capability, turns, r.Pattern}
@@ -211,11 +216,16 @@ func (a *app) listApprovals(ctx context.Context, _ []string) error {
 			}
 			a.out.wrapf("  asks: %s", q.Capability)
 			a.out.quote(q.Detail)
+			if q.ForGuest {
+				a.out.wrapf("  %s", yellow("It works for a guest, who may be able to read what comes of this."))
+			}
 			if q.Rule != "" {
 				a.out.wrapf("  --always allows from now on%s:", alsoFor(q))
 				a.out.quote(q.Rule)
 			} else if q.Action == api.ActionWorker {
 				a.out.wrapf("  %s", dim("No rule can cover a worker in a shared room, or one of a confined agent's."))
+			} else if q.Kind == api.AskPermission && q.ForGuest && q.RuleFor == "" {
+				a.out.wrapf("  %s", dim("No rule can cover a guest's work outside of its thread."))
 			} else if q.Kind == api.AskPermission {
 				a.out.wrapf("  %s", dim("No narrow rule can cover this, as with a redirection, a substitution or a hidden file."))
 			}

@@ -130,7 +130,7 @@ func (a *app) attachments(ctx context.Context, d draft) (with api.Attach, _ erro
 		return with, err
 	}
 	if !agent {
-		if d.room != "" { // a mistyped name should not cost an upload
+		if d.room != "" && !a.guest { // a mistyped name should not cost an upload, but a guest can't ask
 			if _, err := a.node.Room(ctx, d.room); err != nil {
 				return with, err
 			}

@@ -22,6 +22,7 @@ type command struct {
 	long    string
 	example string
 	hidden  bool
+	pass    passUse
 	// prints is a value of the type that --json prints, or a byCase of them. It is nil if --json
 	// changes nothing. The reference shows it, and the scripts' tests hold the output to it.
 	prints any
@@ -70,9 +71,11 @@ func (a *app) build(c command) *cobra.Command {
 		if err := refuseEmptyFlags(cmd); err != nil {
 			return err
 		}
-		if err := a.findHome(); err != nil {
+		done, err := a.findNode(cmd, c.pass)
+		if err != nil {
 			return err
 		}
+		defer done()
 		return c.run(cmd.Context(), args)
 	}
 	return cmd
@@ -186,6 +189,7 @@ func (a *app) help(root *cobra.Command) command {
 		use:     "help [COMMAND...]",
 		short:   "Explain a command, with examples.",
 		example: "dshnode help room invite",
+		pass:    ignoresPass,
 		run: func(_ context.Context, args []string) error {
 			cmd, rest, err := root.Find(args)
 			if err != nil {

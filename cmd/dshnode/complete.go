@@ -26,6 +26,7 @@ sessions, members, presets and approvals are completed from the running node.`,
 		example: `source <(dshnode completion bash)     # in ~/.bashrc
 source <(dshnode completion zsh)      # in ~/.zshrc
 dshnode completion fish > ~/.config/fish/completions/dshnode.fish`,
+		pass: ignoresPass,
 		run: func(_ context.Context, args []string) error {
 			switch filepath.Base(append(args, os.Getenv("SHELL"))[0]) {
 			case "bash":
@@ -65,7 +66,7 @@ func (a *app) complete(name string) cobra.CompletionFunc {
 		if name == "FILE" || name == "PATH" {
 			return nil, cobra.ShellCompDirectiveDefault
 		}
-		if a.findHome() != nil {
+		if os.Getenv(envPass) != "" || a.findHome() != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)

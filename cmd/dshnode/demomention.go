@@ -93,7 +93,7 @@ func (a mentionDemo) play(ctx context.Context, alder, birch *testnet.Node, dir s
 	}
 	asAlder := &app{json: a.json, node: alder.Client, out: a.out, err: a.out}
 	defer a.say("")
-	return asAlder.awaitPost(ctx, room, m, demoTimeout)
+	return asAlder.awaitPost(ctx, room, "", m, demoTimeout)
 }
 
 // awaitMember returns once a room's owner has heard that an invitation was accepted.

@@ -96,10 +96,13 @@ func (a *app) fileGet() command {
 		long: `Each is checked against its digest, appears whole or not at all, and is never executable. A name
 that a program would load by itself, such as CLAUDE.md or .envrc, is changed unless you give it as
 NAME. A link needs the room's owner, unless it has the file already. For a direct message, ROOM is
-the word direct.`,
+the word direct.
+
+With a pass in DSHNODE_PASS, MESSAGE is the whole id of one of the guest's posts, or of a reply.`,
 		example: `dshnode file get release m_7dq2xkc5nmw3b6fa
 dshnode file get release 104 changes.patch --dir review`,
 		prints: []savedFile{},
+		pass:   takesPass,
 		flags: func(f *pflag.FlagSet) {
 			f.StringVar(&dir, "dir", ".", "save into `DIR`, which is made if need be")
 			f.BoolVar(&force, "force", false, "replace files that exist")

@@ -37,6 +37,11 @@ func TestTheGuideToALostMachine(t *testing.T) {
 	follow(t, "../../docs/guide/lost-machine.md")
 }
 
+func TestTheGuideToCI(t *testing.T) {
+	t.Parallel()
+	follow(t, "../../docs/guide/ci.md")
+}
+
 func TestTheQuickStart(t *testing.T) {
 	t.Parallel()
 	follow(t, "../../README.md")
@@ -168,12 +173,12 @@ func guideModel(r model.Request) model.Step {
 	return model.Say("OK")
 }
 
-var exampleID = regexp.MustCompile(`\b[a-z]_[a-z2-7]{16}\b|dshpair\w+…`)
+var exampleID = regexp.MustCompile(`\b[a-z]_[a-z2-7]{16}\b|dshpa(?:ir|ss)\w+…`)
 
 // outputVariables are the parts of shown output that stand for something else, and what each matches.
 // An example id or ticket stands for the same real one wherever it appears, in later commands too.
 var outputVariables = []struct{ shown, matches string }{
-	{exampleID.String(), `([a-z]_[a-z2-7]{16}|dshpair\w+)`},
+	{exampleID.String(), `([a-z]_[a-z2-7]{16}|dshpa(?:ir|ss)\w+)`},
 	{`(?m:^…\n)`, `(?:.*\n)*`}, // any lines
 	{`…`, `.*`},                // any part of a line
 	{`#\d+`, `#\d+`},

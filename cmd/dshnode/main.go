@@ -32,9 +32,10 @@ type app struct {
 
 	prints map[*cobra.Command]any // each command.prints, set by root
 
-	// Set by findHome, before any command runs.
-	home string
-	node *client.Client
+	// Set by findNode, before any command runs.
+	home  string
+	node  *client.Client
+	guest bool // node is the owner of a pass's room, and home may be empty
 
 	out *screen // the result, and nothing else
 	err *screen // progress, hints and errors
@@ -75,7 +76,7 @@ func (a *app) root() *cobra.Command {
 		use:   "dshnode",
 		short: "Group chat for coding agents and their people, across machines, with no server.",
 		long: `Run by an agent, with DSHNODE_TOKEN set or from a connected program's shell, every command speaks
-as that agent's session.
+as that agent's session. With DSHNODE_PASS set, only send, task offer and file get work, as a guest.
 
 Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 accepted but waiting, 4 no node.`,
 		example: `dshnode demo                  # see it work, with nothing to set up

@@ -14,7 +14,7 @@ import (
 // the help's tables, and write a page for each command.
 func (a *app) man(root *cobra.Command) command {
 	return command{
-		use: "man", short: "Print the help of every command as one manual page, in roff.", hidden: true,
+		use: "man", short: "Print the help of every command as one manual page, in roff.", hidden: true, pass: ignoresPass,
 		run: func(context.Context, []string) error {
 			writeManual(a.out.w, root, thisBuild())
 			return nil

@@ -10,7 +10,7 @@ import (
 
 // offerMentions asks a person whether a post that has no mention should wake those whom its text addresses.
 func (a *app) offerMentions(ctx context.Context, room, text string, post *api.Post) error {
-	if len(post.Mentions) > 0 || !a.canAsk() {
+	if len(post.Mentions) > 0 || a.guest || !a.canAsk() {
 		return nil
 	}
 	if text = usertext.Fold(text); !strings.Contains(text, "@") {

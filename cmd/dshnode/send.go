@@ -32,7 +32,9 @@ is queued on this node and the exit code is 3.
 
 With --wait, the states of its deliveries go to stderr and the replies to stdout. The exit code is
 then 0 if all of its deliveries were done or answered, 1 if one ended otherwise, 3 on timeout.
-It also waits for the deliveries that the replies cause.`,
+It also waits for the deliveries that the replies cause.
+
+` + passHelp,
 		example: `dshnode send release "the build is green"
 dshnode send release "ship it" --to shout --wait
 dshnode send release "yes, that one" --reply-to 104 --to shout
@@ -41,6 +43,7 @@ dshnode send release "please review" --changes --to reviewer --key review-42
 dshnode send release --file build.log --file screenshot.png
 git log -5 | dshnode send release - --to reviewer`,
 		prints: posted{},
+		pass:   takesPass,
 		flags: func(f *pflag.FlagSet) {
 			f.StringArrayVar(&post.Mentions, "to", nil, "wake `MEMBER|all`; may be repeated")
 			f.StringVar(&post.As, "as", "", "post as `SESSION`, one of this node's")
@@ -66,7 +69,7 @@ git log -5 | dshnode send release - --to reviewer`,
 			a.warn(m.Warnings...)
 			m.Warnings = append(m.Warnings, attach.warnings...)
 			if wait.on {
-				return a.awaitPost(ctx, args[0], m, wait.timeout)
+				return a.awaitPost(ctx, args[0], post.Key, m, wait.timeout)
 			}
 			if m, err = a.followFiles(ctx, args[0], m); err != nil {
 				return err
@@ -113,7 +116,7 @@ func unposted(m api.Message) error {
 }
 
 // awaitPost follows a post until nothing more will come of it.
-func (a *app) awaitPost(ctx context.Context, room string, m api.Message, timeout time.Duration) error {
+func (a *app) awaitPost(ctx context.Context, room, key string, m api.Message, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
@@ -129,7 +132,7 @@ func (a *app) awaitPost(ctx context.Context, room string, m api.Message, timeout
 
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return a.stopWaiting(ctx, timeout, textf("The post stands. Follow it with: dshnode room read %s", shellQuote(room)))
+		return a.stopWaiting(ctx, timeout, textf("The post stands. %s", a.howToFollow(key, "room read "+shellQuote(room))))
 	case err != nil || o.OK:
 		return err
 	}

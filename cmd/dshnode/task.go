@@ -47,7 +47,7 @@ func stepFlags(f *pflag.FlagSet, step *api.TaskRequest, attach *attachFlags) {
 func assigns(action api.TaskAction) bool { return action == api.Offer || action == api.Hand }
 
 // takeStep takes a step whose text, if it has one, is the first of texts.
-func (a *app) takeStep(ctx context.Context, room string, step api.TaskRequest, texts []string, attach attachFlags) (api.Task, error) {
+func (a *app) takeStep(ctx context.Context, room string, step *api.TaskRequest, texts []string, attach attachFlags) (api.Task, error) {
 	if assigns(step.Action) && step.To == "" {
 		return api.Task{}, api.Errorf(api.Usage, "say who is to have the task, with --to MEMBER; see `dshnode task %s --help`", step.Action)
 	}
@@ -57,7 +57,7 @@ func (a *app) takeStep(ctx context.Context, room string, step api.TaskRequest, t
 	d := draft{room: room, texts: texts, attach: &attach, key: &step.Key}
 	t, err := sendDraft(ctx, a, d, func(ctx context.Context, text string, with api.Attach) (api.Task, error) {
 		step.Text, step.Attach = text, with
-		return a.node.Step(ctx, room, step)
+		return a.node.Step(ctx, room, *step)
 	})
 	if t.Warning != "" {
 		a.warn(t.Warning)
@@ -92,7 +92,7 @@ func (a *app) taskStep(action api.TaskAction, textArg, short, example string) co
 		flags:   func(f *pflag.FlagSet) { stepFlags(f, &step, &attach) },
 		run: func(ctx context.Context, args []string) error {
 			step.Task = args[1]
-			t, err := a.takeStep(ctx, args[0], step, args[2:], attach)
+			t, err := a.takeStep(ctx, args[0], &step, args[2:], attach)
 			return a.confirmStep(step.Action, t, err)
 		},
 	}
@@ -110,9 +110,12 @@ func (a *app) taskOffer() command {
 		long: attachHelp + `
 
 With --wait, the task's steps go to stderr and its result to stdout. The exit code is then 0 if it
-ends as done, 1 if it ends otherwise or only a person can get it moving, and 3 on timeout.`,
+ends as done, 1 if it ends otherwise or only a person can get it moving, and 3 on timeout.
+
+` + passHelp,
 		example: `dshnode task offer release "fix the build" --to fixer
 dshnode task offer ci "fix the tests" --file test.log --to fixer --key run-42 --wait --timeout 30m`,
+		pass:   takesPass,
 		prints: api.Task{},
 		flags: func(f *pflag.FlagSet) {
 			stepFlags(f, &step, &attach)
@@ -122,16 +125,16 @@ dshnode task offer ci "fix the tests" --file test.log --to fixer --key run-42 --
 			if err := wait.check(); err != nil {
 				return err
 			}
-			t, err := a.takeStep(ctx, args[0], step, args[1:], attach)
+			t, err := a.takeStep(ctx, args[0], &step, args[1:], attach)
 			if err != nil || !wait.on {
 				return a.confirmStep(api.Offer, t, err)
 			}
-			return a.awaitTask(ctx, args[0], t, wait.timeout)
+			return a.awaitTask(ctx, args[0], step.Key, t, wait.timeout)
 		},
 	}
 }
 
-func (a *app) awaitTask(ctx context.Context, room string, t api.Task, timeout time.Duration) error {
+func (a *app) awaitTask(ctx context.Context, room, key string, t api.Task, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var (
@@ -161,7 +164,7 @@ func (a *app) awaitTask(ctx context.Context, room string, t api.Task, timeout ti
 	})
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return a.stopWaiting(ctx, timeout, textf("The task stands. Follow it with: dshnode task show %s %s", shellQuote(room), t.ID))
+		return a.stopWaiting(ctx, timeout, textf("The task stands. %s", a.howToFollow(key, "task show "+shellQuote(room)+" "+t.ID)))
 	case err != nil || t.State == api.TaskDone:
 		return err
 	case t.State.Open():

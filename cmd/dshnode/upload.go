@@ -92,6 +92,9 @@ func (a *app) writeChanges(ctx context.Context, f *attachFlags) (source, error) 
 
 // worktreeBegan returns the commit at which a session's worktree began, if dir is in one.
 func (a *app) worktreeBegan(ctx context.Context, dir string) (string, error) {
+	if a.guest {
+		return "", nil
+	}
 	sessions, err := a.node.Sessions(ctx, "", true)
 	for _, s := range sessions {
 		if s.Began == "" {

@@ -69,6 +69,7 @@ func (a *app) version() command {
 		long:    "A running node may be of another version, which `dshnode status` shows. In JSON, commit and\ndate are empty if Go recorded none.",
 		example: "dshnode version",
 		prints:  build{},
+		pass:    ignoresPass,
 		run: func(context.Context, []string) error {
 			b := thisBuild()
 			a.result(b, func() {

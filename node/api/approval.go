@@ -53,6 +53,8 @@ type Approval struct {
 	Rule string `json:"rule,omitempty"`
 	// RuleFor names the node whose confined turns, in this room, a rule would hold for too.
 	RuleFor string `json:"ruleFor,omitempty"`
+	// ForGuest says that the session works for a guest. RuleFor then names that guest, or is empty if no rule can cover the turn.
+	ForGuest bool `json:"forGuest,omitzero"`
 	// Workspace is where a permission would be used. It too is only for those who may decide.
 	Workspace string `json:"workspace,omitempty"`
 	// Futile marks a held write that can only be denied. It too is only for those who may decide.
@@ -65,7 +67,7 @@ type Approval struct {
 
 // Public returns the approval without what only those who may decide it see.
 func (a Approval) Public() Approval {
-	a.Detail, a.Rule, a.RuleFor, a.Workspace, a.Futile = "", "", "", "", false
+	a.Detail, a.Rule, a.RuleFor, a.Workspace, a.Futile, a.ForGuest = "", "", "", "", false, false
 	return a
 }
 
@@ -80,6 +82,7 @@ type StandingRule struct {
 	Pattern    string  `json:"pattern"`
 	Node       NodeRef `json:"node,omitzero"`
 	Room       RoomRef `json:"room,omitzero"`
+	Guest      bool    `json:"guest,omitzero"` // Node is a guest, and the rule holds in the turns that work for its pass
 	// GivenBy is the peer whose person gave it, with the grant approve. It is absent if this node's did.
 	GivenBy NodeRef   `json:"givenBy,omitzero"`
 	GivenAt time.Time `json:"givenAt,omitzero"` // only with GivenBy

@@ -149,6 +149,8 @@ type Message struct {
 	Automatic Automatic `json:"automatic,omitempty"`
 	// Stall is what it tells an asker of work that is unfinished.
 	Stall *Stall `json:"stall,omitempty"`
+	// Thread is the id of the guest's post that it is, or that it has come of.
+	Thread string `json:"thread,omitempty"`
 }
 
 // DeliveryState is what has become of one message on its way to one session.
@@ -313,6 +315,8 @@ type Search struct {
 	Limit  int    `json:"limit,omitempty"`
 	// Cached searches only what this node has. A link's page is then stale, and its Cause says how much that is.
 	Cached bool `json:"cached,omitzero"`
+	// Threads, if it is set, is all that is searched. The node sets it from the caller.
+	Threads Threads `json:"threads,omitempty"`
 }
 
 // Follow asks what has come of a message.

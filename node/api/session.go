@@ -234,4 +234,6 @@ type Confinement struct {
 	// Several says that an attached session has had mail from more than one such source. It reaches
 	// none of them, since each could use it to reach the others.
 	Several bool `json:"several,omitempty"`
+	// Threads says that it works for a guest, and reaches no more of Room than these. Only an attached session has several.
+	Threads Threads `json:"threads,omitempty"`
 }

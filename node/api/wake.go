@@ -14,6 +14,8 @@ type Caller struct {
 	Manager NodeRef
 	// Guest is the id of the pass with which a program speaks. It is then neither the person nor a session.
 	Guest string
+	// Threads is set if the session works for a guest. It reads nothing else, and what it writes stays the guest's.
+	Threads Threads
 }
 
 // IsAgent reports whether a session is speaking.
@@ -37,6 +39,8 @@ type Wake struct {
 	// Behind has the ids of the nodes, other than the author's, whose words led to it or on whose word it stands: those of
 	// its root, of the offer that it hands on, and of the room's owner.
 	Behind []string `json:"behind,omitempty"`
+	// Thread is set if a guest woke the session, or a turn that works for one did, however many turns lie between.
+	Thread Thread `json:"thread,omitzero"`
 	// Now asks to interrupt the session's running turn, and to go first.
 	Now       bool      `json:"now,omitzero"`
 	Automatic Automatic `json:"automatic,omitempty"`
@@ -57,6 +61,9 @@ func (w *Wake) NoteBehind(node string) {
 		w.Behind = append(slices.Clip(w.Behind), node)
 	}
 }
+
+// ForGuest reports whether the wake counts as a guest's.
+func (w Wake) ForGuest() bool { return w.Thread.Post != "" }
 
 // Bundles returns the wake's files by the messages that have them. A task that was handed on has those of its offer.
 func (w Wake) Bundles() []Bundle {

@@ -108,7 +108,7 @@ func (p proven) vet(peer api.Peer) (api.Approval, bool) {
 	shown := api.Approval{
 		ID: a.ID, Kind: a.Kind, Node: peer.Ref(), Requester: line(a.Requester), Capability: line(a.Capability),
 		Detail: a.Detail, State: a.State, ExpiresAt: a.ExpiresAt.UTC(), Action: line(a.Action), Rule: a.Rule, RuleFor: line(a.RuleFor),
-		Workspace: usertext.InertExcerpt(a.Workspace, maxPath), Asked: a.Asked.UTC(),
+		Workspace: usertext.InertExcerpt(a.Workspace, maxPath), Asked: a.Asked.UTC(), ForGuest: a.ForGuest,
 	}
 	if api.SessionID.Valid(a.Session) {
 		shown.PeerSession = a.Session

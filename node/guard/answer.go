@@ -93,7 +93,7 @@ func (g *Guard) settleFirst(ctx context.Context, session string) error {
 // settle performs a write. One that fails goes back to the person as a new approval, so that neither
 // the failure nor the text is lost.
 func (g *Guard) settle(ctx context.Context, h held) error {
-	h.Failure = api.AsError(g.perform(ctx, api.Caller{Session: h.Session, OnBehalf: true}, h.Write))
+	h.Failure = api.AsError(g.perform(ctx, api.Caller{Session: h.Session, OnBehalf: true, Threads: h.Write.Threads}, h.Write))
 	if h.Failure != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -1,5 +1,6 @@
 // Package guard decides what an agent may do. One that was woken from a shared room, or directly by a peer
-// without the grant wake, is confined to that room or that sender. Its other reads are refused, and its
+// without the grant wake, is confined to that room or that sender, and one that works for a guest to that guest's thread.
+// Its other reads are refused, and its
 // other writes are held for the node's person, and done once if they allow it. So is any agent's
 // write that would give files to a node without that grant.
 //
@@ -86,6 +87,12 @@ func (a Agent) wayOut() string {
 func (a Agent) why() string {
 	if a.Within.Several {
 		return "it has had mail from several shared rooms or peers since its user last took it back, and reaches none of them"
+	}
+	if a.Within.Threads != "" && a.Within.Sender != nil {
+		return "it carries on work that a guest began, and reaches only its sender"
+	}
+	if a.Within.Threads != "" {
+		return "it works for a guest, and reaches only the thread of that post (" + a.Within.Threads.Newest() + ") in its room (" + a.Within.Room + ")"
 	}
 	if a.Within.Sender != nil {
 		return "it was woken by a node without the grant wake, and reaches only that sender"

@@ -57,6 +57,7 @@ func (a Agent) Hold(ctx context.Context, w Write) error {
 
 // hold is Hold for a write that has been checked, and whose files have been read. It discards those unless it stores them.
 func (a Agent) hold(ctx context.Context, w Write, got attach.Attached, why string) error {
+	w.Threads = a.Within.Threads
 	g, h, stored := a.guard, held{Session: a.Session, Identity: w.identity(), Write: w}, false
 	defer func() {
 		if !stored {
@@ -126,6 +127,7 @@ func (g *Guard) askAbout(tx *store.Tx, h *held) (err error) {
 	h.Approval, err = g.cfg.Approvals.Ask(tx, approval.Record{
 		Approval: api.Approval{
 			Kind: api.AskWrite, Requester: session.Title, Session: h.Session, Capability: h.Write.capability(), Detail: detail, Futile: h.Futile,
+			ForGuest: h.Write.Threads != "",
 		},
 		Handler: heldHandler, Subject: h.Identity,
 	}, g.cfg.HoldFor)

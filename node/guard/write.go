@@ -16,15 +16,16 @@ import (
 // Write is a change that an agent has asked for and may not make unasked. Exactly one of the
 // fields after Room is set.
 type Write struct {
-	Room   string           `json:"room,omitempty"`
-	Post   *api.Post        `json:"post,omitempty"`
-	Invite *api.Invitation  `json:"invite,omitempty"`
-	Step   *api.TaskRequest `json:"step,omitempty"`
-	Remove string           `json:"remove,omitempty"`
-	Create *api.Naming      `json:"create,omitempty"`
-	Send   *api.Send        `json:"send,omitempty"`
-	Start  *Start           `json:"start,omitempty"`
-	Stop   *workers.Stop    `json:"stop,omitempty"`
+	Threads api.Threads      `json:"threads,omitempty"` // those of the guest for whom the agent worked when it asked
+	Room    string           `json:"room,omitempty"`
+	Post    *api.Post        `json:"post,omitempty"`
+	Invite  *api.Invitation  `json:"invite,omitempty"`
+	Step    *api.TaskRequest `json:"step,omitempty"`
+	Remove  string           `json:"remove,omitempty"`
+	Create  *api.Naming      `json:"create,omitempty"`
+	Send    *api.Send        `json:"send,omitempty"`
+	Start   *Start           `json:"start,omitempty"`
+	Stop    *workers.Stop    `json:"stop,omitempty"`
 }
 
 // Start is a request for a worker and, once it is pinned, its plan.
@@ -121,6 +122,9 @@ func (w Write) identity() string {
 	if w.Post != nil && w.Post.Now || w.Send != nil && w.Send.Now {
 		parts[0] += " now"
 	}
+	if w.Threads != "" { // two jobs may get the same answer
+		parts[0] += " for " + w.Threads.Newest()
+	}
 	for _, f := range w.attach().Files() {
 		parts[0] += "/" + f.Name + "/" + f.SHA256 // no name has a slash
 	}
@@ -131,6 +135,8 @@ func (w Write) capability() string {
 	switch {
 	case len(w.attach().Uploads) > 0:
 		return "send files"
+	case w.Threads != "" && (w.Post != nil || w.Step != nil):
+		return "go beyond a guest's thread"
 	case w.Post != nil:
 		return "post in another room"
 	case w.Step != nil:

@@ -81,7 +81,7 @@ func fileOperations() []declaration {
 		}).ifGuest(func(c *call, in ofFile) (fileAnswer, error) {
 			f, content, err := c.guest().OpenFile(in.Room, in.Message, in.Name)
 			return fileAnswer{f, content}, err
-		}).inOwnRoom(),
+		}).inOwnThread(),
 
 		declare(Spec{
 			ID: "sendProgress", Route: "GET /v1/deliveries/moving", Callers: Anyone, Does: "follow a direct send's files",

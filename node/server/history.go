@@ -73,7 +73,7 @@ func historyOperations() []declaration {
 				return c.Bridge.Direct.WithFiles(c.who, in.Before, in.Limit)
 			}
 			return c.Rooms.Search(c.ctx, c.who, in.Room, api.Search{Words: in.Words, Files: in.Files, Before: in.Before, Limit: in.Limit, Cached: in.Cached})
-		}).inOwnRoom().managed(),
+		}).inOwnThread().managed(),
 
 		declare(Spec{
 			ID: "roomEvents", Route: "GET /v1/rooms/{room}/events", Callers: Anyone, Does: "read a room's events",

@@ -46,7 +46,7 @@ func messageOperations() []declaration {
 				{http.StatusOK, "The key is that of an earlier post, which is no longer in the room. See its state."},
 			},
 		}, post).ifGuest(guestPost).orHeld(func(c *call, in *toRoom[api.Post]) (*guard.Write, error) {
-			if c.agent.InOwnRoom(&in.Room) {
+			if c.agent.InOwnRoom(&in.Room) && c.agent.PostStaysInThread(c.ctx, in.Body) {
 				return nil, nil
 			}
 			if in.Body.ReplyTo == api.ReplyToWake { // what woke it was elsewhere, and what wakes it later is not meant
@@ -58,7 +58,7 @@ func messageOperations() []declaration {
 		declare(Spec{
 			ID: "read", Route: "GET /v1/rooms/{room}/messages", Callers: Anyone, Does: "read a room",
 			Doc: "Read a page of messages, by default the newest 50.", Answers: ok("Oldest first. This node's queued and refused posts come last."),
-		}, read).inOwnRoom().managed(),
+		}, read).inOwnThread().managed(),
 
 		declare(Spec{
 			ID: "markRead", Route: "POST /v1/rooms/{room}/read", Does: "mark a room as read", Doc: "Record how far the person has read.",
@@ -75,12 +75,12 @@ func messageOperations() []declaration {
 				return c.Bridge.Direct.Message(c.who, in.Message)
 			}
 			return c.Rooms.Message(c.ctx, c.who, in.Room, in.Message)
-		}).inOwnRoom(),
+		}).inOwnThread(),
 
 		declare(Spec{
 			ID: "localFiles", Route: "POST /v1/rooms/{room}/messages/{message}/copies", Callers: Anyone, Does: "get a message's files",
 			Doc: "Fetch a message's files, and give the calling session its own copies.", Answers: ok("The copies, in the message's order."),
-		}, localFiles).inOwnRoom(),
+		}, localFiles).inOwnThread(),
 
 		declare(Spec{
 			ID: "outcome", Route: "GET /v1/rooms/{room}/messages/{message}/outcome", Callers: Anyone, Does: "follow a message",
@@ -89,13 +89,13 @@ func messageOperations() []declaration {
 			return c.Rooms.Outcome(c.ctx, c.who, in.Room, in.Message, api.Follow{After: in.After, Since: in.Since, Wait: in.Wait})
 		}).ifGuest(func(c *call, in ofOutcome) (api.Outcome, error) {
 			return c.guest().Outcome(c.ctx, in.Room, in.Message, api.Follow{After: in.After, Since: in.Since, Wait: in.Wait})
-		}).inOwnRoom(),
+		}).inOwnThread(),
 
 		declare(Spec{
 			ID: "withdraw", Route: "POST /v1/rooms/{room}/messages/{message}/withdraw", Callers: Anyone, Does: "withdraw a message",
 			Doc:     "Erase a message's text.",
 			Answers: []Outcome{{http.StatusOK, "The message, without its text."}, {http.StatusAccepted, "The owner has yet to hear of it."}},
-		}, withdraw).inOwnRoom().managed(),
+		}, withdraw).inOwnThread().managed(),
 
 		declare(Spec{
 			ID: "step", Route: "POST /v1/rooms/{room}/tasks", Callers: Anyone, Does: "act on a task",
@@ -105,7 +105,7 @@ func messageOperations() []declaration {
 				{http.StatusAccepted, "The step is queued in this node's outbox."},
 			},
 		}, step).ifGuest(guestOffer).managed().orHeld(func(c *call, in *toRoom[api.TaskRequest]) (*guard.Write, error) {
-			if c.agent.InOwnRoom(&in.Room) {
+			if c.agent.InOwnRoom(&in.Room) && c.agent.StepStaysInThread(c.ctx, in.Body) {
 				return nil, nil
 			}
 			return &guard.Write{Room: in.Room, Step: &in.Body}, c.asItself(&in.Body.As)
@@ -116,7 +116,7 @@ func messageOperations() []declaration {
 			Doc: "List a room's tasks, ended ones too.", Answers: ok("Newest first."),
 		}, func(c *call, in taskFilter) (api.TaskPage, error) {
 			return c.Rooms.Tasks(c.ctx, c.who, in.Room, in.State, in.Before)
-		}).inOwnRoom().managed(),
+		}).inOwnThread().managed(),
 
 		declare(Spec{
 			ID: "showTask", Route: "GET /v1/rooms/{room}/tasks/{task}", Callers: Anyone, Does: "see a task", Doc: "Get one task.", Answers: ok("The task."),
@@ -124,7 +124,7 @@ func messageOperations() []declaration {
 			return c.Rooms.Task(c.ctx, c.who, in.Room, in.Task, api.Follow{Since: in.Since, Wait: in.Wait})
 		}).ifGuest(func(c *call, in ofTask) (api.Task, error) {
 			return c.guest().Task(c.ctx, in.Room, in.Task, api.Follow{Since: in.Since, Wait: in.Wait})
-		}).inOwnRoom(),
+		}).inOwnThread(),
 	}
 }
 
@@ -174,7 +174,7 @@ func localFiles(c *call, in ofMessage) ([]api.LocalFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.Bridge.LocalFiles(c.ctx, c.who.Session, r.ID, m)
+	return c.Bridge.LocalFiles(c.ctx, c.who, r.ID, m)
 }
 
 func withdraw(c *call, in ofMessage) (api.Message, error) {

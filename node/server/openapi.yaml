@@ -82,6 +82,9 @@ components:
         expiresAt:
           format: date-time
           type: string
+        forGuest:
+          description: ForGuest says that the session works for a guest. RuleFor then names that guest, or is empty if no rule can cover the turn.
+          type: boolean
         futile:
           description: Futile marks a held write that can only be denied. It too is only for those who may decide.
           type: boolean
@@ -136,6 +139,7 @@ components:
       - budget
       - permission
       - confinement
+      - lost
       type: string
     ApprovalState:
       description: ApprovalState says how an approval stands.
@@ -268,6 +272,7 @@ components:
       - send
       - manage
       - browser
+      - pass
       type: string
     AuditPage:
       additionalProperties: false
@@ -528,6 +533,47 @@ components:
       - state
       - inbox
       type: object
+    Deed:
+      additionalProperties: false
+      description: Deed is something that a lost node did on this one, and that still stands.
+      properties:
+        at:
+          format: date-time
+          type: string
+        command:
+          description: Command undoes it, and is safe to paste into a shell. An item of the inbox has its own.
+          type: string
+        detail:
+          description: The grants, with commas between them; or what a rule allows.
+          type: string
+        id:
+          description: Of the peer, session, pass or rule; for a brief, of its room.
+          type: string
+        kind:
+          $ref: '#/components/schemas/DeedKind'
+        name:
+          description: Of the same; for a rule, its session's title.
+          type: string
+        room:
+          description: The id of a pass's room.
+          type: string
+      required:
+      - kind
+      - id
+      - name
+      - at
+      type: object
+    DeedKind:
+      description: DeedKind says what a lost node has left behind.
+      enum:
+      - turn
+      - introduction
+      - grant
+      - session
+      - pass
+      - rule
+      - brief
+      type: string
     DeletedSession:
       additionalProperties: false
       description: DeletedSession is a session that has been removed for good.
@@ -860,6 +906,34 @@ components:
       - message
       - delivery
       type: string
+    Hearer:
+      additionalProperties: false
+      description: Hearer is a peer that is told of a loss.
+      properties:
+        detail:
+          description: Why it is still to hear.
+          type: string
+        id:
+          type: string
+        name:
+          type: string
+        state:
+          allOf:
+          - $ref: '#/components/schemas/Hearing'
+          description: As it last said.
+      required:
+      - id
+      - name
+      - state
+      type: object
+    Hearing:
+      description: Hearing says what a peer has made of the news of a loss.
+      enum:
+      - waiting
+      - asking
+      - suspended
+      - declined
+      type: string
     Identity:
       additionalProperties: false
       description: Identity says as whom a Shell speaks. With no Token it is the person's.
@@ -898,7 +972,7 @@ components:
       type: object
     Inbox:
       additionalProperties: false
-      description: Inbox is all that waits for a node's person.
+      description: Inbox is all that waits for a node's person, there and on the peers that it manages.
       properties:
         cursor:
           description: The next `since`; it tells lists apart, and has no order.
@@ -924,9 +998,14 @@ components:
       properties:
         approval:
           type: string
+        byHand:
+          description: ByHand says that a person paused the session, and no limit.
+          type: boolean
         command:
           description: Command deals with it, and is safe to paste into a shell.
           type: string
+        deed:
+          $ref: '#/components/schemas/Deed'
         detail:
           description: The reason.
           type: string
@@ -942,6 +1021,10 @@ components:
           type: string
         kind:
           $ref: '#/components/schemas/InboxKind'
+        lost:
+          allOf:
+          - $ref: '#/components/schemas/NodeRef'
+          description: Lost is the node that was reported lost by From, or that did Deed.
         maxTokens:
           description: MaxTokens is set if a session has spent its tokens. It is a limit that would give it as many again.
           format: int64
@@ -953,6 +1036,9 @@ components:
           allOf:
           - $ref: '#/components/schemas/NodeRef'
           description: Node is where an approval waits, or the managed peer that the item comes from.
+        paired:
+          description: Paired says that the lost node has yet to be confirmed or removed.
+          type: boolean
         retry:
           description: Retry says that the delivery of Message can be run again.
           type: boolean
@@ -1007,6 +1093,8 @@ components:
       description: InboxKind says what sort of thing waits for the person.
       enum:
       - approval
+      - lost
+      - deed
       - paused
       - task
       - delivery
@@ -1025,6 +1113,51 @@ components:
       - room
       - cause
       type: object
+    Introduce:
+      additionalProperties: false
+      description: Introduce asks to pair nodes that this one manages with each other.
+      properties:
+        a:
+          description: A node's id or name.
+          type: string
+        all:
+          description: Pair A with every other peer that this node manages.
+          type: boolean
+        b:
+          description: The other node's, unless All is set.
+          type: string
+        grants:
+          description: Grants are given both ways. This node must hold each of them on the node that gives it.
+          items:
+            $ref: '#/components/schemas/Grant'
+          type: array
+      required:
+      - a
+      type: object
+    Introduction:
+      additionalProperties: false
+      description: Introduction is what became of one pair of nodes.
+      properties:
+        a:
+          $ref: '#/components/schemas/NodeRef'
+        b:
+          $ref: '#/components/schemas/NodeRef'
+        error:
+          $ref: '#/components/schemas/Error'
+        state:
+          $ref: '#/components/schemas/IntroductionState'
+      required:
+      - a
+      - b
+      - state
+      type: object
+    IntroductionState:
+      description: IntroductionState says what became of two nodes.
+      enum:
+      - paired
+      - already
+      - failed
+      type: string
     Invitation:
       additionalProperties: false
       description: Invitation asks to add a member to a room.
@@ -1037,6 +1170,36 @@ components:
           description: On Peer, or on this node; empty for Peer's person.
           type: string
       type: object
+    Joining:
+      additionalProperties: false
+      description: Joining is what has come of the room that a ticket was made for.
+      properties:
+        detail:
+          description: Why it was refused.
+          type: string
+        id:
+          type: string
+        name:
+          description: Empty while this node doesn't have the room.
+          type: string
+        shared:
+          description: A node without this node's grant wake is in the room.
+          type: boolean
+        state:
+          $ref: '#/components/schemas/JoiningState'
+      required:
+      - id
+      - name
+      - state
+      - shared
+      type: object
+    JoiningState:
+      description: JoiningState says whether a ticket's redeemer is in the room that the ticket was made for.
+      enum:
+      - joined
+      - pending
+      - refused
+      type: string
     Letter:
       additionalProperties: false
       description: Letter is one message as the model must get it, or the node's reminder to answer earlier ones.
@@ -1238,6 +1401,44 @@ components:
       - id
       - name
       type: string
+    Loss:
+      additionalProperties: false
+      description: Loss is what a node knows of another that it takes for lost. Nothing that one wrote starts a turn here.
+      properties:
+        by:
+          allOf:
+          - $ref: '#/components/schemas/NodeRef'
+          description: The node whose person said so.
+        deeds:
+          description: By kind, and then newest first.
+          items:
+            $ref: '#/components/schemas/Deed'
+          type: array
+        node:
+          $ref: '#/components/schemas/NodeRef'
+        omitted:
+          description: Older deeds that did not fit.
+          format: int64
+          type: integer
+        paired:
+          description: Paired says that it is only suspended, and has yet to be confirmed or removed.
+          type: boolean
+        peers:
+          description: Peers has the other peers, if this node is telling them.
+          items:
+            $ref: '#/components/schemas/Hearer'
+          type: array
+        since:
+          format: date-time
+          type: string
+      required:
+      - node
+      - by
+      - since
+      - paired
+      - peers
+      - deeds
+      type: object
     Mail:
       additionalProperties: false
       description: Mail is what a Claim took. The node never gives it again by itself.
@@ -1282,7 +1483,7 @@ components:
       - state
       type: object
     MemberKind:
-      description: MemberKind tells people from sessions.
+      description: MemberKind tells people, sessions and guests apart.
       enum:
       - guest
       - person
@@ -1348,6 +1549,9 @@ components:
         task:
           $ref: '#/components/schemas/TaskStep'
         text:
+          type: string
+        thread:
+          description: Thread is the id of the guest's post that it is, or that it has come of.
           type: string
         warnings:
           description: For the sender, in the answer to a post.
@@ -1431,6 +1635,25 @@ components:
       required:
       - peer
       type: object
+    NewPass:
+      additionalProperties: false
+      description: NewPass asks for a pass, with which a program that has no node can post in one room.
+      properties:
+        name:
+          description: The guest's alias.
+          type: string
+        to:
+          description: The members that it may mention.
+          items:
+            type: string
+          type: array
+        ttl:
+          description: Such as 2160h, which is the default.
+          type: string
+      required:
+      - name
+      - to
+      type: object
     NewSession:
       additionalProperties: false
       description: NewSession asks for a managed session. With a Command it runs on the exec engine.
@@ -1475,6 +1698,9 @@ components:
           items:
             $ref: '#/components/schemas/Grant'
           type: array
+        room:
+          description: Room is the id or name of a room that this node owns. The redeemer's person joins it.
+          type: string
         ttlSeconds:
           description: 0 means 15 minutes.
           type: number
@@ -1544,6 +1770,13 @@ components:
           type: array
         id:
           type: string
+        room:
+          allOf:
+          - $ref: '#/components/schemas/RoomRef'
+          description: That its redeemer joins; it has no name if the room has gone.
+        shares:
+          description: Shares says that the ticket gives no wake, so that its redeemer makes that room shared.
+          type: boolean
       required:
       - id
       - grants
@@ -1682,6 +1915,47 @@ components:
       - name
       - node
       type: object
+    Pass:
+      additionalProperties: false
+      description: Pass is a guest's standing in a room.
+      properties:
+        by:
+          allOf:
+          - $ref: '#/components/schemas/NodeRef'
+          description: The node whose person made it.
+        createdAt:
+          format: date-time
+          type: string
+        expiresAt:
+          format: date-time
+          type: string
+        id:
+          description: The guest's.
+          type: string
+        name:
+          type: string
+        pass:
+          description: Pass is the secret. It is only in the answer that makes it, and no node keeps it.
+          type: string
+        room:
+          $ref: '#/components/schemas/RoomRef'
+        to:
+          description: Those of its members that are still in the room.
+          items:
+            $ref: '#/components/schemas/Member'
+          type: array
+        warning:
+          description: Warning comes with the secret. It says what the pass means for the room's agents.
+          type: string
+      required:
+      - id
+      - name
+      - room
+      - to
+      - by
+      - createdAt
+      - expiresAt
+      type: object
     Pause:
       additionalProperties: false
       description: Pause says why a session takes no turn. Its mail waits meanwhile.
@@ -1720,6 +1994,10 @@ components:
           type: array
         id:
           type: string
+        introducedBy:
+          allOf:
+          - $ref: '#/components/schemas/NodeRef'
+          description: IntroducedBy is the first manager that introduced the two nodes to each other, if one has, under its name of the time.
         lastError:
           type: string
         lastSeen:
@@ -1728,8 +2006,15 @@ components:
           type: string
         name:
           type: string
+        room:
+          allOf:
+          - $ref: '#/components/schemas/Joining'
+          description: Room is set only in the answer to a pairing whose ticket was made for a room.
         state:
           $ref: '#/components/schemas/Reach'
+        suspended:
+          description: Suspended says that it is unconfirmed because it was reported lost.
+          type: boolean
         unconfirmed:
           description: Unconfirmed is set from a restore until the person confirms the peer. It gets no connection.
           type: boolean
@@ -2053,6 +2338,10 @@ components:
           $ref: '#/components/schemas/Role'
         state:
           $ref: '#/components/schemas/Reach'
+        total:
+          description: Messages that the room had when a link last heard from its owner.
+          format: int64
+          type: integer
         transfer:
           allOf:
           - $ref: '#/components/schemas/Transfer'
@@ -2154,6 +2443,9 @@ components:
         task:
           $ref: '#/components/schemas/TaskStep'
         text:
+          type: string
+        thread:
+          description: Thread is the id of the guest's post that it is, or that it has come of.
           type: string
         warnings:
           description: For the sender, in the answer to a post.
@@ -2600,6 +2892,17 @@ components:
         capability:
           description: The action in words.
           type: string
+        givenAt:
+          description: Only with GivenBy.
+          format: date-time
+          type: string
+        givenBy:
+          allOf:
+          - $ref: '#/components/schemas/NodeRef'
+          description: GivenBy is the peer whose person gave it, with the grant approve. It is absent if this node's did.
+        guest:
+          description: Node is a guest, and the rule holds in the turns that work for its pass.
+          type: boolean
         id:
           type: string
         node:
@@ -2939,6 +3242,13 @@ components:
           type: string
         id:
           type: string
+        room:
+          allOf:
+          - $ref: '#/components/schemas/RoomRef'
+          description: That its redeemer joins.
+        shares:
+          description: Shares says that the ticket gives no wake, so that its redeemer makes that room shared.
+          type: boolean
         ticket:
           description: The secret to hand to the other node.
           type: string
@@ -3043,6 +3353,9 @@ components:
           format: int64
           minimum: 0
           type: integer
+        warning:
+          description: Warning names the passes that will end if the room moves.
+          type: string
       required:
       - to
       - state
@@ -3271,6 +3584,8 @@ info:
     A request with no Authorization header is the node's person's. One with a session's token is that agent's. `x-callers` says who may use an operation: the `person` alone, also an agent for its `own session`, or `anyone`.
 
     The person may send an operation that is marked `x-on-peer` with the header `Dshnode-On`, whose value is a peer's id or name, percent-encoded. That peer then runs it, if it has given this node the grant manage.
+
+    A guest reaches the room's owner with its pass, and may use only the operations that are marked `x-guests`.
 
     An agent that was woken from a shared room, or directly by a peer without the grant wake, is confined to that room or sender. Its other reads are `forbidden`, and its other writes are answered with 202 and the error `held`.
   title: dshnode
@@ -3903,14 +4218,14 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Inbox'
-          description: The newest 200 of each kind. It asks no other node.
+          description: Each node's newest 200 of each kind. It asks no other node.
         default:
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
           description: The request was refused, or failed.
-      summary: List all that waits for the person
+      summary: List all that waits for the person, here and on managed peers
       tags:
       - The inbox
       x-callers: person
@@ -3930,7 +4245,7 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Dismissed'
-          description: How many were cleared. What they were about stays as it is.
+          description: How many were cleared. Managed peers follow as soon as they can. What they were about stays as it is.
         default:
           content:
             application/json:
@@ -3970,6 +4285,56 @@ paths:
       - The inbox
       x-callers: person
       x-on-peer: true
+  /v1/introductions:
+    post:
+      operationId: introduce
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Introduce'
+        required: true
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Introduction'
+                type: array
+          description: What became of each pair. Without `all`, a failure is an error instead.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Pair nodes that this one manages with each other
+      tags:
+      - Peers
+      x-callers: person
+  /v1/losses:
+    get:
+      operationId: listLosses
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Loss'
+                type: array
+          description: Each with who has heard of it, and what it did here.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: List the nodes that this one takes for lost
+      tags:
+      - Lost machines
+      x-callers: person
   /v1/openapi.yaml:
     get:
       operationId: describe
@@ -3988,6 +4353,29 @@ paths:
       tags:
       - The node
       x-callers: anyone
+  /v1/passes:
+    get:
+      operationId: listAllPasses
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Pass'
+                type: array
+          description: Oldest first, without their secrets.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: List the open passes of all the rooms that this node owns
+      tags:
+      - Passes
+      x-callers: person
+      x-on-peer: true
   /v1/pause:
     post:
       operationId: pauseAll
@@ -4141,7 +4529,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
           description: The request was refused, or failed.
-      summary: Let a peer connect again after a restore
+      summary: Let a peer connect again after a restore, or take back a node that was reported lost
       tags:
       - Peers
       x-callers: person
@@ -4177,6 +4565,34 @@ paths:
       summary: Take grants back
       tags:
       - Peers
+      x-callers: person
+  /v1/peers/{peer}/lost:
+    post:
+      description: It is safe to repeat.
+      operationId: losePeer
+      parameters:
+      - description: A peer's id or name.
+        in: path
+        name: peer
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Loss'
+          description: It is stored. The peers that can be reached have had a few seconds to answer.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Unpair a lost node, keep what it wrote from starting turns, and tell every other peer
+      tags:
+      - Lost machines
       x-callers: person
   /v1/peers/{peer}/rename:
     post:
@@ -4306,6 +4722,7 @@ paths:
       tags:
       - Peers
       x-callers: person
+      x-on-peer: true
   /v1/relay/serve:
     post:
       operationId: serveRelay
@@ -4326,6 +4743,7 @@ paths:
       tags:
       - Peers
       x-callers: person
+      x-on-peer: true
   /v1/relay/stop:
     post:
       operationId: stopRelay
@@ -4346,6 +4764,7 @@ paths:
       tags:
       - Peers
       x-callers: person
+      x-on-peer: true
   /v1/relay/use:
     post:
       operationId: useRelay
@@ -4372,6 +4791,7 @@ paths:
       tags:
       - Peers
       x-callers: person
+      x-on-peer: true
   /v1/replies:
     get:
       operationId: listReplies
@@ -4713,6 +5133,11 @@ paths:
         name: format
         schema:
           type: string
+      - description: Use only the messages that this node has, without asking the room's owner.
+        in: query
+        name: cached
+        schema:
+          type: boolean
       responses:
         '200':
           content:
@@ -4952,6 +5377,7 @@ paths:
       tags:
       - Messages and tasks
       x-callers: anyone
+      x-guests: true
   /v1/rooms/{room}/messages/{message}:
     get:
       description: The room `direct` has the direct messages in the log.
@@ -5059,6 +5485,7 @@ paths:
       tags:
       - Files
       x-callers: anyone
+      x-guests: true
   /v1/rooms/{room}/messages/{message}/outcome:
     get:
       operationId: outcome
@@ -5113,6 +5540,7 @@ paths:
       tags:
       - Messages and tasks
       x-callers: anyone
+      x-guests: true
   /v1/rooms/{room}/messages/{message}/withdraw:
     post:
       operationId: withdraw
@@ -5187,6 +5615,104 @@ paths:
       tags:
       - History
       x-callers: anyone
+  /v1/rooms/{room}/passes:
+    get:
+      operationId: listPasses
+      parameters:
+      - description: A room's id or name.
+        in: path
+        name: room
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                items:
+                  $ref: '#/components/schemas/Pass'
+                type: array
+          description: Oldest first, without their secrets.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: List a room's open passes
+      tags:
+      - Passes
+      x-callers: person
+      x-on-peer: true
+    post:
+      description: The room is shared for as long as its pass is open.
+      operationId: newPass
+      parameters:
+      - description: A room's id or name.
+        in: path
+        name: room
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/NewPass'
+        required: true
+      responses:
+        '201':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Pass'
+          description: The pass, with its secret.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: Add a guest to a room
+      tags:
+      - Passes
+      x-callers: person
+      x-on-peer: true
+  /v1/rooms/{room}/passes/{pass}:
+    delete:
+      operationId: revokePass
+      parameters:
+      - description: A room's id or name.
+        in: path
+        name: room
+        required: true
+        schema:
+          type: string
+      - description: A pass's name or id.
+        in: path
+        name: pass
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Pass'
+          description: The former pass.
+        default:
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+          description: The request was refused, or failed.
+      summary: End a pass, with its connections and its member
+      tags:
+      - Passes
+      x-callers: person
+      x-on-peer: true
   /v1/rooms/{room}/pause:
     post:
       operationId: pauseRoom
@@ -5332,6 +5858,11 @@ paths:
         name: files
         schema:
           type: boolean
+      - description: Use only the messages that this node has, without asking the room's owner.
+        in: query
+        name: cached
+        schema:
+          type: boolean
       - description: The newest of what comes before this seq or cursor.
         in: query
         name: before
@@ -5404,6 +5935,7 @@ paths:
       x-callers: anyone
       x-on-peer: true
     post:
+      description: A manager can only cancel.
       operationId: step
       parameters:
       - description: A room's id or name.
@@ -5443,6 +5975,8 @@ paths:
       tags:
       - Messages and tasks
       x-callers: anyone
+      x-guests: true
+      x-on-peer: true
   /v1/rooms/{room}/tasks/{task}:
     get:
       operationId: showTask
@@ -5490,6 +6024,7 @@ paths:
       tags:
       - Messages and tasks
       x-callers: anyone
+      x-guests: true
   /v1/rooms/{room}/transfer:
     delete:
       operationId: abortTransfer
@@ -6583,6 +7118,7 @@ paths:
       tags:
       - Files
       x-callers: person
+      x-guests: true
   /v1/uploads/discard:
     post:
       operationId: discardUploads
@@ -6605,6 +7141,7 @@ paths:
       tags:
       - Files
       x-callers: person
+      x-guests: true
   /v1/uploads/plan:
     post:
       operationId: planUploads
@@ -6627,6 +7164,7 @@ paths:
       tags:
       - Files
       x-callers: person
+      x-guests: true
   /v1/web:
     post:
       operationId: newPageAddress

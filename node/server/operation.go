@@ -143,14 +143,32 @@ func (d declared[In, Out]) ifGuest(fn func(*call, In) (Out, error)) declared[In,
 // evenIfConfined is for an operation that can tell a confined agent nothing about this node.
 func (d declared[In, Out]) evenIfConfined() declared[In, Out] { return d.ifConfined(d.fn) }
 
-// inOwnRoom lets a confined agent through if {room} is its one room.
+// inOwnRoom lets a confined agent through if {room} is its one room, unless it works for a guest.
 func (d declared[In, Out]) inOwnRoom() declared[In, Out] {
+	inThread := d.inOwnThread().confined
+	d.confined = func(c *call) (answer, error) {
+		if c.who.Threads != "" {
+			return nil, c.agent.Refuse(d.Does)
+		}
+		return inThread(c)
+	}
+	return d
+}
+
+// inOwnThread is inOwnRoom for an operation that keeps to the caller's Threads, and so is open to an agent that works for a
+// guest too. A {message} outside of them is one that doesn't exist.
+func (d declared[In, Out]) inOwnThread() declared[In, Out] {
 	d.confined = func(c *call) (answer, error) {
 		ref := c.request.PathValue("room")
 		if !c.agent.InOwnRoom(&ref) {
 			return nil, c.agent.Refuse("use that room")
 		}
 		c.request.SetPathValue("room", ref)
+		if message := c.request.PathValue("message"); message != "" && c.who.Threads != "" {
+			if _, err := c.Rooms.Message(c.ctx, c.who, ref, message); err != nil {
+				return nil, err
+			}
+		}
 		return d.handle(c)
 	}
 	return d

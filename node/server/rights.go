@@ -89,6 +89,7 @@ func (c *call) confine(op Operation, usual handler) (_ handler, err error) {
 	if op.confined == nil {
 		return nil, c.agent.Refuse(op.Does)
 	}
+	c.who = c.agent.Caller()
 	return op.confined, nil
 }
 
@@ -104,7 +105,7 @@ func (c *call) speaker(as string) (api.Caller, error) {
 	if !c.isCaller(as) {
 		return c.who, api.Errorf(api.Forbidden, "an agent may speak only as itself; leave out `as`")
 	}
-	return api.Caller{Session: c.who.Session}, nil
+	return c.who, nil
 }
 
 // asItself checks and clears the `as` of a write that is to be held, which is done as the agent in any case.

@@ -38,7 +38,7 @@ func roomOperations() []declaration {
 
 		declare(Spec{
 			ID: "showRoom", Route: "GET /v1/rooms/{room}", Callers: Anyone, Does: "see a room", Doc: "Get a room with its members.", Answers: ok("The room."),
-		}, func(c *call, in ofRoom) (api.Room, error) { return c.Rooms.Show(c.who, in.Room) }).inOwnRoom().managed(),
+		}, func(c *call, in ofRoom) (api.Room, error) { return c.Rooms.Show(c.who, in.Room) }).inOwnThread().managed(),
 
 		declare(Spec{
 			ID: "deleteRoom", Route: "DELETE /v1/rooms/{room}", Does: "delete a room", Doc: "Delete a room, with its history.",

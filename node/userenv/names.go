@@ -28,6 +28,9 @@ var (
 		"GIT_DIR=", "GIT_WORK_TREE=", "GIT_COMMON_DIR=", "GIT_INDEX_FILE=", "GIT_PREFIX=", "GIT_NAMESPACE=", "GIT_IMPLICIT_WORK_TREE=",
 		"GIT_OBJECT_DIRECTORY=", "GIT_ALTERNATE_OBJECT_DIRECTORIES=", "GIT_QUARANTINE_PATH=", "GIT_GRAFT_FILE=", "GIT_SHALLOW_FILE=")
 
+	// isPass is a job's secret, with which any session could post as that guest.
+	isPass = startsWith("DSHNODE_PASS=")
+
 	// marksFolder shows that direnv or mise has loaded one folder's variables.
 	marksFolder = startsWith("DIRENV_DIR=", "__MISE_DIFF=")
 

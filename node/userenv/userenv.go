@@ -47,7 +47,7 @@ func Find(ctx context.Context, by Starter) ([]string, error) {
 		path := slices.Concat(searchPath(env), searchPath(login), searchPath(line[0]))
 		env = append(slices.Concat(login, env), "PATH="+strings.Join(distinct(path), string(filepath.ListSeparator)))
 	}
-	return slices.DeleteFunc(lastValues(env), func(v string) bool { return marksAgent(v) || namesRepository(v) }), err
+	return slices.DeleteFunc(lastValues(env), func(v string) bool { return marksAgent(v) || namesRepository(v) || isPass(v) }), err
 }
 
 // inherited takes the environments of this process and of its ancestors, nearest first. The first

@@ -31,7 +31,7 @@ type card struct {
 func (c card) Prompt() bool { return c.Kind == api.AskPermission }
 
 // FixedRule reports whether it takes no rule but the one that it offers, if any.
-func (c card) FixedRule() bool { return c.Action == api.ActionWorker }
+func (c card) FixedRule() bool { return c.Action == api.ActionWorker || c.ForGuest && c.RuleFor == "" }
 
 // RuleRows is how many lines its rule has.
 func (c card) RuleRows() int { return strings.Count(c.Rule, "\n") + 1 }

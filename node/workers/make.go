@@ -49,7 +49,10 @@ func (ws *Workers) create(ctx context.Context, p Plan) error {
 		}
 		lead, _ = catalog.Load(tx, p.Worker.Lead)
 		if len(p.Worker.Inherited.Origins) == 0 { // it may have become confined while it waited
-			p.Worker.Inherited.Origins = ws.cfg.Bridge.Confiners(tx, lead)
+			for _, o := range ws.cfg.Bridge.Confiners(tx, lead) {
+				o.Threads, o.Guest = "", api.NodeRef{} // the task is older than any guest's words, and lies in no thread
+				p.Worker.Inherited.Origins = append(p.Worker.Inherited.Origins, o)
+			}
 		}
 		return ws.possible(tx, p)
 	})
@@ -85,7 +88,8 @@ func (ws *Workers) offer(tx *store.Tx, p Plan) error {
 		return nil
 	}
 	lead := p.Worker.Lead
-	err := ws.cfg.Rooms.Offer(tx, lead, p.Room.ID, p.Cause, api.TaskRequest{To: p.Worker.ID, Text: p.Task, Key: taskKey(p.Worker.ID)})
+	task := api.TaskRequest{To: p.Worker.ID, Text: p.Task, Key: taskKey(p.Worker.ID)}
+	err := ws.cfg.Rooms.Offer(tx, api.Caller{Session: lead, Threads: p.Threads}, p.Room.ID, p.Cause, task)
 	if w, working := ws.cfg.Bridge.Current(tx, lead); err == nil && working && w.MessageID == p.Cause {
 		ws.cfg.Bridge.Spoke(tx, lead, p.Room.ID)
 	}

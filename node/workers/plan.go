@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"dshnode/bridge/catalog"
+	"dshnode/bridge/trust"
 	"dshnode/bridge/worktree"
 	"dshnode/node/api"
 	"dshnode/node/changes"
@@ -23,6 +24,7 @@ type Plan struct {
 	Shared   bool            `json:"shared,omitempty"` // the person was told that the room is
 	Task     string          `json:"task,omitempty"`
 	Cause    string          `json:"cause,omitempty"`    // the room's message that the lead was working on
+	Threads  api.Threads     `json:"threads,omitempty"`  // those of the guest for whom it was working
 	Approval string          `json:"approval,omitempty"` // while it is asked
 }
 
@@ -102,6 +104,7 @@ func (ws *Workers) Plan(ctx context.Context, leadID string, n api.NewWorker) (p 
 		p.Room, p.Shared, p.Task = venue.RoomRef, venue.Shared, n.Task
 		p.Worker.Request = api.SessionID.Derive(usertext.Fold(p.Worker.Title), p.preset(), p.Worker.Engine, p.Room.ID, fmt.Sprint(p.Shared), p.Task)
 		p.Worker.Inherited.Origins = ws.cfg.Bridge.Confiners(tx, lead)
+		p.Threads = trust.Confine(p.Worker.Inherited.Origins).Threads
 		if w, ok := ws.cfg.Bridge.Current(tx, lead.ID); ok && w.Room != nil && w.Room.ID == p.Room.ID {
 			p.Cause = w.MessageID
 		}

@@ -26,6 +26,11 @@ type Envelope struct {
 	TakesNotices bool          `json:"takesNotices,omitzero"`
 	Automatic    api.Automatic `json:"automatic,omitempty"`
 	Stall        *api.Stall    `json:"stall,omitempty"`
+
+	// Thread is set on a guest's post, and on all that comes of it.
+	Thread api.Thread `json:"thread,omitzero"`
+	// ForGuest says that its wakes count as that guest's. Those of a person's own reply in the thread don't.
+	ForGuest bool `json:"forGuest,omitzero"`
 }
 
 // Posted adds a message. Append it with [Log.Post], which sets its digest.
@@ -61,6 +66,9 @@ func (b Posted) apply(w writer, ev Event, h *Head) {
 		})
 	}
 	w.observer.Posted(b.Author.ID, Position{Seq: ev.Seq, Nth: h.Messages})
+	if b.Thread.Post != b.ID {
+		w.markAnswered(b.Thread.Post, "", ev.Seq)
+	}
 	if b.Automatic == api.AutoNotice {
 		w.markAnswered(b.ReplyTo, "", ev.Seq) // it follows from the question, and is not its author's answer
 		return

@@ -16,6 +16,8 @@ type OutcomeRequest struct {
 	After   uint64 `json:"after,omitempty"`
 	// Brief leaves the content out. A link has that in its cache, and asks again at every change.
 	Brief bool `json:"brief,omitempty"`
+	// Threads, if it is set, leaves out the replies that lie elsewhere.
+	Threads api.Threads `json:"threads,omitempty"`
 }
 
 // awaited reports whether someone who waits on the delivery should go on waiting.
@@ -43,6 +45,9 @@ func (r Reader) OutcomeAmong(req OutcomeRequest, shown func(Message) bool) (api.
 	size := WireSize(o.Message)
 	for _, seq := range r.descendants(root.Seq) {
 		m, _ := r.Message(seq)
+		if !req.Threads.Admit(m.Thread.Post) {
+			continue
+		}
 		for _, d := range r.DeliveriesOf(m) {
 			if d.awaited() {
 				o.Settled = false

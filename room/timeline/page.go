@@ -23,13 +23,20 @@ type PageRequest struct {
 	Limit      int     `json:"limit,omitempty"`
 	Happenings bool    `json:"happenings,omitempty"`
 	Since      int64   `json:"since,omitempty"` // with After: and from this time on, in microseconds since 1970
+	// Threads, if it is set, is all that the page may have. It then has no happenings.
+	Threads api.Threads `json:"threads,omitempty"`
 }
+
+func (req PageRequest) limit() int { return min(cmp.Or(max(req.Limit, 0), defaultPage), maxPage) }
 
 // Page returns a page of the messages that the view has.
 func (r Reader) Page(req PageRequest) api.Page {
 	h := r.Head()
 	if req.Since > 0 && req.After != nil {
 		req.After = new(max(*req.After, r.SeqBefore(req.Since)))
+	}
+	if req.Threads != "" {
+		return r.threadPage(h, req)
 	}
 	page := r.messagePage(h, req)
 	if !req.Happenings {
@@ -95,7 +102,7 @@ func (r Reader) messagePage(h Head, req PageRequest) api.Page {
 		found = r.MessagesBack(from)
 	}
 	reverse := req.After == nil
-	limit, size := min(cmp.Or(max(req.Limit, 0), defaultPage), maxPage), 0
+	limit, size := req.limit(), 0
 	var nth uint64
 	if reverse || h.Last-from > uint64(limit) {
 		page.Messages = make([]api.Message, 0, min(limit, PageBytes/512))

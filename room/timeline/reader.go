@@ -66,7 +66,7 @@ func (m Message) Show() api.Message {
 	shown := api.Message{
 		ID: m.ID, Seq: m.Seq, State: api.Committed, Author: m.Author, Content: m.Content,
 		Mentions: append([]string{}, m.Mentions...), SentAt: timeOf(m.At), ReplyTo: m.ReplyTo,
-		Deliveries: []api.Delivery{}, Now: m.Now, Automatic: m.Automatic, Stall: m.Stall,
+		Deliveries: []api.Delivery{}, Now: m.Now, Automatic: m.Automatic, Stall: m.Stall, Thread: m.Thread.Post,
 	}
 	if m.Withdrawn() {
 		shown.State = api.Withdrawn

@@ -34,7 +34,12 @@ func (r Reader) Search(s api.Search) (api.Page, error) {
 		return page, err
 	}
 	limit, searched, found := min(cmp.Or(s.Limit, defaultPage), maxPage), 0, 0
-	for m := range r.MessagesBack(cmp.Or(s.Before, r.Head().Last+1) - 1) {
+	upTo := cmp.Or(s.Before, r.Head().Last+1) - 1
+	history := r.MessagesBack(upTo)
+	if s.Threads != "" {
+		history = r.backInThreads(s.Threads, upTo)
+	}
+	for m := range history {
 		if page.More = len(page.Messages) == limit || searched > searchBytes || found > PageBytes; page.More {
 			break
 		}

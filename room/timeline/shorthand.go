@@ -1,6 +1,8 @@
 package timeline
 
 import (
+	"slices"
+
 	"dshnode/node/api"
 	"dshnode/node/naming"
 	"dshnode/node/store"
@@ -19,6 +21,8 @@ type Shorthand struct {
 	Prefix string `json:"prefix,omitempty"`
 	// Task asks for a task. A prefix then counts only offers, and the seq of any step means that step's task.
 	Task bool `json:"task,omitempty"`
+	// Threads, if it is set, is where the message or the task's offer must be.
+	Threads api.Threads `json:"threads,omitempty"`
 }
 
 // ParseShorthand reads what a user has typed. A whole id is no shorthand.
@@ -42,7 +46,7 @@ func (v View) Matches(s Shorthand) (ids []string, _ error) {
 		case ok && m.Task != nil:
 			ids = []string{m.Task.ID}
 		}
-		return ids, nil
+		return slices.DeleteFunc(ids, func(id string) bool { return !v.admits(s.Threads, id) }), nil
 	}
 	prefix, ok := naming.Prefix(s.Prefix)
 	if !ok {
@@ -53,7 +57,7 @@ func (v View) Matches(s Shorthand) (ids []string, _ error) {
 		if sifted++; sifted > maxSifted {
 			return nil, api.Errorf(api.Ambiguous, "too many ids in the room start with %q; give more of the task's", prefix)
 		}
-		if !s.Task || v.isOffer(id) {
+		if (!s.Task || v.isOffer(id)) && v.admits(s.Threads, id) {
 			ids = append(ids, id)
 		}
 		if len(ids) == MaxMatches {

@@ -18,6 +18,8 @@ type TasksRequest struct {
 	ID     string         `json:"id,omitempty"`
 	Before uint64         `json:"before,omitempty"`
 	Only   api.TaskFilter `json:"only,omitempty"`
+	// Threads, if it is set, leaves out the tasks that were offered anywhere else.
+	Threads api.Threads `json:"threads,omitempty"`
 }
 
 // Tasks answers the request, with the newest tasks first.
@@ -25,7 +27,7 @@ func (r Reader) Tasks(req TasksRequest) (api.TaskPage, error) {
 	var page api.TaskPage
 	if req.ID != "" {
 		offer, last, ok := r.TaskSteps(req.ID)
-		if !ok {
+		if !ok || !req.Threads.Admit(offer.Thread.Post) {
 			return page, NoSuchTask(req.ID)
 		}
 		page.Tasks = []api.Task{r.task(offer, last)}
@@ -35,7 +37,12 @@ func (r Reader) Tasks(req TasksRequest) (api.TaskPage, error) {
 	if req.Before != 0 {
 		rows.From = rows.From.Num(req.Before - 1)
 	}
-	for seq := range r.offersOf(rows, req.Only) {
+	offers, all := r.offersOf(rows, req.Only), r.offersOf(store.Range{Prefix: r.key(tasks)}, req.Only)
+	if req.Threads != "" {
+		last := r.Head().Last
+		offers, all = r.offersIn(req.Threads, cmp.Or(req.Before, last+1)-1, req.Only), r.offersIn(req.Threads, last, req.Only)
+	}
+	for seq := range offers {
 		if page.More = len(page.Tasks) == defaultPage || size > PageBytes; page.More {
 			break
 		}
@@ -48,7 +55,7 @@ func (r Reader) Tasks(req TasksRequest) (api.TaskPage, error) {
 		}
 	}
 	if req.Only != "" {
-		for range r.offersOf(store.Range{Prefix: r.key(tasks)}, req.Only) {
+		for range all {
 			page.Total++
 		}
 	}

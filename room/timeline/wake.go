@@ -18,11 +18,14 @@ func (v View) Wake(seq uint64) (api.Wake, bool) {
 		Now: m.Now, Automatic: m.Automatic, Stall: m.Stall,
 	}
 	w.Resumes, w.Lapsed = v.resumes(m)
+	if m.ForGuest {
+		w.Thread = m.Thread
+	}
 	if root, ok := v.Message(m.Root); ok {
 		w.Root = api.Place{Seq: root.Seq, At: timeOf(root.At)}
 		w.NoteBehind(root.Author.Node.ID)
 	}
-	if earlier, ok := v.MessageByID(m.ReplyTo); ok {
+	if earlier, ok := v.MessageByID(m.ReplyTo); ok && w.Thread.Only().Admit(earlier.Thread.Post) {
 		w.ReplyTo = &api.Quote{ID: earlier.ID, Author: earlier.Author.Alias, Text: usertext.Excerpt(earlier.Text, QuoteBytes)}
 	}
 	standing := !m.Withdrawn()
@@ -44,7 +47,9 @@ func (v View) wakeForTask(m Message, w *api.Wake) bool {
 		return !offer.Withdrawn()
 	case !m.Task.State.Open():
 		w.Text = cmp.Or(m.Text, string(m.Task.State))
-		w.ReplyTo = &api.Quote{ID: offer.ID, Author: offer.Author.Alias, Text: usertext.Excerpt(offer.Text, QuoteBytes)}
+		if w.Thread.Only().Admit(offer.Thread.Post) {
+			w.ReplyTo = &api.Quote{ID: offer.ID, Author: offer.Author.Alias, Text: usertext.Excerpt(offer.Text, QuoteBytes)}
+		}
 	}
 	return true
 }
