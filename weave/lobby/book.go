@@ -50,7 +50,7 @@ func (r record) refusal() error {
 	case r.Ended == restored:
 		return api.Errorf(api.Revoked, "this pass ended when the room's owner was restored from a backup, repaired or copied; %s", guest.AskAgain)
 	}
-	return api.Errorf(api.Revoked, "this pass was revoked, or ended when its room was deleted; %s", guest.AskAgain)
+	return api.Errorf(api.Revoked, "this pass was revoked, or ended with its room; %s", guest.AskAgain)
 }
 
 // Load reads this node's passes.
