@@ -42,7 +42,7 @@ type gate struct {
 	lobby   *lobby.Lobby
 }
 
-// isGuest is never true of a peer, so that nobody can demote one by vouching for its id.
+// isGuest is never true of a peer, so that nobody can demote one by listing its id as a guest's.
 func (g *gate) isGuest(id peer.ID) bool { return g.lobby.Knows(id) && !g.peers.paired(id) }
 
 func (g *gate) InterceptSecured(dir network.Direction, id peer.ID, _ network.ConnMultiaddrs) bool {

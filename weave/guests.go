@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	vouchMethod  = "relay.guests"
-	vouchTimeout = 10 * time.Second // without progress
+	guestsMethod  = "relay.guests"
+	guestsTimeout = 10 * time.Second // without progress
 )
 
 // openLobby loads the passes. It comes before the host, whose gater and limits ask it.
@@ -32,9 +32,9 @@ func (w *Weave) openLobby(key crypto.PrivKey) error {
 	if err != nil {
 		return err
 	}
-	w.revouch = work.NewSignal()
-	w.lobby = lobby.New(lobby.Config{Self: self, Changed: w.revouch.Raise, Carry: func(s network.Stream) { w.relayServer.carry(s) }})
-	w.Handle(vouchMethod, peercall.Serve(w.takeVouches))
+	w.relist = work.NewSignal()
+	w.lobby = lobby.New(lobby.Config{Self: self, Changed: w.relist.Raise, Carry: func(s network.Stream) { w.relayServer.carry(s) }})
+	w.Handle(guestsMethod, peercall.Serve(w.takeListings))
 	return w.cfg.Store.View(w.lobby.Load)
 }
 
@@ -83,33 +83,33 @@ func (rs *roster) whereRelayIs() peer.AddrInfo {
 	return peer.AddrInfo{ID: p.id, Addrs: addrs}
 }
 
-// keepVouching tells the relay in use of this node's passes, whenever they change or the stream to it does.
-func (w *Weave) keepVouching(ctx context.Context) {
+// keepListing tells the relay in use of this node's passes, whenever they change or the stream to it does.
+func (w *Weave) keepListing(ctx context.Context) {
 	var told peer.ID
 	for ctx.Err() == nil {
 		relay, pause := w.peers.whereRelayIs().ID, renewEvery
 		if w.peers.streamTo(relay) != nil {
-			if err := w.vouch(ctx, relay, w.lobby.Vouches()); err != nil && api.CodeOf(err) != api.Conflict { // a relay says when it starts
+			if err := w.listGuests(ctx, relay, w.lobby.Listings()); err != nil && api.CodeOf(err) != api.Conflict { // a relay says when it starts
 				w.cfg.Log.Debug().Err(err).Stringer("peer", relay).Msg("the relay was not told of the passes")
 				pause = jitter(maxPause)
 			}
 		}
 		if told != relay && w.peers.streamTo(told) != nil {
-			_ = w.vouch(ctx, told, nil) // it forgets them with the stream too, and its circuits are refused here
+			_ = w.listGuests(ctx, told, nil) // it forgets them with the stream too, and its circuits are refused here
 		}
 		told = relay
-		w.revouch.WaitFor(ctx, pause)
+		w.relist.WaitFor(ctx, pause)
 	}
 }
 
-func (w *Weave) vouch(ctx context.Context, relay peer.ID, vouches []lobby.Vouch) error {
-	ctx, cancel := peercall.WhileMoving(ctx, w, relay.String(), vouchTimeout)
+func (w *Weave) listGuests(ctx context.Context, relay peer.ID, listings []lobby.Listing) error {
+	ctx, cancel := peercall.WhileMoving(ctx, w, relay.String(), guestsTimeout)
 	defer cancel()
-	return w.Call(ctx, relay.String(), vouchMethod, vouches, nil)
+	return w.Call(ctx, relay.String(), guestsMethod, listings, nil)
 }
 
-// takeVouches is the relay's side. A peer's word lasts only while it has a stream, since it couldn't take it back without one.
-func (w *Weave) takeVouches(_ context.Context, from api.Peer, vouches []lobby.Vouch) (struct{}, error) {
+// takeListings is the relay's side. A peer's word lasts only while it has a stream, since it couldn't take it back without one.
+func (w *Weave) takeListings(_ context.Context, from api.Peer, listings []lobby.Listing) (struct{}, error) {
 	p := w.peers.get(from.ID)
 	if p == nil {
 		return struct{}{}, errNoPeer(from.ID)
@@ -122,5 +122,5 @@ func (w *Weave) takeVouches(_ context.Context, from api.Peer, vouches []lobby.Vo
 	if !w.relayServer.on.Load() || len(p.streams) == 0 {
 		return struct{}{}, api.Errorf(api.Conflict, "%v", errNotServing)
 	}
-	return struct{}{}, w.lobby.TakeVouches(p.id, vouches)
+	return struct{}{}, w.lobby.TakeListings(p.id, listings)
 }

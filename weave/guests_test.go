@@ -229,10 +229,10 @@ func TestAGuestReachesOnlyItsProtocol(t *testing.T) {
 	t.Parallel()
 	relay, a, b := relayedNodes(t)
 	relay.ticket()
-	own, vouched, revoked := relay.pass(), a.pass(), relay.pass()
+	own, listed, revoked := relay.pass(), a.pass(), relay.pass()
 	relay.dismiss(revoked)
-	eventually(t, "the relay is told", func() bool { return relay.lobby.Knows(vouched.id(t)) })
-	for _, p := range []testPass{own, vouched, revoked} {
+	eventually(t, "the relay is told", func() bool { return relay.lobby.Knows(listed.id(t)) })
+	for _, p := range []testPass{own, listed, revoked} {
 		_, conn := p.rawDial(t, relay)
 		s := must.Get(conn.OpenStream(bounded(t)))(t)
 		others := []protocol.ID{pairProtocol, callsProtocol, fetchProtocol, discovery.DHTProtocol, holepunch.Protocol, circuit.ProtoIDv2Hop, circuit.ProtoIDv2Stop}
@@ -241,7 +241,7 @@ func TestAGuestReachesOnlyItsProtocol(t *testing.T) {
 		}
 	}
 
-	d, conn := vouched.rawDial(t, relay)
+	d, conn := listed.rawDial(t, relay)
 	for _, other := range []*testNode{relay, b} {
 		wantError(t, errOf(rawOpen(t, conn, towards(other))), api.Forbidden, "doesn't lead to that node")
 	}
@@ -270,7 +270,7 @@ func TestAGuestOutlastsARestartButNotARestore(t *testing.T) {
 	wantError(t, p.job(t, 1), api.Revoked, "restored from a backup")
 }
 
-func TestARelayKnowsGuestsOnlyWhileTheirOwnerVouches(t *testing.T) {
+func TestARelayKnowsGuestsOnlyWhileTheirOwnerListsThem(t *testing.T) {
 	t.Parallel()
 	relay, owner, other := relayedNodes(t)
 	p := owner.serveGuests().pass()
@@ -286,11 +286,11 @@ func TestARelayKnowsGuestsOnlyWhileTheirOwnerVouches(t *testing.T) {
 	carried()
 
 	// Another peer's word ends no pass of the owner's, and makes no guest of a peer.
-	must.OK(t, other.vouch(bounded(t), relay.host.ID(), []lobby.Vouch{{Guest: p.Guest, Ended: "dismissed"}, {Guest: owner.id(), Left: time.Hour}}))
+	must.OK(t, other.listGuests(bounded(t), relay.host.ID(), []lobby.Listing{{Guest: p.Guest, Ended: "dismissed"}, {Guest: owner.id(), Left: time.Hour}}))
 	must.OK(t, p.job(t, 1))
 	owner.echo(relay, "still a peer")
-	wantError(t, other.vouch(bounded(t), relay.host.ID(), make([]lobby.Vouch, 5000)), api.Limit, "passes of one owner")
-	wantError(t, other.vouch(bounded(t), relay.host.ID(), []lobby.Vouch{{Guest: "ci"}}), api.Invalid, "malformed")
+	wantError(t, other.listGuests(bounded(t), relay.host.ID(), make([]lobby.Listing, 5000)), api.Limit, "passes of one owner")
+	wantError(t, other.listGuests(bounded(t), relay.host.ID(), []lobby.Listing{{Guest: "ci"}}), api.Invalid, "malformed")
 
 	relay.restart()
 	carried()

@@ -70,7 +70,7 @@ func (w *Weave) UseRelay(ctx context.Context, ref string) (api.Relay, error) {
 	if err := w.peers.chooseRelay(chosen); err != nil {
 		return api.Relay{}, err
 	}
-	w.revouch.Raise()
+	w.relist.Raise()
 	w.greeter.tellPeers()
 	for _, conn := range w.host.Swarm.Conns() {
 		if address.IsRelayed(conn) && conn.Stat().Direction == network.DirInbound && !w.peers.usesRelay(address.RelayOf(conn.RemoteMultiaddr())) {

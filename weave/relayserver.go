@@ -90,7 +90,7 @@ func (r *relayServer) apply(on bool) (err error) {
 		_ = r.service.Close() // never fails, and leaves open circuits running
 		r.service = nil
 		r.hop.Store(nil)
-		r.lobby.DropVouches(func(peer.ID) bool { return true })
+		r.lobby.DropListings(func(peer.ID) bool { return true })
 		for _, conn := range r.host.Network().Conns() {
 			for _, s := range conn.GetStreams() {
 				if s.Protocol() == circuit.ProtoIDv2Hop && s.Stat().Direction == network.DirInbound {
@@ -132,7 +132,7 @@ func (h hopHost) SetStreamHandler(id protocol.ID, handler network.StreamHandler)
 }
 
 // peersOnly lets a circuit join two of the relay's own peers, who need not be paired with each other, or a guest to the
-// peer that vouches for it.
+// peer that has listed it.
 type peersOnly struct {
 	peers *roster
 	lobby *lobby.Lobby

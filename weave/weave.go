@@ -80,8 +80,8 @@ type Weave struct {
 	relayServer *relayServer
 	relayClient *relayClient
 
-	lobby   *lobby.Lobby
-	revouch work.Signal // the passes, the relay in use or the stream to it have changed
+	lobby  *lobby.Lobby
+	relist work.Signal // the passes, the relay in use or the stream to it have changed
 
 	welcome func(tx *store.Tx, room, peer string) error // see OnRoomTicket
 }
@@ -161,10 +161,10 @@ func (w *Weave) assemble(beacon []byte) {
 		w.finder.Search()
 		if p.record.Relay {
 			w.relayClient.renew.Raise()
-			w.revouch.Raise()
+			w.relist.Raise()
 		}
 		if len(p.streams) == 0 {
-			w.lobby.DropVouches(func(owner peer.ID) bool { return owner == p.id })
+			w.lobby.DropListings(func(owner peer.ID) bool { return owner == p.id })
 		}
 	}
 }
@@ -182,7 +182,7 @@ func (w *Weave) listen(at *net.TCPAddr) error {
 // Run answers peers and keeps a stream to each of them. When ctx ends it closes the Weave.
 func (w *Weave) Run(ctx context.Context) {
 	w.peers.dialWith(w.dialer.keepConnected)
-	for _, task := range []func(context.Context){w.watcher.run, w.finder.Run, w.relayClient.keepReserved, w.lobby.Run, w.keepVouching} {
+	for _, task := range []func(context.Context){w.watcher.run, w.finder.Run, w.relayClient.keepReserved, w.lobby.Run, w.keepListing} {
 		w.life.spawn(func() { task(w.life.ctx) })
 	}
 	close(w.life.started)

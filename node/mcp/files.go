@@ -11,9 +11,9 @@ import (
 // What one call fetches. A page of history takes only what is small and near; a model that asks for one message's files
 // waits longer, but not as long as its program waits for a tool.
 const (
-	glanceBytes    = 16 << 20
-	glancePatience = 5 * time.Second
-	fetchPatience  = 45 * time.Second
+	readAlongBytes    = 16 << 20
+	readAlongPatience = 5 * time.Second
+	fetchPatience     = 45 * time.Second
 )
 
 type file struct {
@@ -52,12 +52,12 @@ func showCopies(copies []api.LocalFile) (shown []file) {
 	return shown
 }
 
-// addPaths gets as many of the messages' files as a glance allows, in order. The rest keep the call that fetches them, and
+// addPaths gets as many of the messages' files as is quick, in order. The rest keep the call that fetches them, and
 // that call tells of any failure.
 func addPaths(ctx context.Context, c *client.Client, space int, messages ...*attached) {
-	ctx, cancel := context.WithTimeout(ctx, glancePatience)
+	ctx, cancel := context.WithTimeout(ctx, readAlongPatience)
 	defer cancel()
-	left := int64(glanceBytes)
+	left := int64(readAlongBytes)
 	for _, m := range messages {
 		size := api.TotalSize(m.bundle.Files)
 		if m.Fetch == nil || size > left || ctx.Err() != nil {

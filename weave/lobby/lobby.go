@@ -1,8 +1,8 @@
 // Package lobby is a node's end of passes. It knows the keys of this node's guests, and of those for whom a peer has
-// vouched to it as a relay, and it takes their streams.
+// listed to it as a relay, and it takes their streams.
 //
 // It promises that a guest's stream reaches the listener only while its pass is open, and a relay's service only on its way
-// to the owner that vouches for it; that its connections end with its pass; and that guests leave room for peers.
+// to the owner that has listed it; that its connections end with its pass; and that guests leave room for peers.
 // docs/protocol.md describes the wire.
 package lobby
 

@@ -12,39 +12,39 @@ import (
 )
 
 const (
-	maxVouches = maxOpen + maxEnded
-	maxGuestID = 64 // bytes
+	maxListings = maxOpen + maxEnded
+	maxGuestID  = 64 // bytes
 )
 
-// Vouch is an owner's word to its relay about one pass.
-type Vouch struct {
+// Listing is an owner's word to its relay about one pass.
+type Listing struct {
 	Guest string        `json:"guest"`
 	Left  time.Duration `json:"left"` // and not a time, since the two clocks may differ
 	Ended ending        `json:"ended,omitempty"`
 }
 
-// Vouches returns what this node's relay should be told.
-func (l *Lobby) Vouches() (vouches []Vouch) {
+// Listings returns what this node's relay should be told.
+func (l *Lobby) Listings() (listings []Listing) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, r := range l.passes[l.cfg.Self] {
-		v := Vouch{Guest: r.ID, Ended: r.Ended}
+		v := Listing{Guest: r.ID, Ended: r.Ended}
 		if r.open() {
 			v.Left = time.Until(r.ExpiresAt)
 		}
-		vouches = append(vouches, v)
+		listings = append(listings, v)
 	}
-	slices.SortFunc(vouches, func(a, b Vouch) int { return cmp.Compare(b.Left, a.Left) }) // so that the cap spares the open ones
-	return vouches[:min(len(vouches), maxVouches)]
+	slices.SortFunc(listings, func(a, b Listing) int { return cmp.Compare(b.Left, a.Left) }) // so that the cap spares the open ones
+	return listings[:min(len(listings), maxListings)]
 }
 
-// TakeVouches replaces all that a peer has vouched for, and ends the connections of the guests that it has left out.
-func (l *Lobby) TakeVouches(owner peer.ID, vouches []Vouch) error {
-	if len(vouches) > maxVouches {
-		return api.Errorf(api.Limit, "a relay takes up to %d passes of one owner", maxVouches)
+// TakeListings replaces all that a peer has listed, and ends the connections of the guests that it has left out.
+func (l *Lobby) TakeListings(owner peer.ID, listings []Listing) error {
+	if len(listings) > maxListings {
+		return api.Errorf(api.Limit, "a relay takes up to %d passes of one owner", maxListings)
 	}
 	guests := map[peer.ID]record{}
-	for _, v := range vouches {
+	for _, v := range listings {
 		id, err := peer.Decode(v.Guest[:min(len(v.Guest), maxGuestID)])
 		if err != nil || len(v.Guest) > maxGuestID || !slices.Contains([]ending{"", dismissed, moved, restored}, v.Ended) {
 			return api.Errorf(api.Invalid, "a pass in the list is malformed")
@@ -58,15 +58,15 @@ func (l *Lobby) TakeVouches(owner peer.ID, vouches []Vouch) error {
 	return nil
 }
 
-// DropVouches forgets those of the chosen peers, and ends their guests' connections. chosen must take no lock.
-func (l *Lobby) DropVouches(chosen func(owner peer.ID) bool) {
+// DropListings forgets those of the chosen peers, and ends their guests' connections. chosen must take no lock.
+func (l *Lobby) DropListings(chosen func(owner peer.ID) bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	maps.DeleteFunc(l.passes, func(owner peer.ID, _ map[peer.ID]record) bool { return owner != l.cfg.Self && chosen(owner) })
 	l.recheck.Raise()
 }
 
-// Carries reports whether owner vouches for a guest whose pass is open.
+// Carries reports whether owner has listed a guest whose pass is open.
 func (l *Lobby) Carries(id, owner peer.ID) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
