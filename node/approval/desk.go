@@ -81,7 +81,11 @@ func (d *Desk) revise(peerID string, change func([]api.Approval) []api.Approval)
 	d.mu.Lock()
 	was := d.theirs[peerID]
 	now := change(was)
-	d.remember(peerID, now)
+	ids := make([]string, len(now))
+	for i, a := range now {
+		ids[i] = a.ID
+	}
+	d.remember(peerID, ids)
 	if d.theirs[peerID] = now; len(now) == 0 {
 		delete(d.theirs, peerID)
 	}

@@ -35,14 +35,21 @@ func (d *Desk) wholeID(ref string) (string, error) {
 	})
 }
 
-// remember adds a peer's list to what has been seen of it. The caller holds d.mu.
-func (d *Desk) remember(peerID string, list []api.Approval) {
-	ids := d.seen[peerID]
-	for _, a := range list {
-		ids = append(slices.DeleteFunc(ids, func(id string) bool { return id == a.ID }), a.ID)
+// Seen has prefixes count approvals that a peer has shown in some other list, such as that of its sessions.
+func (d *Desk) Seen(peerID string, ids []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.remember(peerID, ids)
+}
+
+// remember adds ids to what has been seen of a peer. The caller holds d.mu.
+func (d *Desk) remember(peerID string, ids []string) {
+	all := d.seen[peerID]
+	for _, id := range ids[max(0, len(ids)-maxSeen):] {
+		all = append(slices.DeleteFunc(all, func(other string) bool { return other == id }), id)
 	}
-	if len(ids) > 0 {
-		d.seen[peerID] = ids[max(0, len(ids)-maxSeen):]
+	if len(all) > 0 {
+		d.seen[peerID] = all[max(0, len(all)-maxSeen):]
 	}
 }
 

@@ -54,7 +54,18 @@ func (in ofOverview) answer(list []api.LiveSession, err error) (api.Overview, er
 }
 
 // askOverview asks a peer as its manager, so that it checks and records that as any other use of the grant.
+//
+// `ps` shortens the ids of approvals. Without the grant approve the desk would not know of the peer's, and could take the start
+// of one for another approval.
 func (s *Server) askOverview(ctx context.Context, peer api.NodeRef, known uint64) (api.Overview, error) {
 	c := &call{Parts: &s.parts, ctx: ctx, request: &http.Request{Method: http.MethodGet}}
-	return runOn[api.Overview](c, peer, "/v1/ps?known="+strconv.FormatUint(known, 10), nil)
+	o, err := runOn[api.Overview](c, peer, "/v1/ps?known="+strconv.FormatUint(known, 10), nil)
+	var awaited []string
+	for _, line := range o.Sessions {
+		if api.ApprovalID.Valid(line.Approval) {
+			awaited = append(awaited, line.Approval)
+		}
+	}
+	s.parts.Desk.Seen(peer.ID, awaited)
+	return o, err
 }
