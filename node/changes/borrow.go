@@ -22,22 +22,16 @@ type borrower struct {
 	size int64 // so far
 }
 
-// borrowState copies a repository's index, and its own rules for ignoring and for attributes, into the folder to.
-func borrowState(ctx context.Context, r *repository, to string, o Options) error {
-	root, err := os.OpenRoot(to)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	b := &borrower{Options: o, to: root}
+// borrowState copies a repository's index, and its own rules for ignoring and for attributes, into the scratch repository.
+func (b *borrower) borrowState(ctx context.Context, r *repository) error {
 	for _, name := range []string{"info/exclude", "info/attributes"} {
-		if err := b.borrow(ctx, r.common, name); err != nil {
+		if err := b.borrow(ctx, r.common, name, name); err != nil {
 			return err
 		}
 	}
 	shared, _ := fs.Glob(os.DirFS(r.gitDir), "sharedindex.*")
 	for _, name := range append(shared, "index") {
-		if err := b.borrow(ctx, r.gitDir, name); err != nil {
+		if err := b.borrow(ctx, r.gitDir, name, name); err != nil {
 			return err
 		}
 	}
@@ -45,7 +39,7 @@ func borrowState(ctx context.Context, r *repository, to string, o Options) error
 }
 
 // borrow copies one file, if it is there. It keeps its time, by which git knows which of an index's entries to trust.
-func (b *borrower) borrow(ctx context.Context, gitDir, name string) error {
+func (b *borrower) borrow(ctx context.Context, gitDir, name, as string) error {
 	top, path, err := b.find(gitDir, name)
 	if err != nil || path == "" {
 		return err
@@ -67,10 +61,10 @@ func (b *borrower) borrow(ctx context.Context, gitDir, name string) error {
 	if err := b.count(name, source.Size()); err != nil {
 		return err
 	}
-	if err := copyOpen(ctx, source, b.to, name, 0o600); err != nil {
+	if err := copyOpen(ctx, source, b.to, as, 0o600); err != nil {
 		return err
 	}
-	return b.to.Chtimes(name, info.ModTime(), info.ModTime())
+	return b.to.Chtimes(as, info.ModTime(), info.ModTime())
 }
 
 // find returns a folder, and the way from it to one of git's files with no link on it. That is "" if git does without the file.

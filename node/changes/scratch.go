@@ -27,8 +27,8 @@ type scratch struct {
 	git git.Runner
 }
 
-// carried are the settings that say what a file in the worktree means, and whether it is ignored.
-const carried = `^core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|trustctime|checkstat|excludesfile|attributesfile)$`
+// carried are the settings that say what a file in the worktree means.
+const carried = `^core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|trustctime|checkstat)$`
 
 func newScratch(ctx context.Context, r *repository, dir string, o Options) (*scratch, error) {
 	dir, err := filepath.Abs(dir)
@@ -51,20 +51,29 @@ func newScratch(ctx context.Context, r *repository, dir string, o Options) (*scr
 		}
 		config += name + "\n"
 	}
-	if format != "sha1" {
-		config += "[extensions]\nobjectformat = " + format + "\n"
-	}
 	gitDir, tree := filepath.Join(dir, "git"), filepath.Join(dir, "tree")
 	for _, sub := range []string{"git/objects/info", "git/refs", "git/info", "tree"} {
-		err = cmp.Or(err, os.MkdirAll(filepath.Join(dir, sub), 0o700))
+		if err := os.MkdirAll(filepath.Join(dir, sub), 0o700); err != nil {
+			return nil, err
+		}
+	}
+	root, err := os.OpenRoot(gitDir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	b := &borrower{Options: o, to: root}
+	rules, err := b.borrowRuleFiles(ctx, r)
+	if config += rules; format != "sha1" {
+		config += "[extensions]\nobjectformat = " + format + "\n"
 	}
 	for name, text := range map[string]string{
 		"HEAD": "ref: refs/heads/none\n", "config": config, "objects/info/alternates": quote(filepath.Join(r.common, "objects")) + "\n",
 	} {
-		err = cmp.Or(err, os.WriteFile(filepath.Join(gitDir, name), []byte(text), 0o600))
+		err = cmp.Or(err, root.WriteFile(name, []byte(text), 0o600))
 	}
 	if err == nil {
-		err = borrowState(ctx, r, gitDir, o)
+		err = b.borrowState(ctx, r)
 	}
 	own := r.git.In(tree).With("GIT_DIR="+gitDir, "GIT_WORK_TREE=.", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
 	return &scratch{r, own}, err
