@@ -166,6 +166,22 @@ func TestFilesForAStrangerWaitForThePerson(t *testing.T) {
 	}
 }
 
+func TestADeniedWritesFilesGoEvenAfterACrash(t *testing.T) {
+	ctx, c := t.Context(), confinedToRoom(t)
+	shellIn(t, c.self.Workspace, "echo secret > note")
+	wantError(t, errOf(c.agent.Post(ctx, "shared", api.Post{Attach: paths("note")})), api.HeldBack)
+	// This run can't get at the upload, like one that ends right after the denial is synced.
+	files := filepath.Join(c.dir, home.FilesDir)
+	shellIn(t, files, "mv uploads ../kept; touch uploads")
+	must.Get(c.person.Decide(ctx, c.awaitApproval(t).ID, false))(t)
+	must.OK(t, c.Close())
+	if shellIn(t, files, "rm uploads; mv ../kept uploads"); c.leftovers() != 1 {
+		t.Fatalf("%d files are left", c.leftovers())
+	}
+	f := startWith(t, Options{Home: c.dir, Listen: loopback})
+	eventually(t, "the upload to go", func() bool { return f.leftovers() == 0 })
+}
+
 func TestADirectSendsFilesWaitUnlessTheirNodeHasWake(t *testing.T) {
 	ctx, f, birch, cedar := t.Context(), start(t, "alder"), start(t, "birch"), start(t, "cedar")
 	s, agent := f.attacher(t)

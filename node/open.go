@@ -30,7 +30,7 @@ func (n *Node) open(ctx context.Context) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := backup.BeginEpoch(n.store, n.bridge, n.rooms, n.approvals); err != nil {
+	if err := backup.BeginEpoch(n.store, n.bridge, n.rooms, n.approvals, n.guard); err != nil {
 		return fmt.Errorf("finish the restore: %w", err)
 	}
 	if err := cmp.Or(n.bridge.Recover(), n.workers.Recover()); err != nil {

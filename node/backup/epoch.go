@@ -36,7 +36,7 @@ func NoticeCopy(s home.Stamper) error {
 
 // BeginEpoch calls off all that was under way when the backup was made, if this is the first start
 // after a restore. Each step is safe to repeat, and the mark goes last.
-func BeginEpoch(s *store.Store, sessions *bridge.Bridge, rooms *room.Rooms, approvals *approval.Book) error {
+func BeginEpoch(s *store.Store, sessions *bridge.Bridge, rooms *room.Rooms, approvals *approval.Book, held *guard.Guard) error {
 	restored, err := store.Read(s, func(tx *store.Tx) (bool, error) { return tx.Has(restoredKey), nil })
 	if err != nil || !restored {
 		return err
@@ -54,7 +54,7 @@ func BeginEpoch(s *store.Store, sessions *bridge.Bridge, rooms *room.Rooms, appr
 				}
 				approvals.Cancel(tx, a.ID)
 			}
-			if done = guard.DropHeld(tx) && workers.DropPlans(tx); done {
+			if done = held.DropHeld(tx) && workers.DropPlans(tx); done {
 				tx.Delete(restoredKey)
 			}
 			return nil

@@ -92,6 +92,7 @@ func (s *Store) Run(ctx context.Context) {
 		if err == nil && all {
 			err = s.sweep(ctx)
 		}
+		err = errors.Join(err, s.deleteDropped())
 		s.deleting.Unlock()
 		next := sweepEvery
 		if err != nil && ctx.Err() == nil {

@@ -113,15 +113,25 @@ func (g *Guard) settle(ctx context.Context, h held) error {
 
 // ForgetSession deletes the writes of a deleted session, also those that are allowed and not yet done. It reports whether it has finished.
 func (g *Guard) ForgetSession(tx *store.Tx, session string) bool {
-	for _, h := range store.All[held](tx, heldWrites.Str(session)) {
-		g.forget(tx, h)
-		tx.Notify(api.TopicApproval, h.Approval)
-	}
-	return tx.DeleteAll(allowedRows.Str(session))
+	return tx.DeleteAll(allowedRows.Str(session)) && g.forgetAll(tx, heldWrites.Str(session))
 }
 
 // DropHeld deletes as many of the held writes as fit into tx, and reports whether that was all.
-func DropHeld(tx *store.Tx) bool { return tx.DeleteAll(allowedRows) && tx.DeleteAll(heldWrites) }
+func (g *Guard) DropHeld(tx *store.Tx) bool {
+	return tx.DeleteAll(allowedRows) && g.forgetAll(tx, heldWrites)
+}
+
+// forgetAll forgets as many of the writes under a prefix as fit into tx, and reports whether that was all.
+func (g *Guard) forgetAll(tx *store.Tx, prefix store.Key) bool {
+	for _, h := range store.Scan[held](tx, store.Range{Prefix: prefix}) {
+		if tx.Full() {
+			return false
+		}
+		g.forget(tx, h)
+		tx.Notify(api.TopicApproval, h.Approval)
+	}
+	return true
+}
 
 // Decide answers one of this node's approvals, and waits for the write that it allows.
 func (g *Guard) Decide(ctx context.Context, id string, d approval.Decision) (api.Approval, error) {

@@ -91,5 +91,5 @@ func (g *Guard) keepFiles(w Write) error {
 // forget deletes a held write, and then its files.
 func (g *Guard) forget(tx *store.Tx, h held) {
 	tx.Delete(heldWrites + h.key())
-	tx.OnCommit(func() { g.cfg.Files.Discard(h.Write.attach().Uploads) })
+	g.cfg.Files.Drop(tx, h.Write.attach().Uploads)
 }
