@@ -229,18 +229,18 @@ func (s *Store) copyBundle(ctx context.Context, into folder, ref files.Ref, b ap
 	if err := s.makeRoom(size); err != nil {
 		return s.diskError(err)
 	}
-	written, err := s.cfg.Files.Promise(size)
+	space, err := s.cfg.Files.Reserve(size)
 	if err != nil {
 		return err
 	}
-	defer written()
+	defer space.Release()
 	dir, err := s.open(into, true)
 	if err != nil {
 		return s.diskError(err)
 	}
 	defer dir.Close()
 	for _, f := range lacking {
-		if err := s.copyFile(ctx, dir, ref, f); err != nil {
+		if err := s.copyFile(ctx, dir, ref, f, space); err != nil {
 			return s.diskError(err)
 		}
 	}
@@ -248,7 +248,7 @@ func (s *Store) copyBundle(ctx context.Context, into folder, ref files.Ref, b ap
 }
 
 // copyFile gives a copy its name only once it is whole, checked and synced.
-func (s *Store) copyFile(ctx context.Context, dir *os.Root, ref files.Ref, f api.LocalFile) error {
+func (s *Store) copyFile(ctx context.Context, dir *os.Root, ref files.Ref, f api.LocalFile, space *files.Reservation) error {
 	from, err := s.cfg.Files.Read(ref, f.File)
 	if err != nil {
 		return err
@@ -264,7 +264,7 @@ func (s *Store) copyFile(ctx context.Context, dir *os.Root, ref files.Ref, f api
 	}
 	defer func() { _ = dir.Remove(partName) }()
 	defer to.Close()
-	if _, err := io.CopyBuffer(stoppable{ctx.Err, to}, from, make([]byte, bufferSize)); err != nil {
+	if _, err := io.CopyBuffer(stoppable{ctx.Err, io.MultiWriter(to, space)}, from, make([]byte, bufferSize)); err != nil {
 		if api.CodeOf(err) == api.Corrupt && s.cfg.Files.Has(ref, f.File) { // or else it can be fetched again
 			return api.Errorf(api.Conflict, "the node's copy of %q is damaged; have it sent again", f.Name)
 		}

@@ -122,14 +122,5 @@ func (r *Reader) check(planned []api.File) error {
 	if err := r.cfg.Files.Limits().Check(planned); err != nil {
 		return err
 	}
-	return r.fits(api.TotalSize(planned))
-}
-
-// fits refuses more bytes than the disk can spare now.
-func (r *Reader) fits(size int64) error {
-	done, err := r.cfg.Files.Promise(size)
-	if err == nil {
-		done()
-	}
-	return err
+	return r.cfg.Files.Fits(api.TotalSize(planned))
 }

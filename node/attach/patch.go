@@ -30,7 +30,7 @@ func (r *Reader) makePatch(ctx context.Context, from Source) (_ *folder.File, su
 	out := bufio.NewWriterSize(&bounded{to: file, reader: r}, 1<<20)
 	summary, err = changes.Write(ctx, out, changes.Options{
 		Dir: from.Workspace, Within: from.Workspace, Began: from.Began, Home: r.cfg.Home, Env: r.cfg.Env,
-		Scratch: r.cfg.Scratch, MaxSize: r.cfg.Files.Limits().FileSize, Fits: r.fits,
+		Scratch: r.cfg.Scratch, MaxSize: r.cfg.Files.Limits().FileSize, Fits: r.cfg.Files.Fits,
 	})
 	if err != nil {
 		return nil, summary, err
@@ -57,7 +57,7 @@ type bounded struct {
 func (b *bounded) Write(p []byte) (int, error) {
 	b.size += int64(len(p))
 	soFar := []api.File{{Name: changes.Name, Size: b.size}}
-	if err := cmp.Or(b.reader.cfg.Files.Limits().Check(soFar), b.reader.fits(int64(len(p)))); err != nil {
+	if err := cmp.Or(b.reader.cfg.Files.Limits().Check(soFar), b.reader.cfg.Files.Fits(int64(len(p)))); err != nil {
 		return 0, err
 	}
 	return b.to.Write(p)

@@ -90,6 +90,8 @@ type Config struct {
 	Limits Limits
 	// Need is asked inside a transaction.
 	Need func(*store.Tx, Ref) Need
+	// Free returns the bytes that are free on the disk of a folder. If it is nil, the system is asked.
+	Free func(dir string) (uint64, error)
 	Log  zerolog.Logger
 }
 
@@ -98,7 +100,6 @@ type Store struct {
 	cfg     Config
 	due     work.Signal // there may be something to erase
 	started time.Time
-	free    func(dir string) (uint64, error) // the bytes that are free on its disk
 	// deleting is held by each round of Run, and for reading by each backup.
 	deleting sync.RWMutex
 	ledger   ledger
@@ -122,7 +123,10 @@ type usage struct {
 
 // New returns the files in cfg.Dir, which is made when first needed.
 func New(cfg Config) *Store {
-	return &Store{cfg: cfg, due: work.NewSignal(), started: time.Now(), free: store.Free, users: map[Ref]*usage{}, fresh: map[string]bool{}}
+	if cfg.Free == nil {
+		cfg.Free = store.Free
+	}
+	return &Store{cfg: cfg, due: work.NewSignal(), started: time.Now(), users: map[Ref]*usage{}, fresh: map[string]bool{}}
 }
 
 // Limits returns the limits that the store was made with.

@@ -167,8 +167,7 @@ func TestLimitsRefuseBeforeAByteMoves(t *testing.T) {
 		must.OK(t, pull("first", "123456"))
 		wantCode(t, pull("large", "1234567"), api.Limit)
 		wantCode(t, pull("second", "abcde"), api.Limit)
-		_, err := to.Promise(1 << 60)
-		if wantCode(t, err, api.DiskFull); moved != 6 {
+		if wantCode(t, to.Fits(1<<60), api.DiskFull); moved != 6 {
 			t.Errorf("%d bytes moved", moved)
 		}
 

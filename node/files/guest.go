@@ -129,11 +129,9 @@ func (m meter) Read(p []byte) (int, error) {
 	if !m.s.ledger.charge(m.guest, m.upload, int64(n), most) {
 		return 0, m.s.errAllowance()
 	}
-	done, err := m.s.Promise(int64(n))
-	if err != nil {
+	if err := m.s.Fits(int64(n)); err != nil {
 		return 0, err
 	}
-	done()
 	return n, readErr
 }
 

@@ -51,11 +51,11 @@ func (s *Store) Pull(ctx context.Context, p Pull) error {
 				left -= min(part.Size(), f.Size)
 			}
 		}
-		space, err := s.reserve(max(left, 0))
+		space, err := s.Reserve(max(left, 0))
 		if err != nil {
 			return err
 		}
-		defer space.release()
+		defer space.Release()
 		p = space.filledBy(p)
 		if err := s.record(p.Ref, p.Files, p.Sender, p.Limited); err != nil {
 			return err

@@ -9,42 +9,47 @@ import (
 	"dshnode/node/store"
 )
 
-// Promise refuses to let size more bytes be written if that would bring the store near to refusing writes. All of them are
-// set aside until done is called, even once they are on the disk, so it suits a write that is soon over.
-func (s *Store) Promise(size int64) (done func(), err error) {
-	space, err := s.reserve(size)
-	if err != nil {
-		return nil, err
-	}
-	return space.release, nil
+// Fits refuses size more bytes if they would bring the store near to refusing writes. It sets nothing aside.
+func (s *Store) Fits(size int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.fits(size)
 }
 
-// reservation is space on the disk that is set aside. It shrinks as it is filled, since the disk then counts those bytes.
-type reservation struct {
+// fits needs the lock, or bytes that are written meanwhile would be counted by neither the disk nor their reservation.
+func (s *Store) fits(size int64) error {
+	if err := os.MkdirAll(s.cfg.Dir, 0o700); err != nil {
+		return diskError(err)
+	}
+	free, err := s.cfg.Free(s.cfg.Dir)
+	if err != nil {
+		return err
+	}
+	if spare := int64(min(free, 1<<62)) - 2*store.MinFree - s.promised; size > spare {
+		return api.Errorf(api.DiskFull, "the node's disk has %s to spare, and the files need %s; free some space", bytes(spare), bytes(size))
+	}
+	return nil
+}
+
+// Reservation is space on the disk that is set aside. It shrinks as it is filled, since the disk then counts those bytes.
+type Reservation struct {
 	s          *Store
 	size, left int64 // guarded by s.mu
 }
 
-// reserve is Promise for a write that may take long.
-func (s *Store) reserve(size int64) (*reservation, error) {
-	if err := os.MkdirAll(s.cfg.Dir, 0o700); err != nil {
-		return nil, diskError(err)
-	}
-	s.mu.Lock() // first, or bytes that are written meanwhile would be counted by neither the disk nor their reservation
+// Reserve sets size bytes aside, if they fit. The caller writes to the reservation all that it writes to the disk, and releases it.
+func (s *Store) Reserve(size int64) (*Reservation, error) {
+	s.mu.Lock()
 	defer s.mu.Unlock()
-	free, err := s.free(s.cfg.Dir)
-	if err != nil {
+	if err := s.fits(size); err != nil {
 		return nil, err
 	}
-	if spare := int64(min(free, 1<<62)) - 2*store.MinFree - s.promised; size > spare {
-		return nil, api.Errorf(api.DiskFull, "the node's disk has %s to spare, and the files need %s; free some space", bytes(spare), bytes(size))
-	}
 	s.promised += size
-	return &reservation{s, size, size}, nil
+	return &Reservation{s, size, size}, nil
 }
 
 // Write counts bytes that have been written to the disk.
-func (r *reservation) Write(b []byte) (int, error) {
+func (r *Reservation) Write(b []byte) (int, error) {
 	r.s.mu.Lock()
 	defer r.s.mu.Unlock()
 	filled := min(int64(len(b)), r.left)
@@ -54,7 +59,7 @@ func (r *reservation) Write(b []byte) (int, error) {
 }
 
 // filledBy returns p, with all that it gets counted as written.
-func (r *reservation) filledBy(p Pull) Pull {
+func (r *Reservation) filledBy(p Pull) Pull {
 	from := p.From
 	p.From = func(ctx context.Context, f api.File, offset int64, into io.Writer) error {
 		return from(ctx, f, offset, io.MultiWriter(into, r))
@@ -62,8 +67,8 @@ func (r *reservation) filledBy(p Pull) Pull {
 	return p
 }
 
-// release gives back what is left.
-func (r *reservation) release() {
+// Release gives back what is left.
+func (r *Reservation) Release() {
 	s := r.s
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -20,7 +20,7 @@ import (
 
 // onSmallDisk leaves the files this many bytes, beyond twice what the store needs.
 func (r *rig) onSmallDisk(spare int64) {
-	r.SetFree(func(dir string) (uint64, error) {
+	r.cfg.Free = func(dir string) (uint64, error) {
 		free := 2*store.MinFree + spare
 		err := filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
 			if err == nil && !d.IsDir() {
@@ -29,15 +29,15 @@ func (r *rig) onSmallDisk(spare int64) {
 			return err
 		})
 		return uint64(free), err
-	})
+	}
+	r.restart()
 }
 
 func (r *rig) wantSpare(size int64) {
 	r.t.Helper()
 	synctest.Wait()
-	must.Get(r.Promise(size))(r.t)()
-	_, err := r.Promise(size + 1)
-	wantCode(r.t, err, api.DiskFull)
+	must.OK(r.t, r.Fits(size))
+	wantCode(r.t, r.Fits(size+1), api.DiskFull)
 }
 
 func TestEachByteOnItsWayCountsOnce(t *testing.T) {

@@ -52,11 +52,11 @@ func (s *Store) upload(u api.Upload, r io.Reader, ahead bool) (api.Upload, error
 	if ahead {
 		aside = most
 	}
-	space, err := s.reserve(aside)
+	space, err := s.Reserve(aside)
 	if err != nil {
 		return u, err
 	}
-	defer space.release()
+	defer space.Release()
 	part := filepath.Join(s.cfg.Dir, uploadDir, u.ID+partSuffix)
 	if err := os.MkdirAll(filepath.Dir(part), 0o700); err != nil {
 		return u, diskError(err)

@@ -136,11 +136,7 @@ func planUploads(c *call, in body[api.UploadPlan]) (none, error) {
 	if err != nil {
 		return none{}, err
 	}
-	done, err := c.Files.Promise(size)
-	if err == nil {
-		done()
-	}
-	return none{}, err
+	return none{}, c.Files.Fits(size)
 }
 
 func (c *call) upload(in uploading, keep func(name string, size int64, r io.Reader) (api.Upload, error)) (api.Upload, error) {
