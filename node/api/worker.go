@@ -3,6 +3,9 @@ package api
 // MaxWorkers bounds the workers of one lead that are not archived.
 const MaxWorkers = 8
 
+// MaxKeptWorkers bounds all the workers of one lead, since an archived one keeps its worktree until a person deletes it.
+const MaxKeptWorkers = 32
+
 // ActionWorker is the action of the permission to start a worker, and of its rules.
 const ActionWorker = "worker"
 

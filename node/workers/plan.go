@@ -147,7 +147,8 @@ func (ws *Workers) possible(tx *store.Tx, p Plan) error {
 	if err != nil {
 		return err
 	}
-	others := slices.DeleteFunc(catalog.ActiveWorkers(tx, lead.ID), func(s catalog.Session) bool { return s.ID == p.Worker.ID })
+	kept := slices.DeleteFunc(catalog.Workers(tx, lead.ID), func(s catalog.Session) bool { return s.ID == p.Worker.ID })
+	others := slices.DeleteFunc(slices.Clone(kept), func(s catalog.Session) bool { return s.Archived })
 	venue, err := ws.cfg.Rooms.Venue(tx, lead.ID, p.Room.ID)
 	switch {
 	case err != nil:
@@ -159,6 +160,9 @@ func (ws *Workers) possible(tx *store.Tx, p Plan) error {
 	case !lead.Exhausted.IsZero():
 		return api.Errorf(api.Limit, "the lead's team has spent its limit of %d tokens, which only its person can raise, "+
 			"with `dshnode session resume --max-tokens N`", lead.MaxTokens)
+	case len(kept) >= api.MaxKeptWorkers:
+		return api.Errorf(api.Limit, "a lead can have %d workers in all, since archived ones keep their worktrees; "+
+			"its person must delete some first, with `dshnode session delete`", api.MaxKeptWorkers)
 	}
 	return catalog.CheckTeamSize(others)
 }

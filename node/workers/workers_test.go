@@ -106,6 +106,22 @@ func TestARuleCoversOnePresetInOneRoom(t *testing.T) {
 	}
 }
 
+func TestArchivedWorkersCountUntilThePersonDeletesThem(t *testing.T) {
+	s := newStage(t, "")
+	lead, n := s.wake(), api.NewWorker{Title: "again", Room: "team"}
+	w := s.start(lead, n)
+	for range api.MaxKeptWorkers - 1 {
+		must.Get(lead.ArchiveSession(s.ctx, w.ID, true))(t)
+		w = must.Get(lead.NewWorker(s.ctx, n))(t)
+	}
+	must.Get(lead.ArchiveSession(s.ctx, w.ID, true))(t)
+	s.refused(api.Limit, "32 workers in all")(lead.NewWorker(s.ctx, n))
+	s.wantWorktrees(api.MaxKeptWorkers)
+	must.Get(s.person.DeleteSession(s.ctx, w.ID))(t)
+	must.Get(lead.NewWorker(s.ctx, n))(t)
+	s.wantWorktrees(api.MaxKeptWorkers)
+}
+
 func TestARequestOutlastsItsCallButNotACancelOrARestart(t *testing.T) {
 	s := newStage(t, "")
 	lead := s.wake()
