@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"runtime/debug"
 	"slices"
@@ -35,6 +36,13 @@ func (w *Weave) HandleFetch(method string, s peercall.Source) {
 	w.sources.mu.Lock()
 	defer w.sources.mu.Unlock()
 	w.sources.byMethod[method] = s
+}
+
+// Methods returns every call and fetch that this node answers, in no order.
+func (w *Weave) Methods() []string {
+	w.sources.mu.RLock()
+	defer w.sources.mu.RUnlock()
+	return slices.AppendSeq(w.server.Methods(), maps.Keys(w.sources.byMethod))
 }
 
 // Fetch writes all that a peer's source gives to into. Like Call, it waits for a peer that is connecting, and fails at

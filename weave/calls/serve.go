@@ -3,7 +3,9 @@ package calls
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime/debug"
+	"slices"
 	"sync"
 
 	"github.com/fxamacker/cbor/v2"
@@ -34,6 +36,13 @@ func (srv *Server) Handle(method string, h peercall.Handler) {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	srv.handlers[method] = h
+}
+
+// Methods returns the methods that have a handler, in no order.
+func (srv *Server) Methods() []string {
+	srv.mu.RLock()
+	defer srv.mu.RUnlock()
+	return slices.Collect(maps.Keys(srv.handlers))
 }
 
 // Wait returns once every handler has. Call it after every stream's Run has returned.
