@@ -22,8 +22,7 @@ func (r deliverer) ended(e ending) {
 	m, _ := v.Message(e.Seq)
 	q, asked := v.QuestionOf(m, e.To)
 	withdrawn := m.Withdrawn() || m.Gives() && v.Asking(m).Withdrawn()
-	// A wake must not undo a person's decision, and a notice that caused a notice could go on for ever.
-	mayWake := !withdrawn && m.Stall == nil && e.by != api.StoppedByBudget && e.by != api.StoppedByRestore
+	mayWake := !withdrawn && e.by.MayWake(m.Stall != nil)
 	if e.State != api.Done && e.State != api.Handed && asked && !withdrawn && v.Stands(q) {
 		if e.by != api.StoppedByAsker {
 			r.tell(q, r.stall(q, m.ID, e), mayWake)
@@ -98,9 +97,7 @@ func (r deliverer) tell(q timeline.Message, s api.Stall, mayWake bool) {
 // reportStall offers a stall to the person of the asker's node, unless that person has just caused it.
 func (r deliverer) reportStall(asker api.Member, s api.Stall) {
 	node := asker.Node.ID
-	knows := s.StoppedBy == api.StoppedByPerson && node == s.To.Node.ID ||
-		s.StoppedBy == api.StoppedByBudget && s.State == api.Rejected && node == r.self()
-	if n, _ := r.memberNode(node); knows || node != r.self() && n.Members == 0 {
+	if n, _ := r.memberNode(node); s.DecidedAt(r.self()) == node || node != r.self() && n.Members == 0 {
 		return
 	}
 	seq, _ := r.timeline().SeqOf(s.Message)

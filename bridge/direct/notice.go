@@ -34,8 +34,7 @@ func (ds *Sends) EndedBadly(tx *store.Tx, d *inbox.Delivery) {
 	ds.owe(tx, d, owed{Notice: &notice{
 		Stall: api.Stall{Message: w.MessageID, To: to, State: d.State, Detail: d.Detail, StoppedBy: d.StoppedBy},
 		Asker: w.From.ID, Open: openAfter(d), ForGuest: w.ForGuest(),
-		// A wake must not undo a person's decision, and a notice that caused a notice could go on for ever.
-		Quiet: w.Stall != nil || d.StoppedBy == api.StoppedByBudget || d.StoppedBy == api.StoppedByRestore,
+		Quiet: !d.StoppedBy.MayWake(w.Stall != nil),
 	}})
 }
 
@@ -93,8 +92,7 @@ func (ds *Sends) takeNotice(tx *store.Tx, n notice, trusted bool, asked inbox.Se
 
 // reportStall tells this node's person, unless it was their own decision. asker is zero if the person asked.
 func (ds *Sends) reportStall(tx *store.Tx, n notice, asker catalog.Session) {
-	decided := n.StoppedBy == api.StoppedByPerson || n.StoppedBy == api.StoppedByBudget && n.State == api.Rejected
-	if ds.cfg.Stalled == nil || decided && n.To.Node.ID == ds.cfg.Self.ID {
+	if ds.cfg.Stalled == nil || n.DecidedAt(n.To.Node.ID) == ds.cfg.Self.ID {
 		return
 	}
 	by := api.Member{ID: ds.cfg.Self.ID, Alias: ds.cfg.Self.Name, Kind: api.KindPerson, Node: ds.cfg.Self, State: api.MemberActive}

@@ -2,9 +2,7 @@ package inbox
 
 import (
 	"strings"
-	"time"
 
-	"dshnode/bridge/catalog"
 	"dshnode/node/api"
 	"dshnode/node/store"
 )
@@ -25,15 +23,12 @@ func (in *Inboxes) Unfollow(tx *store.Tx, d *Delivery) {
 // Conclude ends a delivery that is neither in its inbox nor running: one that was handed to a turn, or can't have one.
 func (in *Inboxes) Conclude(tx *store.Tx, d *Delivery, end Ending) {
 	d.Followed, d.StoppedBy = false, end.StoppedBy
-	switch last := catalog.ActivityOf(tx, d.To).Retry; {
+	switch {
 	case end.State == api.Done:
 	case d.WhyStopped != "":
 		end.Detail = strings.TrimSuffix(end.Detail, RetryAdvice) + "; " + d.WhyStopped
 	default:
-		catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.Retry = d.Number })
-		if d.Ended = time.Now().UnixNano(); last != 0 {
-			in.keepEarlier(tx, d.To, last)
-		}
+		in.keepLast(tx, d)
 	}
 	in.Set(tx, d, end.State, end.Detail)
 }

@@ -74,6 +74,15 @@ func (in *Inboxes) retire(tx *store.Tx, d *Delivery, why string) {
 	in.Set(tx, d, d.State, strings.TrimSuffix(d.Detail, RetryAdvice)+"; then "+why)
 }
 
+// keepLast makes a delivery that has just ended badly the one that a plain retry runs. The caller saves it.
+func (in *Inboxes) keepLast(tx *store.Tx, d *Delivery) {
+	last := catalog.ActivityOf(tx, d.To).Retry
+	catalog.ChangeActivity(tx, d.To, func(a *catalog.Activity) { a.Retry = d.Number })
+	if d.Ended = time.Now().UnixNano(); last != 0 {
+		in.keepEarlier(tx, d.To, last)
+	}
+}
+
 // keepEarlier keeps a delivery for a retry by its id, and lets the oldest go if there are too many.
 func (in *Inboxes) keepEarlier(tx *store.Tx, session string, number uint64) {
 	tx.Put(earlier.Str(session).Num(number), true)

@@ -145,23 +145,16 @@ func (in *Inboxes) Finish(tx *store.Tx, id string, end Ending) error {
 	last.Usage = cmp.Or(end.Usage, a.TurnUsage)
 	transcript.Append(tx, id, last)
 	in.WithdrawQuestion(tx, id)
-	retriable := stopped == "" && (end.State == api.Failed || end.State == api.Interrupted)
 	catalog.ChangeActivity(tx, id, func(now *catalog.Activity) {
 		now.Running, now.TurnUsage, now.Usage = 0, api.Tokens{}, now.Usage.Plus(last.Usage)
-		if retriable {
-			now.Retry = a.Running
-		}
 		if end.State == api.Done {
 			now.Uncounted = last.Usage.Total() == 0
 		}
 	})
-	if retriable && a.Retry != 0 {
-		in.keepEarlier(tx, id, a.Retry)
-	}
 	tx.Count(api.TallyTurn, string(end.State))
 	d = MustLoad(tx, a.Running)
-	if d.StoppedBy = end.StoppedBy; retriable {
-		d.Ended = time.Now().UnixNano()
+	if d.StoppedBy = end.StoppedBy; stopped == "" && (end.State == api.Failed || end.State == api.Interrupted) {
+		in.keepLast(tx, d)
 	}
 	in.Set(tx, d, end.State, end.Detail)
 	return nil

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"unicode"
 
-	"dshnode/bridge/catalog"
-	"dshnode/bridge/direct"
 	"dshnode/bridge/inbox"
 	"dshnode/node/api"
 	"dshnode/node/store"
@@ -18,62 +16,10 @@ const whyWithheld = "no reply: a write of this turn was held for its person, so 
 
 // answer ends a model's turn that went well, and sends its final answer to whoever asked, if the prompt said that it would.
 func (ms *Sessions) answer(ctx context.Context, t *turn, text string) inbox.Ending {
-	end, w := inbox.Ending{State: api.Done}, t.wake
-	if !t.prompt.Posts || w.Question() == nil || isSilence(text) {
-		return end
+	if !t.prompt.Posts || t.wake.Question() == nil || isSilence(text) {
+		return inbox.Ending{State: api.Done}
 	}
-	text = ms.fit(text)
-	if w.Room == nil && w.From.Node.ID != ms.cfg.Self.ID {
-		return ms.answerPeer(ctx, t, text)
-	}
-	end.Reply = func(tx *store.Tx, end *inbox.Ending) error {
-		d := inbox.Running(tx, w.Session)
-		switch {
-		case staysPrivate(tx, d, end):
-		case w.Room == nil:
-			sent, err := ms.cfg.Direct.SendHere(tx, api.Caller{Session: w.Session}, direct.AnswerTo(tx, d, api.AutoAnswer, text))
-			noteReply(end, sent, err)
-		default:
-			return refusing(end, ms.cfg.Rooms.Answer(tx, w, t.replyKey, text))
-		}
-		return nil
-	}
-	return end
-}
-
-// answerPeer sends the answer at once if it can, so that it arrives before its turn is seen to end.
-func (ms *Sessions) answerPeer(ctx context.Context, t *turn, text string) inbox.Ending {
-	var (
-		end  = inbox.Ending{State: api.Done}
-		who  = api.Caller{Session: t.wake.Session}
-		req  direct.Request
-		sent api.Sent
-	)
-	private, err := store.Read(ms.cfg.Store, func(tx *store.Tx) (bool, error) {
-		d := inbox.Running(tx, who.Session)
-		req = direct.AnswerTo(tx, d, api.AutoAnswer, text)
-		return staysPrivate(tx, d, &end), nil
-	})
-	peer, paired := ms.cfg.Peers.Peer(t.wake.From.Node.ID)
-	switch req.Key = t.replyKey; {
-	case err != nil:
-		noteReply(&end, sent, err)
-	case private:
-	case !paired:
-		end.Detail = "the reply was not sent: " + inbox.WhyUnpaired
-	default:
-		if sent, err = ms.cfg.Direct.SendToPeer(ctx, who, peer, req); err == nil || api.Final(err) {
-			noteReply(&end, sent, err)
-			break
-		}
-		end.Detail = direct.AnswerOwed
-		end.Reply = func(tx *store.Tx, _ *inbox.Ending) error {
-			from, err := catalog.Author(tx, ms.cfg.Self, who)
-			ms.cfg.Direct.AnswerLater(tx, inbox.Running(tx, who.Session), from, req)
-			return err
-		}
-	}
-	return end
+	return ms.sendBack(ctx, t, api.AutoAnswer, ms.fit(text))
 }
 
 // staysPrivate reports whether something during d's turn has ruled its automatic answer out. It says why in end, if the

@@ -3,47 +3,77 @@ package managed
 import (
 	"context"
 
+	"dshnode/bridge/catalog"
 	"dshnode/bridge/direct"
 	"dshnode/bridge/inbox"
 	"dshnode/node/api"
 	"dshnode/node/store"
 )
 
-// reply ends a command's turn that went well, and sends its output to where the message came from. A direct
-// reply that doesn't arrive leaves the turn done, and its detail says so: the work was done, and the
-// sender's being away is no reason to do it again.
-func (ms *Sessions) reply(ctx context.Context, t *turn, text string) inbox.Ending {
-	end, w := inbox.Ending{State: api.Done}, t.wake
+// reply ends a command's turn that went well, and sends its output to where the message came from.
+func (ms *Sessions) reply(ctx context.Context, t *turn, text string) (end inbox.Ending) {
 	if err := api.CheckText(text); err != nil {
 		refuseReply(&end, err)
 		return end
 	}
-	who := api.Caller{Session: w.Session}
-	request := func(tx *store.Tx) (direct.Request, error) {
-		return direct.AnswerTo(tx, inbox.Running(tx, w.Session), api.AutoOutput, text), nil
+	return ms.sendBack(ctx, t, api.AutoOutput, text)
+}
+
+// sendBack ends a turn that went well, and sends a model's answer or a command's output to whoever woke it. A direct
+// reply that doesn't arrive leaves the turn done, and its detail says so: the work was done, and the
+// sender's being away is no reason to do it again.
+func (ms *Sessions) sendBack(ctx context.Context, t *turn, kind api.Automatic, text string) inbox.Ending {
+	w := t.wake
+	if w.Room == nil && w.From.Node.ID != ms.cfg.Self.ID {
+		return ms.sendToPeer(ctx, t, kind, text)
 	}
-	peer, paired := ms.cfg.Peers.Peer(w.From.Node.ID)
-	switch {
-	case w.Room != nil:
-		end.Reply = func(tx *store.Tx, end *inbox.Ending) error {
+	return inbox.Ending{State: api.Done, Reply: func(tx *store.Tx, end *inbox.Ending) error {
+		d := inbox.Running(tx, w.Session)
+		switch {
+		case kind == api.AutoAnswer && staysPrivate(tx, d, end):
+		case w.Room == nil:
+			sent, err := ms.cfg.Direct.SendHere(tx, api.Caller{Session: w.Session}, direct.AnswerTo(tx, d, kind, text))
+			noteReply(end, sent, err)
+		case kind == api.AutoAnswer:
+			return refusing(end, ms.cfg.Rooms.Answer(tx, w, t.replyKey, text))
+		default:
 			return refusing(end, ms.cfg.Rooms.Reply(tx, w, t.replyKey, text))
 		}
-	case w.From.Node.ID == ms.cfg.Self.ID:
-		end.Reply = func(tx *store.Tx, end *inbox.Ending) error {
-			req, _ := request(tx)
-			sent, err := ms.cfg.Direct.SendHere(tx, who, req)
-			noteReply(end, sent, err)
-			return nil
-		}
+		return nil
+	}}
+}
+
+// sendToPeer sends at once if it can, so that the text arrives before its turn is seen to end. Only a model's answer is sent later if not.
+func (ms *Sessions) sendToPeer(ctx context.Context, t *turn, kind api.Automatic, text string) inbox.Ending {
+	var (
+		end  = inbox.Ending{State: api.Done}
+		who  = api.Caller{Session: t.wake.Session}
+		req  direct.Request
+		sent api.Sent
+	)
+	private, err := store.Read(ms.cfg.Store, func(tx *store.Tx) (bool, error) {
+		d := inbox.Running(tx, who.Session)
+		req = direct.AnswerTo(tx, d, kind, text)
+		return kind == api.AutoAnswer && staysPrivate(tx, d, &end), nil
+	})
+	peer, paired := ms.cfg.Peers.Peer(t.wake.From.Node.ID)
+	switch req.Key = t.replyKey; {
+	case err != nil:
+		noteReply(&end, sent, err)
+	case private:
 	case !paired:
 		end.Detail = "the reply was not sent: " + inbox.WhyUnpaired
 	default:
-		var sent api.Sent
-		req, err := store.Read(ms.cfg.Store, request)
-		if req.Key = t.replyKey; err == nil {
-			sent, err = ms.cfg.Direct.SendToPeer(ctx, who, peer, req)
+		if sent, err = ms.cfg.Direct.SendToPeer(ctx, who, peer, req); err == nil || api.Final(err) || kind != api.AutoAnswer {
+			noteReply(&end, sent, err)
+			break
 		}
-		noteReply(&end, sent, err)
+		end.Detail = direct.AnswerOwed
+		end.Reply = func(tx *store.Tx, _ *inbox.Ending) error {
+			from, err := catalog.Author(tx, ms.cfg.Self, who)
+			ms.cfg.Direct.AnswerLater(tx, inbox.Running(tx, who.Session), from, req)
+			return err
+		}
 	}
 	return end
 }

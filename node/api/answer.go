@@ -35,6 +35,12 @@ func (s Stopper) Known() bool {
 	return slices.Contains([]Stopper{"", StoppedByPerson, StoppedByAsker, StoppedByBudget, StoppedByRestore}, s)
 }
 
+// MayWake reports whether the asker may be woken with the news of an ending that has this stopper. A wake must not undo a
+// person's decision, and a notice that caused a notice could go on for ever.
+func (s Stopper) MayWake(ofNotice bool) bool {
+	return !ofNotice && s != StoppedByBudget && s != StoppedByRestore
+}
+
 // Stall says why no answer to a message is coming.
 type Stall struct {
 	Message string `json:"message"`        // the id of the message whose delivery ended
@@ -83,6 +89,17 @@ func (s Stall) Kind() string {
 		return "stopped"
 	}
 	return "ended"
+}
+
+// DecidedAt returns the id of the node whose person has caused it, and so needs no telling, or "". budgetAt keeps the wake budget.
+func (s Stall) DecidedAt(budgetAt string) string {
+	switch {
+	case s.StoppedBy == StoppedByPerson:
+		return s.To.Node.ID
+	case s.StoppedBy == StoppedByBudget && s.State == Rejected:
+		return budgetAt
+	}
+	return ""
 }
 
 // Reason is the detail without the command that it may end in, which is for a person.
