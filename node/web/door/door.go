@@ -9,7 +9,7 @@
 // knows; and an address shows in history and screenshots, where the cookie does not.
 //
 // Whoever takes the port while the node is down may be sent both, so the cookie ends with the node. To
-// get the next one, a browser keeps a key that it never sends: see pass.go. Cookie and key are that browser's
+// get the next one, a browser keeps a key that it never sends: see key.go. Cookie and key are that browser's
 // alone, and work at one origin, until it is shut out.
 package door
 

@@ -1,7 +1,7 @@
 // Every request of the page's goes through here. Once the node has been lost, whoever answers on its port
 // is sent nothing until it has proved to be the node.
 
-import { keepKey, renew } from "../door/pass.js";
+import { keepKey, renew } from "../door/key.js";
 import { toast } from "./answers.js";
 import { home, onClick } from "./dom.js";
 

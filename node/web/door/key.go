@@ -11,7 +11,7 @@ import (
 
 // A browser that has been let in fetches a key of its own. Once it has lost the node, it sends its id and a nonce to
 // proofPath, with no credential. Only if the answer is signed with the key does it sign the node's boot
-// for renewPath, which gives it this start's cookie. pass.js is the browser's side.
+// for renewPath, which gives it this start's cookie. key.js is the browser's side.
 const (
 	proofPath = "/proof"
 	renewPath = "/renew"
