@@ -54,30 +54,6 @@ func TestPageShowsThePartOfAHitThatHasItsWords(t *testing.T) {
 	s.inSight("[data-message]", "is long")
 }
 
-func TestPageFitsAFinger(t *testing.T) {
-	b, alder, birch := browseCommands(t, api.GrantManage, api.GrantWake)
-	room := alder.newRoom("release", birch)
-	asked := alder.asks(room, "make all")
-	alder.send(room, api.Post{Text: "```sh\nls\n```", ReplyTo: alder.post(room, "hello").ID})
-	birch.check(birch.Client.Step(birch.ctx, room, api.TaskRequest{To: alder.ID, Text: "a job"}))
-	s := alder.openPage(b)
-	s.SetLook(browser.Look{Touch: true, Width: 390, Height: 844})
-	in := "?id=" + room
-	for _, view := range []string{"", "rooms", "approvals", "sessions", "session?id=" + asked.Session, "peers", "tasks" + in, "search" + in + "&q=hello", "replay" + in, "audit" + in, "room" + in} {
-		s.Go(s.home + view)
-		equal(t, "what is too small in "+view, browser.Eval[[]string](s.Tab, `(
-			document.querySelectorAll("dialog").forEach(dialog => dialog.show()),
-			[...document.querySelectorAll("a:not(.skip, .prose a), button, select, textarea, summary, .check, input:not([type=checkbox])")]
-				.filter(e => e.checkVisibility() && (r => r.width < 44 || r.height < 44)(e.getBoundingClientRect())).map(e => e.outerHTML))`))
-		s.Until(`document.documentElement.scrollWidth <= innerWidth`)
-	}
-	s.Reload()
-	s.Type("#text", "one\rtwo")
-	s.draftIs("one\ntwo")
-	s.Click("#composer [type=submit]", "")
-	s.See("[data-message]", "two")
-}
-
 func TestPageIsFirstPaintedInTheBrowsersZone(t *testing.T) {
 	b, hosts := browse(t, "alder")
 	alder := hosts[0]

@@ -2,9 +2,14 @@ package testnet_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -60,7 +65,12 @@ func TestPageOnAPhoneThroughCaddy(t *testing.T) {
 	phone.Go(phone.home)
 	phone.See("h1", "Inbox")
 
-	t.Log("shut it out from the desk")
+	t.Log("shut it out from the desk, while it holds a post")
+	phone.Go(phone.home + "room?id=" + room)
+	release := phone.Hold("*/do/post", false)
+	phone.Type("#text", "from a thief")
+	phone.Click("#composer [type=submit]", "")
+	phone.See("[data-sending]", "from a thief")
 	desk := alder.openPage(browser.Start(t))
 	desk.Click("[data-open=settings]", "")
 	desk.See("[data-browser][data-own]", "On loopback")
@@ -69,6 +79,7 @@ func TestPageOnAPhoneThroughCaddy(t *testing.T) {
 	desk.confirm("Shut Chrome")
 	desk.Gone("[data-browser]", origin)
 	phone.See("form", "has not been let in")
+	release()
 
 	t.Log("only a new address lets it back in")
 	phone.Type("[name=code]", "")
@@ -76,6 +87,35 @@ func TestPageOnAPhoneThroughCaddy(t *testing.T) {
 	phone.Press("\r")
 	phone.See("h1", "Inbox")
 	desk.See("[data-browser]", origin)
+	phone.Go(phone.home + "room?id=" + room)
+	phone.See("[data-sending][data-state=unsure]", "from a thief")
+	must.OK(t, unless(!slices.Contains(alder.texts(room), "from a thief"), "the post went out by itself"))
+}
+
+func TestTheGuidesNotifyCommandPostsASummary(t *testing.T) {
+	t.Parallel()
+	for _, program := range []string{"jq", "curl"} {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Skip("needs " + program)
+		}
+	}
+	pushed := make(chan string, 1)
+	service := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // a part would fail the test too
+		pushed <- fmt.Sprintf("%s %s %s %s", r.Method, r.URL, r.Header.Get("Authorization"), body)
+	}))
+	defer service.Close()
+	guide := string(must.Get(os.ReadFile("../docs/guide/7-phone.md"))(t))
+	block := func(start string) string { return regexp.MustCompile("(?m)^" + start + "[^`]+").FindString(guide) }
+	config := strings.Replace(block("notify:"), "https://ntfy.example.com", "--noproxy 127.0.0.1 "+service.URL, 1)
+	contains(t, "the command", config, service.URL)
+	hosts := cluster(t, testnet.Spec{Name: "alder", Config: config}, testnet.Spec{Name: "birch"})
+	alder, birch := hosts[0], hosts[1]
+	must.OK(t, os.WriteFile(filepath.Join(alder.Home, "ntfy-headers"), []byte(block("Authorization:")), 0o600))
+	alder.pairWith(birch)
+	birch.post(alder.newRoom("$(release)", birch), "the secret", alder.ID)
+	eventually(t, func() error { return unless(len(pushed) > 0, "nothing was posted") })
+	equal(t, "the request", []string{<-pushed}, "POST /alder Bearer tk_… birch mentioned you in $(release)\n")
 }
 
 func TestPageShutsItsOwnBrowserOutInEveryTab(t *testing.T) {

@@ -17,6 +17,7 @@ import { store, stored, storedNames } from "./storage.js";
  * @property {"sending" | "waiting" | "refused" | "unsure" | "taken"} state it is waiting while the node can't be
  *   reached, and unsure if the node itself got no answer
  * @property {string} [reason]
+ * @property {string} [visitor] the id under which the node knew this browser when the person sent it
  */
 
 const retryMs = 1000;
@@ -30,6 +31,11 @@ const posts = new Map();
  * @type {{ changed: () => void, answered: (sent: Post, outcome: import("./answers.js").Outcome) => void }}
  */
 export const watcher = { changed() {}, answered: (_, outcome) => outcome.error && toast(outcome) };
+
+const visitor = () => document.body.dataset.visitor;
+
+/** @param {Post} each */
+const due = ({ state }) => state === "sending" || state === "waiting";
 
 /** @param {string} place */
 export const postsTo = (place) => [...posts.values()].filter((each) => each.place === place).sort((a, b) => a.order - b.order);
@@ -50,13 +56,13 @@ export function forget(old) {
 
 /** @param {Omit<Post, "order" | "state">} fresh */
 export function enqueue(fresh) {
-  keep({ ...fresh, state: "sending", order: Math.max(Date.now(), (postsTo(fresh.place).at(-1)?.order ?? 0) + 1) });
+  keep({ ...fresh, visitor: visitor(), state: "sending", order: Math.max(Date.now(), (postsTo(fresh.place).at(-1)?.order ?? 0) + 1) });
   flush(fresh.place);
 }
 
 /** @param {Post} unsure goes out again under its key, so it runs once if it had arrived */
 export function resend(unsure) {
-  keep({ ...unsure, state: "sending" });
+  keep({ ...unsure, visitor: visitor(), state: "sending" });
   flush(unsure.place);
 }
 
@@ -75,13 +81,15 @@ async function send(next) {
 /** @param {string} place */
 function flush(place) {
   void navigator.locks.request(prefix + place, async () => {
-    for (let next; (next = postsTo(place).find(({ state }) => state === "sending" || state === "waiting")); ) await send(next);
+    for (let next; (next = postsTo(place).find(due)); ) await send(next);
   });
 }
 
 /** @param {string} name of a post that another tab, or an earlier view, has stored or removed */
 function adopt(name) {
   const found = /** @type {Post | null} */ (stored(name));
+  // Whoever had the browser when it was shut out may have written it, so it waits for a click.
+  if (found && due(found) && found.visitor !== visitor()) found.state = "unsure";
   if (found) posts.set(found.draft.key, found);
   else posts.delete(name.slice(prefix.length));
   watcher.changed();
