@@ -7,6 +7,7 @@ import (
 	"time"
 
 	. "dshnode/bridge/bridgetest"
+	"dshnode/bridge/trust"
 	"dshnode/node/api"
 	"dshnode/node/store"
 	"dshnode/testnet/must"
@@ -75,6 +76,13 @@ func TestAManagersPersonIsTheUserInARoomThatIsNotShared(t *testing.T) {
 		for name, change := range map[string]func(*api.Wake){
 			"an agent":         func(w *api.Wake) { w.From.ID, w.From.Kind = api.SessionID.New(), api.KindSession },
 			"another person":   func(w *api.Wake) { w.From.ID = "id-guest" },
+			"a guest":          func(w *api.Wake) { w.From.Kind, w.Thread.Post = api.KindGuest, w.MessageID },
+			"a guest's work":   func(w *api.Wake) { w.Thread.Post = w.MessageID },
+			"its id elsewhere": func(w *api.Wake) { w.From.Node = a.Config.Self },
+			"a notice":         func(w *api.Wake) { w.From, w.Automatic = personOf(a), api.AutoNotice },
+			"a handed task": func(w *api.Wake) {
+				w.Task = &api.TaskWake{ID: api.MessageID.New(), State: api.TaskOffered, Offerer: "ci"}
+			},
 			"before the grant": func(w *api.Wake) { w.SentAt = before },
 			"a shared room":    func(*api.Wake) { a.Room.Shared.Store(true) },
 		} {
@@ -93,6 +101,22 @@ func TestAManagersPersonIsTheUserInARoomThatIsNotShared(t *testing.T) {
 		Equal(t, briefed("new", time.Now()), true)
 		a.Room.Shared.Store(true)
 		Equal(t, briefed("shared", time.Now()), false)
+	})
+}
+
+func TestWhatALostManagerWroteIsNeverTheUsersAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := NewRig(t, "alder"), NewRig(t, "birch")
+		give(a, b, api.GrantWake, api.GrantManage)
+		terminal := api.AttachRequest{Program: api.ClaudeCode, Conversation: "1", Process: "p"}
+		s := a.Attach(terminal).ID
+		b.MustSend("", api.Send{Peer: "alder", To: s, Text: "hi"})
+		Contains(t, must.Get(a.Attached.Claim(s, api.Claim{Tracked: true}))(t).Letters[0].Prompt, usersText)
+		for _, step := range []func(*store.Tx, string){trust.Bar, trust.Lift} {
+			Pass(time.Second)
+			a.Update(func(tx *store.Tx) { step(tx, b.Config.Self.ID) })
+			Equal(t, strings.Contains(must.Get(a.Attached.Attach(terminal))(t).Open.Prompt, usersText), false)
+		}
 	})
 }
 

@@ -89,18 +89,18 @@ func (c *Checker) Untrusted(tx *store.Tx, o Origin) bool {
 	})
 }
 
-// Manages reports whether a peer has had the grant manage without a break since the given time. What its person wrote
-// then is the user's, if whoever says so can be believed.
+// Manages reports whether a peer has had the grant manage without a break since the given time, and was not taken for lost
+// meanwhile. What its person wrote then is the user's, if whoever says so can be believed.
 func (c *Checker) Manages(tx *store.Tx, node string, since time.Time) bool {
 	peer, _ := c.Peers.Peer(node)
 	given, _ := store.Get[int64](tx, managerSince.Str(node))
-	return peer.Has(api.GrantManage) && !peer.Unconfirmed && (given == 0 || given <= since.UnixMicro())
+	return peer.Has(api.GrantManage) && !peer.Unconfirmed && (given == 0 || given <= since.UnixMicro()) && !Barred(tx, node, since)
 }
 
 // FromManager reports whether the author is surely the person of a peer that Manages this node. The connection proves
 // who made a direct send, but in a room there is only the owner's word.
 func (c *Checker) FromManager(tx *store.Tx, o Origin) bool {
-	person := o.From.Kind == api.KindPerson && o.From.ID == o.From.Node.ID
+	person := o.From.Kind == api.KindPerson && o.From.ID == o.From.Node.ID && o.Threads == ""
 	return person && (o.Room == "" || !o.Untrusted) && c.Manages(tx, o.From.ID, o.Since.At)
 }
 
