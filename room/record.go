@@ -3,6 +3,7 @@ package room
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -61,8 +62,12 @@ func (r record) transferring() bool {
 	return r.Transfer != nil && r.Transfer.State != api.TransferFailed
 }
 
-func (r record) errEnded() error {
-	return api.Errorf(api.Revoked, "this node is no longer in room %q: %s", r.Name, r.Ended)
+func (r room) errEnded() error {
+	err := api.Errorf(api.Revoked, "this node is no longer in room %q: %s", r.Name, r.Ended)
+	if _, paired := r.rs.cfg.Peers.Peer(r.Owner.ID); !paired && !r.owned() {
+		return fmt.Errorf("%w; %s", err, api.IntroduceHint(r.rs.cfg.Self, r.Owner))
+	}
+	return err
 }
 
 func (r record) errNotMember() error {

@@ -35,7 +35,7 @@ func (ps peerServer) serveInvite(ctx context.Context, from api.Peer, req inviteR
 // acceptInvitation makes the link that an invitation carries, or revives it.
 func (ps peerServer) acceptInvitation(tx *store.Tx, from api.Peer, req inviteRequest) (replica, error) {
 	if _, paired := ps.rs.cfg.Peers.Peer(from.ID); !paired {
-		return replica{}, api.Errorf(api.Forbidden, "the nodes are not paired")
+		return replica{}, api.NotPaired(ps.rs.cfg.Self, from.Ref())
 	}
 	found, known := ps.rs.open(tx, req.Room)
 	if known && found.learnHandovers(req.Handovers) == nil {

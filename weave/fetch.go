@@ -58,7 +58,7 @@ func (w *Weave) Fetch(ctx context.Context, peerID, method string, req any, size 
 	case len(method) > math.MaxUint8 || len(body) > wire.MaxOpening:
 		return api.Errorf(api.Invalid, "a fetch's method or request is too long")
 	case p == nil:
-		return errNoPeer(peerID)
+		return w.peers.errNoPeer(peerID)
 	}
 	if err := p.fetches.Acquire(ctx, 1); err != nil {
 		return p.calls.NotReached(err)
@@ -181,7 +181,7 @@ func (ss *sources) open(ctx context.Context, p *remote, request wire.Frame) (io.
 	ss.mu.RUnlock()
 	switch {
 	case !paired:
-		return nil, api.Errorf(api.Forbidden, "%s has unpaired from this node; pair again to reach it", ss.name)
+		return nil, api.NotPaired(ss.peers.self, from.Ref())
 	case source == nil:
 		return nil, api.Errorf(api.Incompatible, "%s doesn't know the fetch %q; upgrade dshnode there", ss.name, request.Method)
 	}

@@ -112,7 +112,7 @@ func (w *Weave) listGuests(ctx context.Context, relay peer.ID, listings []lobby.
 func (w *Weave) takeListings(_ context.Context, from api.Peer, listings []lobby.Listing) (struct{}, error) {
 	p := w.peers.get(from.ID)
 	if p == nil {
-		return struct{}{}, errNoPeer(from.ID)
+		return struct{}{}, w.peers.errNoPeer(from.ID)
 	}
 	// With these locks, the end of the service or of the last stream can't come between the check and the change.
 	w.relayServer.mu.Lock()

@@ -22,7 +22,7 @@ const (
 func (w *Weave) Probe(ctx context.Context, peerID string) (api.Peer, time.Duration, error) {
 	p := w.peers.get(peerID)
 	if p == nil {
-		return api.Peer{}, 0, errNoPeer(peerID)
+		return api.Peer{}, 0, w.peers.errNoPeer(peerID)
 	}
 	w.peers.dialNow(p)
 	for {

@@ -176,7 +176,7 @@ func (rs *roster) currentStream(p *remote) (*stream, error) {
 	case rs.life.isStopping():
 		return nil, errStopping()
 	case p.unpaired:
-		return nil, errNoPeer(p.key)
+		return nil, rs.errNoPeer(p.key)
 	case p.state == api.Online, p.state == api.Connecting:
 		return p.best(), nil
 	}
@@ -191,7 +191,7 @@ func (rs *roster) awaitConnected(ctx context.Context, id string) (api.Peer, erro
 	if v, ok := rs.peer(id); ok {
 		return v, nil
 	}
-	return api.Peer{}, errNoPeer(id)
+	return api.Peer{}, rs.errNoPeer(id)
 }
 
 // dialWith runs keepConnected for each peer, from now on for new ones too.

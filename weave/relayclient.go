@@ -153,7 +153,7 @@ func (c *relayClient) keepReserved(ctx context.Context) {
 func (rs *roster) chooseRelay(chosen string) error {
 	return rs.store.Update(func(tx *store.Tx) error {
 		if _, ok := store.Get[record](tx, peerRows.Str(chosen)); chosen != "" && !ok {
-			return errNoPeer(chosen)
+			return rs.errNoPeer(chosen)
 		}
 		for _, r := range store.All[record](tx, peerRows) {
 			if r.Relay != (r.ID == chosen) {

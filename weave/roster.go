@@ -136,11 +136,12 @@ func (rs *roster) findRemote(ref string) (*remote, error) {
 	if p := rs.get(found.ID); p != nil {
 		return p, nil
 	}
-	return nil, errNoPeer(found.ID)
+	return nil, rs.errNoPeer(found.ID)
 }
 
-func errNoPeer(id string) error {
-	return api.Errorf(api.NotFound, "the node %s is not a peer of this one; pair with it first", usertext.InertExcerpt(id, api.MaxName))
+// errNoPeer takes no lock.
+func (rs *roster) errNoPeer(id string) error {
+	return rs.withIntroduction(api.Errorf(api.NotFound, "the node %s is not a peer of this one", usertext.InertExcerpt(id, api.MaxName)), id)
 }
 
 func (rs *roster) paired(id peer.ID) bool {
@@ -157,7 +158,7 @@ func (rs *roster) edit(p *remote, change func(*store.Tx, *record) error) (api.Pe
 	err := rs.store.Update(func(tx *store.Tx) error {
 		r, ok := store.Get[record](tx, peerRows.Str(p.key))
 		if _, current := rs.view(p); !ok || !current { // the row may be a later pairing's
-			return errNoPeer(p.key)
+			return rs.errNoPeer(p.key)
 		}
 		r.LastSeen = p.lastSeen(r)
 		if err := change(tx, &r); err != nil {

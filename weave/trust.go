@@ -14,6 +14,9 @@ func (w *Weave) SetGrants(ref string, grants []api.Grant, allow bool) (api.Peer,
 		return api.Peer{}, err
 	}
 	p, err := w.peers.findRemote(ref)
+	if allow {
+		err = w.peers.ifNoPeer(err, ref)
+	}
 	if err != nil {
 		return api.Peer{}, err
 	}

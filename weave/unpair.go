@@ -124,7 +124,7 @@ func (f *forgetting) forget(tx *store.Tx, p *remote) (api.Peer, error) {
 	v, already, steps := p.view(), p.unpaired, rs.onUnpair
 	rs.mu.RUnlock()
 	if already {
-		return v, errNoPeer(p.key)
+		return v, rs.errNoPeer(p.key)
 	}
 	tx.Delete(peerRows.Str(p.key))
 	for _, step := range steps {

@@ -241,13 +241,17 @@ func (w *Weave) Handle(method string, h peercall.Handler) { w.server.Handle(meth
 func (w *Weave) Call(ctx context.Context, peerID, method string, req, resp any) error {
 	p := w.peers.get(peerID)
 	if p == nil {
-		return w.peers.withIntroduction(errNoPeer(peerID), peerID)
+		return w.peers.errNoPeer(peerID)
 	}
-	return p.calls.Call(ctx, func() (*calls.Stream, error) {
+	err := p.calls.Call(ctx, func() (*calls.Stream, error) {
 		st, err := w.peers.awaitStream(ctx, p)
 		if err != nil {
 			return nil, err
 		}
 		return st.Stream, nil
 	}, method, req, resp)
+	if errors.Is(err, calls.ErrUnpaired) {
+		return w.peers.withIntroduction(err, peerID)
+	}
+	return err
 }

@@ -20,7 +20,7 @@ func (ds *Sends) serveSend(ctx context.Context, caller api.Peer, req Request) (a
 	take := func(tx *store.Tx) (api.Sent, error) {
 		peer, paired := ds.cfg.Peers.Peer(caller.ID)
 		if !paired {
-			return api.Sent{}, api.Errorf(api.Forbidden, "%s is no longer paired with this node; pair again", ds.cfg.Self.Name)
+			return api.Sent{}, api.NotPaired(ds.cfg.Self, caller.Ref())
 		}
 		return ds.receive(tx, senderOf(peer, req), peer.Has(api.GrantWake), req)
 	}

@@ -48,6 +48,11 @@ func (n NodeRef) Word() string {
 // IntroduceCommand is the command that IntroduceHint gives, without its arguments.
 const IntroduceCommand = "dshnode peer introduce"
 
+// NotPaired is the answer of the node self to a caller that is not its peer, or has stopped being one during the call.
+func NotPaired(self, caller NodeRef) error {
+	return Errorf(Forbidden, "%s is no longer paired with %s; %s", self.Name, caller.Name, IntroduceHint(self, caller))
+}
+
 // IntroduceHint ends an error that comes of two nodes not being paired.
 func IntroduceHint(a, b NodeRef) string {
 	return fmt.Sprintf("a node that manages both can pair them with `%s %s %s`", IntroduceCommand, a.Word(), b.Word())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -92,7 +93,7 @@ func runOn[T any](c *call, peer api.NodeRef, target string, body []byte) (result
 		if code == api.Stopping { // which would say that it is this node that stops
 			code = api.Unanswered
 		}
-		return result, peerError{api.Errorf(code, "on %s: %s", peer.Name, c.server.withNames(usertext.Excerpt(refusal.Error.Message, maxRefusal)))}
+		return result, peerError{api.Errorf(code, "on %s: %s", peer.Name, c.server.withNames(peer, usertext.Excerpt(refusal.Error.Message, maxRefusal)))}
 	}
 	return result, api.Errorf(api.Corrupt, "%s sent a malformed answer; check that both nodes run the same version", peer.Name)
 }
@@ -123,12 +124,24 @@ func (s *Server) serveForwarded(ctx context.Context, from api.Peer, e forwarded)
 	return s.remainders.cut(from.ID, result), nil
 }
 
-// withNames puts our names for nodes into the refusal of a peer that is not paired with one, and so has only its id.
-func (s *Server) withNames(refusal string) string {
-	if strings.Contains(refusal, api.IntroduceCommand) {
-		for _, p := range s.parts.Weave.Peers() {
-			refusal = strings.ReplaceAll(refusal, p.ID, s.wordFor(p))
+// introducing matches a hint's command up to its first node, which is the one that wrote the hint.
+var introducing = regexp.MustCompile(api.IntroduceCommand + ` \S+`)
+
+// withNames makes the command in a peer's refusal one that works here. The peer has only the id of a node that it is not paired
+// with, and may call itself by a name that this node has changed.
+func (s *Server) withNames(from api.NodeRef, refusal string) string {
+	if !introducing.MatchString(refusal) {
+		return refusal
+	}
+	refusal = introducing.ReplaceAllStringFunc(refusal, func(command string) string {
+		name := command[len(api.IntroduceCommand)+1:]
+		if _, err := s.parts.Weave.FindPeer(name); err == nil || name == s.parts.Weave.Self().Name {
+			return command
 		}
+		return api.IntroduceCommand + " " + from.ID
+	})
+	for _, p := range s.parts.Weave.Peers() {
+		refusal = strings.ReplaceAll(refusal, p.ID, s.wordFor(p))
 	}
 	return refusal
 }

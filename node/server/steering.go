@@ -144,7 +144,9 @@ func (c *call) steerMember(ctx context.Context, m api.Member, how steering) api.
 		s, err = c.Bridge.Resume(m.ID)
 	case c.manager != nil: // a grant is not passed on
 		return api.Steered{Member: m, Detail: "it is on " + m.Node.Name + ", and a managed node steers only its own sessions"}
-	case !paired || !peer.Gave(api.GrantManage):
+	case !paired:
+		return api.Steered{Member: m, Detail: m.Node.Name + " is not a peer of this node; " + api.IntroduceHint(c.Weave.Self(), m.Node)}
+	case !peer.Gave(api.GrantManage):
 		return api.Steered{Member: m, Detail: m.Node.Name + " has not given this node the grant manage"}
 	case peer.Absence() != "":
 		return api.Steered{Member: m, Detail: peer.Absence()}

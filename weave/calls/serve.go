@@ -56,7 +56,7 @@ func (srv *Server) handle(ctx context.Context, trust Trust, call wire.Frame) (bo
 	srv.mu.RUnlock()
 	switch {
 	case !paired:
-		return nil, api.Errorf(api.Forbidden, "%s has unpaired from this node; pair again to reach it", srv.name)
+		return nil, api.NotPaired(api.NodeRef{Name: srv.name}, from.Ref())
 	case handler == nil:
 		return nil, api.Errorf(api.Incompatible, "%s doesn't know the call %q; upgrade dshnode there", srv.name, call.Method)
 	}
