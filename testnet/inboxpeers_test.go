@@ -175,3 +175,14 @@ func TestPageDealsWithWhatWaitsOnAManagedNode(t *testing.T) {
 	s.Gone("[data-item=approval]", "")
 	wantCommand(t, laptop.awaitInbox(api.InboxApproval)[0], "", "approval", "allow", items[0].Approval)
 }
+
+func TestInboxDropsTheItemsOfASuspendedNode(t *testing.T) {
+	laptop, desk, colleague := managing(t)
+	desk.check(desk.Client.PauseSession(desk.ctx, desk.newAgent("bait", "true").ID))
+	laptop.awaitInbox(api.InboxPaused)
+	colleague.lose(desk)
+	laptop.decide(api.AskLost, true)
+	laptop.awaitInbox(api.InboxLost)
+	laptop.check(laptop.Client.ConfirmPeer(laptop.ctx, desk.ID))
+	laptop.awaitInbox(api.InboxPaused)
+}
