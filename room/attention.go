@@ -14,7 +14,7 @@ const maxRefusalsShown = 100
 type attention struct{ room }
 
 // Waiting returns the unread mentions of the node's person, its refused posts, and the tasks at a
-// standstill among those of the offerers that a function picks.
+// standstill among those of the offerers that a function picks, and of the guests of this node's own rooms.
 func (rs *Rooms) Waiting(tx *store.Tx, offerer func(api.Member) bool) (items []api.InboxItem) {
 	for _, r := range rs.all(tx) {
 		if r.Leaving {
@@ -24,7 +24,8 @@ func (rs *Rooms) Waiting(tx *store.Tx, offerer func(api.Member) bool) (items []a
 		if r.Ended != "" {
 			continue
 		}
-		for s := range r.timeline().Standstills(offerer) {
+		ours := func(m api.Member) bool { return m.Kind == api.KindGuest && r.owned() || offerer(m) }
+		for s := range r.timeline().Standstills(ours) {
 			if it, waits := (attention{r}).task(s); waits {
 				items = append(items, it)
 			}

@@ -94,9 +94,18 @@ func (r deliverer) tell(q timeline.Message, s api.Stall, mayWake bool) {
 	r.dispatchLater()
 }
 
+// nodeOf returns the id of the node whose person hears of a member's stalls. A guest has none, and its job may not have
+// waited, so that is the owner.
+func (r room) nodeOf(asker api.Member) string {
+	if asker.Kind == api.KindGuest {
+		return r.Owner.ID
+	}
+	return asker.Node.ID
+}
+
 // reportStall offers a stall to the person of the asker's node, unless that person has just caused it.
 func (r deliverer) reportStall(asker api.Member, s api.Stall) {
-	node := asker.Node.ID
+	node := r.nodeOf(asker)
 	if n, _ := r.memberNode(node); s.DecidedAt(r.self()) == node || node != r.self() && n.Members == 0 {
 		return
 	}
@@ -118,7 +127,7 @@ func (r deliverer) dispatchLater() {
 // takeStall passes the owner's report on to this node's person.
 func (r intake) takeStall(o offer) {
 	s := *o.Stall
-	if r.rs.cfg.Stalled == nil || !validStall(s.Stall) || !validMember(s.Asker) || s.Asker.Node.ID != r.self() {
+	if r.rs.cfg.Stalled == nil || !validStall(s.Stall) || !validMember(s.Asker) || r.nodeOf(s.Asker) != r.self() {
 		return
 	}
 	if !validMember(s.Sender) {

@@ -8,23 +8,8 @@ import (
 	"dshnode/room/timeline"
 )
 
-// What a guest is shown is built here field by field, so that a field which is added to a shape stays in the room.
-
-// owns reports whether the guest posted m.
-func (v visit) owns(m timeline.Message) bool { return m.Author.ID == v.pass.Guest.ID }
-
-// sees reports whether m is the guest's own, or a reply: a step of its task, a message that answers its post, or what
-// an agent that works on its post says to nobody else.
-func (v visit) sees(m timeline.Message) bool {
-	log := v.timeline()
-	if m.Task != nil {
-		offer, _ := log.MessageByID(m.Task.ID)
-		return v.owns(offer)
-	}
-	answered, _ := log.MessageByID(m.ReplyTo)
-	question, _ := log.Message(m.Question)
-	return v.owns(m) || v.owns(answered) || v.owns(question) && len(m.Mentions) == 0
-}
+// thread.go says which messages a guest reads. What it is shown of them is built here field by field, so that a field
+// which is added to a shape stays in the room.
 
 // errUnseen is the same whether or not the room has the message.
 func errUnseen(what, id string) error {
@@ -109,6 +94,7 @@ func (v visit) cutMember(m api.Member) api.Member {
 func (v visit) cutMessage(m api.Message) api.Message {
 	cut := api.Message{
 		ID: m.ID, Seq: m.Seq, State: m.State, Author: v.cutMember(m.Author), Content: m.Content, SentAt: m.SentAt, Automatic: m.Automatic,
+		Thread: m.Thread,
 		Mentions:   slices.DeleteFunc(append([]string{}, m.Mentions...), func(id string) bool { return !v.knows(id) }),
 		Deliveries: v.cutDeliveries(m.Deliveries),
 	}

@@ -16,8 +16,8 @@ import (
 
 // Gate is how rooms let the holders of their passes reach this node.
 type Gate interface {
-	// NewPass draws a key, and stores nothing. guest is the key's id.
-	NewPass(room string, expires time.Time) (guest, pass string, err error)
+	// NewPass draws a key, and stores nothing. Its answer has only ID, Pass and Local.
+	NewPass(room string, expires time.Time) (api.Pass, error)
 	AdmitGuest(tx *store.Tx, guest string, expires time.Time)
 	// DismissGuest also ends the guest's connections.
 	DismissGuest(tx *store.Tx, guest string)
@@ -97,18 +97,18 @@ func (rs *Rooms) NewPass(who api.Caller, ref string, req api.NewPass) (api.Pass,
 	}
 	now := time.Now().UTC()
 	p := pass{Room: id, By: cmp.Or(who.Manager, rs.cfg.Self), Created: now, Expires: now.Add(ttl)}
-	guest, secret, err := rs.cfg.Gate.NewPass(id, p.Expires)
+	drawn, err := rs.cfg.Gate.NewPass(id, p.Expires)
 	if err != nil {
 		return api.Pass{}, err
 	}
-	p.Guest = api.NodeRef{ID: guest, Name: name}
+	p.Guest = api.NodeRef{ID: drawn.ID, Name: name}
 	return store.Write(rs.cfg.Store, func(tx *store.Tx) (api.Pass, error) {
 		o, err := rs.govern(tx, who, id, does)
 		if err != nil {
 			return api.Pass{}, err
 		}
 		shown, err := o.openPass(p, req.To, o.actorOf(who))
-		shown.Pass = secret
+		shown.Pass, shown.Local = drawn.Pass, drawn.Local
 		shown.Warning = fmt.Sprintf("room %q is shared while this pass is open, so each agent that is woken there is confined to it, on every node", o.Name)
 		return shown, err
 	})
@@ -120,6 +120,10 @@ func (r owner) openPass(p pass, to []string, by timeline.Actor) (api.Pass, error
 	}
 	if slices.ContainsFunc(to, isEveryone) {
 		return api.Pass{}, api.Errorf(api.Invalid, "a guest can't mention `all`; name each member that it may mention")
+	}
+	if m, _ := r.timeline().ByAlias(p.Guest.Name); m.Kind == api.KindGuest {
+		return api.Pass{}, api.Errorf(api.Conflict, "room %q already has a pass called %q, which can't be shown again; revoke it first, or choose another name",
+			r.Name, m.Alias)
 	}
 	members, err := r.roster().expand(to, p.Guest.ID)
 	if err != nil {

@@ -22,8 +22,8 @@ const (
 
 type gate struct{}
 
-func (gate) NewPass(string, time.Time) (guest, pass string, _ error) {
-	return rand.Text(), "secret", nil
+func (gate) NewPass(string, time.Time) (api.Pass, error) {
+	return api.Pass{ID: rand.Text(), Pass: "secret"}, nil
 }
 func (gate) AdmitGuest(tx *store.Tx, guest string, _ time.Time) {
 	tx.Put(testGate.Str(guest), "admitted")

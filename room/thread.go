@@ -48,6 +48,26 @@ func (r owner) place(e *timeline.Envelope, claimed api.Threads) {
 	}
 }
 
+// owns reports whether the guest posted m.
+func (v visit) owns(m timeline.Message) bool { return m.Author.ID == v.pass.Guest.ID }
+
+// sees reports whether the guest reads m. Its turns read all of a thread, and it only the part that is said to it: its post, the
+// steps of its task, and what an agent that works on the post says to nobody else. Whoever replies to the post means the guest to
+// read that, wherever place has put the reply.
+func (v visit) sees(m timeline.Message) bool {
+	if answered, _ := v.timeline().MessageByID(m.ReplyTo); v.owns(answered) {
+		return true
+	}
+	post, _ := v.timeline().MessageByID(m.Thread.Post)
+	switch {
+	case !v.owns(post):
+		return false
+	case m.Task != nil:
+		return m.Task.ID == post.ID
+	}
+	return m.ID == post.ID || m.Question == post.Seq && len(m.Mentions) == 0
+}
+
 // UnreadInThread is Unread for a wake that is a guest's. It counts only the messages of that thread, and moves no bookmark.
 func (rs *Rooms) UnreadInThread(tx *store.Tx, w api.Wake) (count int, after uint64) {
 	r, ok := rs.open(tx, w.Room.ID)

@@ -14,6 +14,7 @@ func TestPageMakesAndRevokesAPass(t *testing.T) {
 	s.Click("#new-pass .check", "birch")
 	s.Click("#new-pass button", "")
 	s.See("[data-pass]", "@birch")
+	s.See("#new-pass .answer", "The room is now shared. It works only on the owner’s own network.")
 	s.Until(`document.querySelector("[data-pass] output").textContent.length > 100`)
 	s.Click("[data-control=copy-pass]", "")
 	s.See("#toast", "Copied")

@@ -38,13 +38,14 @@ func (w *Weave) openLobby(key crypto.PrivKey) error {
 	return w.cfg.Store.View(w.lobby.Load)
 }
 
-// NewPass draws the key of a pass for a room, and returns the key's id and the pass's text. It stores nothing, and
+// NewPass draws the key of a pass for a room, and returns its ID, its text and whether it is Local. It stores nothing, and
 // the pass opens nothing until AdmitGuest.
-func (w *Weave) NewPass(room string, expires time.Time) (guestID, pass string, err error) {
+func (w *Weave) NewPass(room string, expires time.Time) (api.Pass, error) {
 	if err := w.lobby.CheckRoom(); err != nil {
-		return "", "", err
+		return api.Pass{}, err
 	}
-	return guest.Draw(room, expires, peer.AddrInfo{ID: w.host.ID(), Addrs: w.greeter.ownAddrs()}, w.peers.whereRelayIs())
+	p, text, err := guest.Draw(room, expires, peer.AddrInfo{ID: w.host.ID(), Addrs: w.greeter.ownAddrs()}, w.peers.whereRelayIs())
+	return api.Pass{ID: p.Guest, Pass: text, Local: p.Local()}, err
 }
 
 // AdmitGuest lets a pass's key reach Guests, from the commit of tx until it expires, also through this node's relay. It

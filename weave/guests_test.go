@@ -18,8 +18,11 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/pb"
 	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/proto"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/util"
 	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
+	"github.com/libp2p/go-libp2p/p2p/protocol/identify"
 	"github.com/multiformats/go-multistream"
 
 	"dshnode/node/api"
@@ -53,8 +56,7 @@ type testPass struct {
 
 func (n *testNode) drawPass() testPass {
 	n.t.Helper()
-	_, text, err := n.NewPass("r_1", time.Now().Add(time.Hour))
-	must.OK(n.t, err)
+	text := must.Get(n.NewPass("r_1", time.Now().Add(time.Hour)))(n.t).Pass
 	return testPass{must.Get(guest.Parse(text))(n.t), text}
 }
 
@@ -232,16 +234,33 @@ func TestAGuestReachesOnlyItsProtocol(t *testing.T) {
 	own, listed, revoked := relay.pass(), a.pass(), relay.pass()
 	relay.dismiss(revoked)
 	eventually(t, "the relay is told", func() bool { return relay.lobby.Knows(listed.id(t)) })
-	for _, p := range []testPass{own, listed, revoked} {
-		_, conn := p.rawDial(t, relay)
+	offersNothingElse := func(n *testNode, conn network.MuxedConn) {
+		t.Helper()
+		others := []protocol.ID{
+			pairProtocol, callsProtocol, fetchProtocol, discovery.DHTProtocol, holepunch.Protocol, circuit.ProtoIDv2Hop, circuit.ProtoIDv2Stop, identify.ID,
+		}
 		s := must.Get(conn.OpenStream(bounded(t)))(t)
-		others := []protocol.ID{pairProtocol, callsProtocol, fetchProtocol, discovery.DHTProtocol, holepunch.Protocol, circuit.ProtoIDv2Hop, circuit.ProtoIDv2Stop}
-		if got, err := multistream.SelectOneOf(append(others, relay.host.Mux().Protocols()...), s); !errors.As(err, new(multistream.ErrNotSupported[protocol.ID])) {
+		if got, err := multistream.SelectOneOf(append(others, n.host.Mux().Protocols()...), s); !errors.As(err, new(multistream.ErrNotSupported[protocol.ID])) {
 			t.Errorf("a guest was offered %q: %v", got, err)
 		}
 	}
-
+	for _, p := range []testPass{own, listed, revoked} {
+		_, conn := p.rawDial(t, relay)
+		offersNothingElse(relay, conn)
+	}
 	d, conn := listed.rawDial(t, relay)
+	through := must.Get(d.Through(bounded(t), must.Get(rawOpen(t, conn, towards(a)))(t), a.host.ID()))(t)
+	defer through.Close()
+	offersNothingElse(a, through)
+
+	_, conn = listed.rawDial(t, relay)
+	reserving, answer := must.Get(rawOpen(t, conn, towards(a)))(t), new(pb.HopMessage)
+	must.OK(t, util.NewDelimitedWriter(reserving).WriteMsg(&pb.HopMessage{Type: pb.HopMessage_RESERVE.Enum()}))
+	if err := util.NewDelimitedReader(reserving, 1<<10).ReadMsg(answer); answer.GetStatus() != pb.Status_PERMISSION_DENIED {
+		t.Errorf("a guest's reservation got %v: %v", answer, err)
+	}
+
+	d, conn = listed.rawDial(t, relay)
 	for _, other := range []*testNode{relay, b} {
 		wantError(t, errOf(rawOpen(t, conn, towards(other))), api.Forbidden, "doesn't lead to that node")
 	}

@@ -39,15 +39,15 @@ func (a *app) roomPassNew() command {
 		ttl time.Duration
 	)
 	return command{
-		use:   "new ROOM NAME",
+		use:   "new ROOM NAME [MEMBER...]",
 		short: "Make a pass, for a CI secret.",
 		long: `The pass is alone on stdout, and can't be shown again. Any number of jobs can use it at once, and
 they all post as the member NAME. They can mention only the members that --to names, and read only
-what became of the pass's own posts.
+what became of the pass's own posts. Repeat --to, or put further members after it.
 
 While a pass is open the room is shared, so each agent that is woken there is confined to it.`,
 		example: `dshnode room pass new release ci --to fixer
-dshnode room pass new release nightly --to fixer --to reviewer --ttl 720h`,
+dshnode room pass new release nightly --to fixer reviewer --ttl 720h`,
 		prints: api.Pass{},
 		flags: func(f *pflag.FlagSet) {
 			f.StringArrayVar(&to, "to", nil, "let it mention `MEMBER`; may be repeated")
@@ -57,7 +57,7 @@ dshnode room pass new release nightly --to fixer --to reviewer --ttl 720h`,
 			if len(to) == 0 {
 				return api.Errorf(api.Usage, "--to is missing: name each member that the guest may mention; see `dshnode room pass new --help`")
 			}
-			p, err := a.node.NewPass(ctx, args[0], api.NewPass{Name: args[1], To: to, TTL: ttl.String()})
+			p, err := a.node.NewPass(ctx, args[0], api.NewPass{Name: args[1], To: append(to, args[2:]...), TTL: ttl.String()})
 			if err != nil {
 				return err
 			}
@@ -65,6 +65,10 @@ dshnode room pass new release nightly --to fixer --to reviewer --ttl 720h`,
 				roundDuration(time.Until(p.ExpiresAt)), p.Room.Name, bold(p.Name), aliases(p.To))
 			a.note("Keep it as the secret DSHNODE_PASS, since it can't be shown again.")
 			a.warn(p.Warning)
+			if p.Local {
+				a.warn("the room's owner has no public address and no relay that has one, so this pass works only on its own network; " +
+					"for a job elsewhere, run `dshnode relay use` there, and make the pass again")
+			}
 			a.result(p, func() { a.out.printf("%s", p.Pass) })
 			return nil
 		},

@@ -74,4 +74,6 @@ type Pass struct {
 	Pass string `json:"pass,omitempty"`
 	// Warning comes with the secret. It says what the pass means for the room's agents.
 	Warning string `json:"warning,omitempty"`
+	// Local comes with the secret. It says that the pass has only private addresses, so a job on another network can't use it.
+	Local bool `json:"local,omitzero"`
 }

@@ -12,7 +12,7 @@ const maxThreads = 100
 type Thread struct {
 	Post string `json:"post"` // the id of its first message
 	// Guest is zero if a guest's work has left its thread, or if a node that was never woken there says that it is
-	// a guest's. The thread then begins with that message, no guest reads it, and no rule covers it.
+	// a guest's. The thread then begins with that message, and no rule covers it.
 	Guest NodeRef `json:"guest,omitzero"`
 }
 

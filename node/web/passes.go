@@ -23,7 +23,11 @@ func (s *site) passes(ctx context.Context, f *frame, v roomView) []api.Pass {
 
 func (s *site) newPass(ctx context.Context, f form) (outcome, error) {
 	p, err := s.node.NewPass(ctx, f.Get("room"), api.NewPass{Name: f.Get("name"), To: f.Values["to"], TTL: f.Get("ttl")})
-	return outcome{Fill: map[string]string{"secret-" + p.ID: p.Pass}, Notice: f.say("pass.made"), While: "#pass-" + p.ID}, err
+	notice := f.say("pass.made")
+	if p.Local {
+		notice += " " + f.say("pass.local")
+	}
+	return outcome{Fill: map[string]string{"secret-" + p.ID: p.Pass}, Notice: notice, While: "#pass-" + p.ID}, err
 }
 
 func (s *site) revokePass(ctx context.Context, f form) (outcome, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"dshnode/node/api"
 	"dshnode/testnet/lab"
 	"dshnode/testnet/must"
 	"dshnode/testnet/rig"
@@ -27,7 +28,9 @@ func TestAGuestReachesOnlyItsOwnerThroughTheRelay(t *testing.T) {
 	agent := newSide(t, desk).agent
 	desk.Run("room", "create", room)
 	desk.Run("room", "invite", room, agent)
-	pass := desk.Run("room", "pass", "new", room, "ci", "--to", agent)
+	made := must.Get(desk.Client.NewPass(t.Context(), room, api.NewPass{Name: "ci", To: []string{agent}}))(t)
+	must.OK(t, unless(!made.Local, "a pass with a public relay is called local"))
+	pass := made.Pass
 
 	runner, program, folder := l.Network(lab.RandomNAT).Host("runner"), rig.Dshnode(t), t.TempDir()
 	send := func(pass string, succeeds bool, words string) {

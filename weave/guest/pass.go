@@ -15,6 +15,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
 
 	"dshnode/node/api"
 	"dshnode/weave/address"
@@ -37,16 +38,21 @@ type Pass struct {
 	owner, relay peer.AddrInfo // relay has no id if the owner uses none
 }
 
-// Draw makes a pass with a new key, and returns the key's id and the pass's text.
-func Draw(room string, expires time.Time, owner, relay peer.AddrInfo) (guest, text string, err error) {
+// Local reports whether none of its addresses, the owner's or the relay's, leads there from the internet.
+func (p Pass) Local() bool {
+	return !slices.ContainsFunc(p.routes(), func(r route) bool { return !manet.IsPrivateAddr(r.addr) })
+}
+
+// Draw makes a pass with a new key, and returns it with its text.
+func Draw(room string, expires time.Time, owner, relay peer.AddrInfo) (p Pass, text string, err error) {
 	if room == "" || len(room) > maxRoomID {
-		return "", "", api.Errorf(api.Invalid, "a pass needs the id of its room")
+		return Pass{}, "", api.Errorf(api.Invalid, "a pass needs the id of its room")
 	}
 	seed := make([]byte, ed25519.SeedSize)
 	_, _ = rand.Read(seed) // never fails
 	text = encode(seed, room, expires, owner, relay)
-	p, err := Parse(text)
-	return p.Guest, text, err
+	p, err = Parse(text)
+	return p, text, err
 }
 
 func encode(seed []byte, room string, expires time.Time, owner, relay peer.AddrInfo) string {
