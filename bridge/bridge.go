@@ -165,7 +165,7 @@ func New(cfg Config) (*Bridge, error) {
 	})
 	b.worktrees = &worktree.Maker{Home: cfg.Home, Env: cfg.Env, Store: cfg.Store}
 	b.Trust = &trust.Checker{Self: cfg.Self, Peers: cfg.Peers, Rooms: b.rooms}
-	b.Rules = rule.NewBook(rule.Config{Store: cfg.Store, Self: cfg.Self, Audit: cfg.Audit})
+	b.Rules = rule.NewBook(rule.Config{Store: cfg.Store, Self: cfg.Self, PassOpen: b.Trust.PassOpen, Audit: cfg.Audit})
 	b.Engines = managed.NewEngines(managed.EnginesConfig{
 		Store: cfg.Store, Switch: cfg.Switch, Home: cfg.Home, FilesDir: b.FilesDir, Env: cfg.Env,
 		Tools: cfg.Tools, Executable: cfg.Executable, UserServers: cfg.UserServers,

@@ -40,12 +40,14 @@ func TestOnlyARuleForTheGuestCoversItsWork(t *testing.T) {
 		Equal(t, asks(r.NewWake(s, "make")).RuleFor, "owner")
 		Equal(t, asks(passedOn(r, s, api.Thread{})).ID, "")
 
+		r.Room.Guest.Store(new("key-1"))
 		first := r.GuestWake("key-1", s, "make")
 		q := asks(passedOn(r, s, first.Thread))
 		Equal(t, q.RuleFor, "ci")
 		Equal(t, q.ForGuest, true)
 		Equal(t, asks(first).ID, "")
 		Equal(t, asks(r.GuestWake("key-1", s, "make")).ID, "")
+		r.Room.Guest.Store(new("key-2"))
 		Equal(t, asks(r.GuestWake("key-2", s, "make")).RuleFor, "ci")
 
 		for range 2 {

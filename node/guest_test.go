@@ -118,7 +118,7 @@ func TestAGuestIsRefusedEveryOtherRoute(t *testing.T) {
 	open := []string{
 		"POST /v1/uploads/plan", "POST /v1/uploads", "POST /v1/uploads/discard",
 		"POST /v1/rooms/{room}/messages", "GET /v1/rooms/{room}/messages/{message}/outcome", "GET /v1/rooms/{room}/messages/{message}/files/{name}",
-		"POST /v1/rooms/{room}/tasks", "GET /v1/rooms/{room}/tasks/{task}",
+		"POST /v1/rooms/{room}/tasks", "GET /v1/rooms/{room}/tasks/{task}", "GET /v1/rooms/{room}/messages/{message}",
 	}
 	f, pass := withPass(t, "")
 	_, token := f.agent(t, "agent")

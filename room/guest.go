@@ -230,6 +230,17 @@ func follow[T any](ctx context.Context, g Guest, ref string, f api.Follow, fn fu
 	return look(g, roomID, fn)
 }
 
+// Message returns one of the guest's posts, or a reply to one.
+func (g Guest) Message(ref, id string) (api.Message, error) {
+	return look(g, ref, func(v visit) (api.Message, error) {
+		m, err := v.message(id)
+		if err != nil {
+			return api.Message{}, err
+		}
+		return v.cutMessage(v.reader().Show(m)), nil
+	})
+}
+
 // OpenFile returns a file of one of the guest's posts, or of a reply to one. The caller closes it.
 func (g Guest) OpenFile(ref, messageID, name string) (api.File, io.ReadCloser, error) {
 	var rec record

@@ -5,14 +5,15 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
+	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/client"
 	"dshnode/node/mcp"
 	"dshnode/testnet"
+	"dshnode/testnet/model"
 	"dshnode/testnet/must"
 	"dshnode/weave/guest"
 )
@@ -117,12 +118,16 @@ func TestAGuestsWorkKeepsToItsThreadOnEveryNode(t *testing.T) {
 	cached := must.Get(one.Read(ctx, room, api.Read{}))(t)
 	equal(t, "the cached thread", texts(cached.Messages), "the build failed", "me too", "look at it", "")
 	alder.start()
+
+	// A new owner finds the thread in the log.
+	birch.awaitRoom(room, inState(api.Online))
+	alder.transfer(room, birch)
+	keepsToIt(one)
 	endFirst()
 
 	// A person's own mention is not the guest's, even in its thread.
 	m := alder.send(room, api.Post{Text: "go on", ReplyTo: post.ID, Mentions: []string{"first"}})
 	one, endFirst = first.during(m.ID)
-	birch.awaitRoom(room, inState(api.Online))
 	equal(t, "the history", []string{must.Get(one.Message(ctx, room, history.ID))(t).Text, m.Thread}, "a secret message", post.ID)
 	endFirst()
 }
@@ -153,12 +158,50 @@ func TestWhatThePersonAllowsLaterStaysInItsOwnThread(t *testing.T) {
 	equal(t, "the second job's replies", texts(must.Get(job.Outcome(ctx, room, second.ID, api.Follow{}))(t).Replies))
 }
 
+func TestAGuestsWorkInterruptsNobodyUnaskedAndStaysItsInADirectSend(t *testing.T) {
+	t.Parallel()
+	alder, ctx := cluster(t, testnet.Named("alder")...)[0], t.Context()
+	room := alder.newRoom("release")
+	lead, helper := alder.newAgent("lead", lingers).joins(alder, room), alder.newAgent("helper", lingers).joins(alder, room)
+	job := alder.newJob(room, "lead")
+	post := must.Get(job.Post(ctx, room, api.Post{Text: "help", Mentions: []string{"lead"}}))(t)
+	c, endLead := lead.during(post.ID)
+	refused(t, api.HeldBack)(c.Post(ctx, room, api.Post{Text: "look", ReplyTo: api.ReplyToWake, Mentions: []string{"alder"}, Now: true}))
+	alder.decide(api.AskWrite, true)
+	equal(t, "the job's replies", texts(must.Get(job.Outcome(ctx, room, post.ID, api.Follow{}))(t).Replies), "look")
+
+	refused(t, api.HeldBack)(c.Send(ctx, api.Send{To: "helper", Text: "you try"}))
+	alder.decide(api.AskWrite, true)
+	eventually(t, func() error { return unless(len(helper.turns()) == 1, "no turn") })
+	c, _ = helper.during(helper.turns()[0])
+	refused(t, api.Forbidden)(c.Read(ctx, room, api.Read{}))
+	refused(t, api.HeldBack)(c.Send(ctx, api.Send{To: "lead", Text: "stop", Now: true}))
+	asked := must.Get(c.Send(ctx, api.Send{To: "lead", Text: "which test?"}))(t)
+	endLead()
+	c, _ = lead.during(asked.MessageID)
+	refused(t, api.Forbidden)(c.Read(ctx, room, api.Read{}))
+}
+
+func TestAWorkerThatAGuestsTurnStartsKeepsToTheThread(t *testing.T) {
+	t.Parallel()
+	backend := newBackend(t, engine.DeepSeek)
+	alder, ctx := cluster(t, backend.spec("alder", ""))[0], t.Context()
+	room := alder.newRoom("release")
+	lead := alder.newAgent("lead", lingers).joins(alder, room)
+	lead.becomesRepository()
+	alder.post(room, "a private message")
+	post := must.Get(alder.newJob(room, "lead").Post(ctx, room, api.Post{Text: "the build failed", Mentions: []string{"lead"}}))(t)
+	c, _ := lead.during(post.ID)
+	reads := model.Steps(model.Call("chat_read", map[string]any{"room": "release"}), model.Say("Done."))
+	refused(t, api.HeldBack)(c.NewWorker(ctx, api.NewWorker{Title: "hand", Room: room, Task: backend.cue(reads)}))
+	alder.decide(api.AskWrite, true)
+	eventually(t, func() error { return unless(backend.model.Saw("the build failed"), "it has read nothing") })
+	equal(t, "what it saw", []bool{backend.model.Saw("This is work for the guest"), backend.model.Saw("a private message")}, true, false)
+}
+
 // BenchmarkGuestPost times the real program, with no home, from its start until it has said that its post is committed and has exited.
 func BenchmarkGuestPost(b *testing.B) {
-	alder, program := cluster(b, testnet.Named("alder")...)[0], filepath.Join(b.TempDir(), "dshnode")
-	if out, err := exec.Command("go", "build", "-o", program, "dshnode/cmd/dshnode").CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, out)
-	}
+	alder, program := cluster(b, testnet.Named("alder")...)[0], buildProgram(b)
 	room := alder.newRoom("release")
 	var (
 		pass  api.Pass

@@ -183,14 +183,18 @@ func BenchmarkIdle(b *testing.B) {
 	report(b, map[string]float64{"resident-MB": resident / 1e6, "%-of-a-core": 100 * (after - before) / b.Elapsed().Seconds()})
 }
 
+func buildProgram(b *testing.B) (path string) {
+	path = filepath.Join(b.TempDir(), "dshnode")
+	if out, err := osexec.Command("go", "build", "-o", path, "dshnode/cmd/dshnode").CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	return path
+}
+
 // startProgram builds dshnode, and runs a node in a process of its own. The host can be called,
 // but not restarted or partitioned.
 func startProgram(b *testing.B) (h host, pid int) {
-	dir := b.TempDir()
-	program, home := filepath.Join(dir, "dshnode"), filepath.Join(dir, "home")
-	if out, err := osexec.Command("go", "build", "-o", program, "dshnode/cmd/dshnode").CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, out)
-	}
+	program, home := buildProgram(b), filepath.Join(b.TempDir(), "home")
 	up := osexec.Command(program, "up", "--home", home, "--name", "idle", "--listen", "127.0.0.1:0")
 	must.OK(b, up.Start())
 	h = host{Node: &testnet.Node{Name: "idle", Client: client.New(home, "")}, t: b, ctx: b.Context()}

@@ -17,6 +17,7 @@ type Rooms struct {
 	Closings               []bool
 	Full, Expelled, Shared atomic.Bool
 	Briefs                 atomic.Pointer[api.Brief] // that of every room
+	Guest                  atomic.Pointer[string]    // the id of the one whose pass is open
 	OnFetch                func(context.Context, api.Bundle) error
 
 	mu         sync.Mutex
@@ -43,11 +44,14 @@ func (f *Rooms) Report(tx *store.Tx, r api.Receipt) {
 func (f *Rooms) Admits(*store.Tx, string, string) bool { return !f.Expelled.Load() }
 
 // Voices implements bridge.Rooms.
-func (f *Rooms) Voices(*store.Tx, string, uint64) []string {
+func (f *Rooms) Voices(*store.Tx, string, uint64) (nodes []string) {
 	if f.Shared.Load() {
-		return []string{"id-stranger"}
+		nodes = append(nodes, "id-stranger")
 	}
-	return nil
+	if guest := f.Guest.Load(); guest != nil {
+		nodes = append(nodes, *guest)
+	}
+	return nodes
 }
 
 // NameOf implements bridge.Rooms.

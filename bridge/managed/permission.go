@@ -209,6 +209,9 @@ func (ms *Sessions) scopeOf(tx *store.Tx, session string) (s rule.Scope) {
 		}
 		if within.Threads != "" { // whoever passed the work on
 			s.Node, s.Guest = w.Thread.Guest, true
+			if !ms.cfg.Trust.PassOpen(tx, s.Room.ID, s.Node.ID) { // what a stolen pass has left in the inbox must ask again
+				s.Node = api.NodeRef{}
+			}
 		}
 	}
 	return s
@@ -233,6 +236,10 @@ func (ms *Sessions) permissionDecided(tx *store.Tx, r approval.Record) error {
 	var scope rule.Scope
 	if r.RuleFor != "" {
 		scope = ms.scopeOf(tx, r.Session)
+	}
+	if r.ForGuest && scope.Node.ID == "" {
+		return api.Errorf(api.Invalid, "no rule can cover a guest's work once it has left its thread or its pass has ended, "+
+			"so nothing was allowed; allow it with no rule")
 	}
 	return ms.cfg.Rules.Add(tx, r, patterns, scope)
 }

@@ -25,6 +25,8 @@ const (
 type Config struct {
 	Store *store.Store
 	Self  api.NodeRef
+	// PassOpen reports whether a guest is still in its room. Once it is not, its rules hold in unconfined turns alone.
+	PassOpen func(tx *store.Tx, room, guest string) bool
 	// Audit is told of each change of a rule, in its transaction. It may be nil.
 	Audit func(*store.Tx, api.AuditEntry)
 }
@@ -95,6 +97,9 @@ func (b *Book) List() ([]api.StandingRule, error) {
 	return store.Read(b.cfg.Store, func(tx *store.Tx) ([]api.StandingRule, error) {
 		all := []api.StandingRule{}
 		for _, r := range store.All[api.StandingRule](tx, rules) {
+			if r.Guest && !b.cfg.PassOpen(tx, r.Room.ID, r.Node.ID) {
+				r.Node, r.Room, r.Guest = api.NodeRef{}, api.RoomRef{}, false
+			}
 			all = append(all, describe(tx, r))
 		}
 		slices.SortStableFunc(all, func(x, y api.StandingRule) int {

@@ -4,6 +4,7 @@ package trust
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -87,6 +88,11 @@ func (c *Checker) Untrusted(tx *store.Tx, o Origin) bool {
 		given, _ := store.Get[int64](tx, trustedSince.Str(node))
 		return !peer.Has(api.GrantWake) || given != 0 && given > o.Since.At.UnixMicro() || Barred(tx, node, o.Since.At)
 	})
+}
+
+// PassOpen reports whether a guest is still in its room, as far as this node has heard.
+func (c *Checker) PassOpen(tx *store.Tx, room, guest string) bool {
+	return slices.Contains(c.Rooms.Voices(tx, room, math.MaxUint64), guest)
 }
 
 // Manages reports whether a peer has had the grant manage without a break since the given time, and was not taken for lost

@@ -225,7 +225,7 @@ func (a *app) listApprovals(ctx context.Context, _ []string) error {
 			} else if q.Action == api.ActionWorker {
 				a.out.wrapf("  %s", dim("No rule can cover a worker in a shared room, or one of a confined agent's."))
 			} else if q.Kind == api.AskPermission && q.ForGuest && q.RuleFor == "" {
-				a.out.wrapf("  %s", dim("No rule can cover a guest's work outside of its thread."))
+				a.out.wrapf("  %s", dim("No rule can cover a guest's work once it has left its thread or its pass has ended."))
 			} else if q.Kind == api.AskPermission {
 				a.out.wrapf("  %s", dim("No narrow rule can cover this, as with a redirection, a substitution or a hidden file."))
 			}

@@ -136,6 +136,10 @@ func (a *app) attachments(ctx context.Context, d draft) (with api.Attach, _ erro
 			}
 		}
 		with.Uploads, err = a.uploadAll(ctx, d.attach)
+		if code := api.CodeOf(err); a.guest && (code == api.Unanswered || code == api.Stopping) {
+			err = api.Errorf(api.Unreachable, "the room's owner hung up while the files were on their way, so nothing was posted; "+
+				"a guest has no outbox, so check that its node is running, and try again")
+		}
 		return with, err
 	}
 	for _, path := range d.attach.paths {

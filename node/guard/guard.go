@@ -125,17 +125,20 @@ func (a Agent) InOwnRoom(ref *string) bool {
 	return true
 }
 
-// ToOwnSender is InOwnRoom for a direct message to whoever woke it.
+// ToOwnSender is InOwnRoom for a direct message to whoever woke it. That is on this node only if it passed on a guest's work.
 func (a Agent) ToOwnSender(s *api.Send) bool {
 	to := a.Within.Sender
-	if to == nil || s.Peer == "" {
+	if to == nil || !means(s.To, to.ID, to.Alias) || (s.Peer == "") != (to.Node.ID == a.guard.cfg.Weave.Self().ID) {
 		return false
 	}
-	peer, _ := a.guard.cfg.Weave.Peer(to.Node.ID)
-	if !means(s.Peer, to.Node.ID, to.Node.Name) && !means(s.Peer, peer.ID, peer.Name) || !means(s.To, to.ID, to.Alias) {
-		return false
+	if s.Peer != "" {
+		peer, _ := a.guard.cfg.Weave.Peer(to.Node.ID)
+		if !means(s.Peer, to.Node.ID, to.Node.Name) && !means(s.Peer, peer.ID, peer.Name) {
+			return false
+		}
+		s.Peer = to.Node.ID
 	}
-	s.Peer, s.To, s.Mode = to.Node.ID, to.ID, api.LookupID
+	s.To, s.Mode = to.ID, api.LookupID
 	return true
 }
 

@@ -10,10 +10,13 @@ import (
 // Caller returns the agent as one who speaks within its bounds.
 func (a Agent) Caller() api.Caller { return api.Caller{Session: a.Session, Threads: a.Within.Threads} }
 
+// MayInterrupt reports whether it may use `now` unasked. A guest can interrupt nobody, and so neither can its turns.
+func (a Agent) MayInterrupt() bool { return a.Within.Threads == "" }
+
 // PostStaysInThread reports whether a post in the agent's own room keeps to its guest's thread, if it works for one.
-// A guest can interrupt nobody, and so neither can its turns.
 func (a Agent) PostStaysInThread(ctx context.Context, p api.Post) bool {
-	return a.Within.Threads == "" || !p.Now && (p.ReplyTo == "" || p.ReplyTo == api.ReplyToWake || a.reads(ctx, p.ReplyTo))
+	inside := a.Within.Threads == "" || p.ReplyTo == "" || p.ReplyTo == api.ReplyToWake || a.reads(ctx, p.ReplyTo)
+	return inside && (!p.Now || a.MayInterrupt())
 }
 
 // StepStaysInThread is PostStaysInThread for a step of a task.

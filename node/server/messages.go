@@ -46,10 +46,11 @@ func messageOperations() []declaration {
 				{http.StatusOK, "The key is that of an earlier post, which is no longer in the room. See its state."},
 			},
 		}, post).ifGuest(guestPost).orHeld(func(c *call, in *toRoom[api.Post]) (*guard.Write, error) {
-			if c.agent.InOwnRoom(&in.Room) && c.agent.PostStaysInThread(c.ctx, in.Body) {
+			own := c.agent.InOwnRoom(&in.Room)
+			if own && c.agent.PostStaysInThread(c.ctx, in.Body) {
 				return nil, nil
 			}
-			if in.Body.ReplyTo == api.ReplyToWake { // what woke it was elsewhere, and what wakes it later is not meant
+			if !own && in.Body.ReplyTo == api.ReplyToWake { // what woke it was elsewhere, and what wakes it later is not meant
 				in.Body.ReplyTo = ""
 			}
 			return &guard.Write{Room: in.Room, Post: &in.Body}, c.asItself(&in.Body.As)
@@ -75,7 +76,7 @@ func messageOperations() []declaration {
 				return c.Bridge.Direct.Message(c.who, in.Message)
 			}
 			return c.Rooms.Message(c.ctx, c.who, in.Room, in.Message)
-		}).inOwnThread(),
+		}).ifGuest(func(c *call, in ofMessage) (api.Message, error) { return c.guest().Message(in.Room, in.Message) }).inOwnThread(),
 
 		declare(Spec{
 			ID: "localFiles", Route: "POST /v1/rooms/{room}/messages/{message}/copies", Callers: Anyone, Does: "get a message's files",

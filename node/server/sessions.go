@@ -128,7 +128,7 @@ func sessionOperations() []declaration {
 			ID: "send", Route: "POST /v1/deliveries", Callers: Anyone, Does: "send to a session", Doc: "Send a message straight to a session's inbox.",
 			Answers: []Outcome{{http.StatusOK, "What became of it."}, {http.StatusAccepted, "It is held for the recipient's person."}},
 		}, send).orHeld(func(c *call, in *body[api.Send]) (*guard.Write, error) {
-			if c.agent.ToOwnSender(&in.Body) {
+			if c.agent.ToOwnSender(&in.Body) && (!in.Body.Now || c.agent.MayInterrupt()) {
 				return nil, nil
 			}
 			return &guard.Write{Send: &in.Body}, c.asItself(&in.Body.As)
