@@ -15,8 +15,16 @@ func (rs *Rooms) Deeds(tx *store.Tx, node string) (deeds []api.Deed) {
 			deeds = append(deeds, api.Deed{Kind: api.DeedBrief, ID: r.ID, Name: r.Name, At: b.At})
 		}
 	}
+	for _, p := range rs.showPasses(tx, store.All[pass](tx, passRows)) {
+		if p.By.ID == node {
+			deeds = append(deeds, api.Deed{Kind: api.DeedPass, ID: p.ID, Name: p.Name, Room: p.Room.ID, Detail: p.Room.Name, At: p.CreatedAt})
+		}
+	}
 	return deeds
 }
+
+// suspended reports whether a pass was made by a node that is taken for lost, whose thief may have the secret.
+func (r room) suspended(p pass) bool { return r.rs.cfg.Lost != nil && r.rs.cfg.Lost(r.tx, p.By.ID) }
 
 // Nodes returns the other nodes that have members in this node's rooms, each once.
 func (rs *Rooms) Nodes(tx *store.Tx) (nodes []api.NodeRef) {

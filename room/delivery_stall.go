@@ -89,7 +89,7 @@ func (r deliverer) tell(q timeline.Message, s api.Stall, mayWake bool) {
 	// It is the silent member's, so that it is trusted and counted as a reply of that member's would be.
 	owner(r).append(timeline.Envelope{
 		ID: id, Author: s.To, ReplyTo: q.ID, Root: r.timeline().RootOf(q.Seq), Automatic: api.AutoNotice, Stall: &s,
-		Thread: q.Thread, ForGuest: q.ForGuest,
+		Thread: q.Thread, ForGuest: q.ForGuest, Behind: q.Behind,
 	}, api.Content{Text: s.Summary()}, []timeline.Member{asker})
 	r.dispatchLater()
 }

@@ -42,6 +42,8 @@ func (g Guest) open(tx *store.Tx) (visit, error) {
 	case !exists || !r.owned():
 		return visit{}, api.Errorf(api.Revoked, "this pass was revoked, has expired, or ended when its room was transferred or deleted; "+
 			"ask the room's owner for a new one")
+	case r.suspended(p):
+		return visit{}, api.Errorf(api.Revoked, "this pass is suspended; ask the room's owner for a new one")
 	}
 	return visit{r, p}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"dshnode/node/api"
+	"dshnode/node/store"
 	"dshnode/room/timeline"
 )
 
@@ -77,15 +78,24 @@ func (r owner) commit(node string, s submission) (api.Message, error) {
 	return r.reader().Show(posted), nil
 }
 
-// trace records in e which work its message carries on, if cause did wake its author.
+// trace records in e which work its message carries on, if cause did wake its author, and which nodes are behind it.
 func (r owner) trace(e *timeline.Envelope, cause string) {
 	v := r.timeline()
+	if e.Author.Kind == api.KindGuest { // whoever made its pass has seen the secret
+		p, _ := store.Get[pass](r.tx, passRows.Str(e.Author.ID))
+		e.NoteBehind(p.By.ID)
+	}
 	if m, ok := v.MessageByID(cause); ok && v.HasDelivery(m.Seq, e.Author.ID) {
 		q, _ := v.QuestionOf(m, e.Author.ID)
 		e.Cause, e.Root, e.Question = cause, cmp.Or(m.Root, m.Seq), q.Seq
+		e.NoteBehind(m.Behind...)
+		e.NoteBehind(m.Author.Node.ID)
 	}
 	if t := e.Task; t != nil && t.Action == api.Hand { // the text that it passes on is the offer's
 		e.Root = min(cmp.Or(e.Root, t.Offer), v.RootOf(t.Offer))
+		offer, _ := v.Message(t.Offer)
+		e.NoteBehind(offer.Behind...)
+		e.NoteBehind(offer.Author.Node.ID)
 	}
 }
 

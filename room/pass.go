@@ -60,7 +60,7 @@ func (r room) named(p pass) (members []api.Member) {
 func (r room) showPass(p pass) api.Pass {
 	return api.Pass{
 		ID: p.Guest.ID, Name: p.Guest.Name, Room: r.ref(), To: append([]api.Member{}, r.named(p)...),
-		By: p.By, CreatedAt: p.Created, ExpiresAt: p.Expires,
+		By: p.By, CreatedAt: p.Created, ExpiresAt: p.Expires, Suspended: r.suspended(p),
 	}
 }
 

@@ -81,6 +81,8 @@ type Config struct {
 	Check timeline.Checker
 	// Audit adds an entry to the node's audit log.
 	Audit func(*store.Tx, api.AuditEntry)
+	// Lost, which may be nil, reports whether a node is taken for lost.
+	Lost func(tx *store.Tx, node string) bool
 	// Mentioned, which may be nil, is told of each mention of the node's person. It must not block.
 	Mentioned func(api.Wake)
 	// Refused, which may be nil, is told of each queued post that the owner will not take.

@@ -31,8 +31,8 @@ func validWake(w api.Wake) bool {
 	return behind && quoted && task && resumes && automatic && thread && api.MessageID.Valid(w.MessageID) && w.Check() == nil && validMember(w.From)
 }
 
-// maxBehind is the root's node and the offer's.
-const maxBehind = 2
+// maxBehind allows for the root's node and the offer's too.
+const maxBehind = timeline.MaxBehind + 2
 
 func validStall(s api.Stall) bool { return s.WellFormed() && validMember(s.To) }
 

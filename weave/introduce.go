@@ -79,8 +79,14 @@ func (w *Weave) checkIntroducible(tx *store.Tx, id string) error {
 		return api.Errorf(api.Forbidden, "%s is suspended on %s, and no introduction ends that; its person can run `dshnode peer confirm %s`",
 			r.Name, w.cfg.Name, r.view().Ref().Word())
 	}
-	return nil
+	if w.introducible == nil {
+		return nil
+	}
+	return w.introducible(tx, id)
 }
+
+// OnIntroduction sets a further check for CheckIntroducible, which is made again in the transaction that pairs. Call it before Run.
+func (w *Weave) OnIntroduction(check func(tx *store.Tx, id string) error) { w.introducible = check }
 
 // ifNoPeer is withIntroduction for the error of a search for a peer.
 func (rs *roster) ifNoPeer(err error, ref string) error {

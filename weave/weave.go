@@ -84,6 +84,8 @@ type Weave struct {
 	relist work.Signal // the passes, the relay in use or the stream to it have changed
 
 	welcome func(tx *store.Tx, room, peer string) error // see OnRoomTicket
+
+	introducible func(tx *store.Tx, id string) error // see OnIntroduction
 }
 
 // New loads or creates the node's identity and binds its listeners. It answers nobody until Run.

@@ -92,7 +92,11 @@ func (a *app) roomPassList() command {
 				return err
 			}
 			list(a, passes, "No open passes. Make one: dshnode room pass new ROOM NAME --to MEMBER", "ROOM,NAME,TO,MADE BY,EXPIRES", func(p api.Pass) row {
-				return row{p.Room.Name, p.Name, aliases(p.To), p.By.Name, "in " + roundDuration(time.Until(p.ExpiresAt))}
+				var by any = p.By.Name
+				if p.Suspended {
+					by = red(p.By.Name + ", which is lost, so it is suspended")
+				}
+				return row{p.Room.Name, p.Name, aliases(p.To), by, "in " + roundDuration(time.Until(p.ExpiresAt))}
 			})
 			return nil
 		},

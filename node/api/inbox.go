@@ -56,7 +56,7 @@ type InboxItem struct {
 	ByHand bool `json:"byHand,omitzero"`
 	// Futile says that the approval can only be denied.
 	Futile bool `json:"futile,omitzero"`
-	// Lost is the node that was reported lost by From, or that did Deed.
+	// Lost is the node that was reported lost by From, or that did Deed. To is then the person of the node where that is so.
 	Lost NodeRef `json:"lost,omitzero"`
 	Deed Deed    `json:"deed,omitzero"`
 	// Paired says that the lost node has yet to be confirmed or removed.

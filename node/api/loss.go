@@ -45,7 +45,7 @@ const (
 	DeedIntroduction DeedKind = "introduction" // it paired this node with another
 	DeedGrant        DeedKind = "grant"        // its introduction gave more grants to a peer that this node had
 	DeedSession      DeedKind = "session"
-	DeedPass         DeedKind = "pass"
+	DeedPass         DeedKind = "pass" // it made a pass, which is suspended
 	DeedRule         DeedKind = "rule"
 	DeedBrief        DeedKind = "brief" // it set a room's brief, which no agent here is told
 )
@@ -61,7 +61,7 @@ type Deed struct {
 	ID     string    `json:"id"`               // of the peer, session, pass or rule; for a brief, of its room
 	Name   string    `json:"name"`             // of the same; for a rule, its session's title
 	Room   string    `json:"room,omitempty"`   // the id of a pass's room
-	Detail string    `json:"detail,omitempty"` // the grants, with commas between them; or what a rule allows
+	Detail string    `json:"detail,omitempty"` // the grants, with commas between them; what a rule allows; or the name of a pass's room
 	At     time.Time `json:"at"`
 	// Command undoes it, and is safe to paste into a shell. An item of the inbox has its own.
 	Command string `json:"command,omitempty"`
@@ -94,17 +94,17 @@ func (d Deed) Summary() string {
 	case DeedTurn:
 		return "woke " + d.Name + ", whose turn has not ended"
 	case DeedIntroduction:
-		return "introduced " + d.Name + " to this node"
+		return "introduced the peer " + d.Name
 	case DeedGrant:
-		return "gave " + d.Name + " these grants here: " + d.Detail
+		return "gave " + d.Name + " these grants: " + d.Detail
 	case DeedSession:
 		return "made the session " + d.Name
 	case DeedPass:
-		return "made the pass " + d.Name
+		return "made the pass " + d.Name + " for " + d.Detail + ", which is suspended"
 	case DeedRule:
 		return "gave " + d.Name + " a rule to " + d.Detail
 	case DeedBrief:
-		return "set the brief of " + d.Name + ", which no agent here is told"
+		return "set the brief of " + d.Name + ", which is withheld from agents"
 	}
 	return "left " + d.Name
 }

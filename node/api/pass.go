@@ -70,6 +70,8 @@ type Pass struct {
 	By        NodeRef   `json:"by"` // the node whose person made it
 	CreatedAt time.Time `json:"createdAt"`
 	ExpiresAt time.Time `json:"expiresAt"`
+	// Suspended says that it is refused, for as long as the node that made it is taken for lost.
+	Suspended bool `json:"suspended,omitzero"`
 	// Pass is the secret. It is only in the answer that makes it, and no node keeps it.
 	Pass string `json:"pass,omitempty"`
 	// Warning comes with the secret. It says what the pass means for the room's agents.

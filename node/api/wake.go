@@ -37,7 +37,7 @@ type Wake struct {
 	// hands on a task. A wake is trusted no more than its root, or a stranger's words could be passed on.
 	Root Place `json:"root,omitzero"`
 	// Behind has the ids of the nodes, other than the author's, whose words led to it or on whose word it stands: those of
-	// its root, of the offer that it hands on, and of the room's owner.
+	// the messages from its root on, of the offer that it hands on, of whoever made its guest's pass, and of the room's owner.
 	Behind []string `json:"behind,omitempty"`
 	// Thread is set if a guest woke the session, or a turn that works for one did, however many turns lie between.
 	Thread Thread `json:"thread,omitzero"`

@@ -121,6 +121,12 @@ func (b *Book) Open(tx *store.Tx) []Record {
 	return list
 }
 
+// Against returns the id of the node from which an approval is hidden, if there is one.
+func Against(tx *store.Tx, id string) string {
+	r, _ := store.Get[Record](tx, records.Str(id))
+	return r.Against
+}
+
 // Decide answers an approval. The first answer wins.
 func (b *Book) Decide(id string, d Decision) (api.Approval, error) {
 	id = usertext.Fold(id)

@@ -38,8 +38,10 @@ func remedyFor(it api.InboxItem, lister api.NodeRef) remedy {
 		return remedy{[]string{"approval", "allow", it.Approval}, it.Node, api.GrantApprove}
 	case it.Kind == api.InboxLost && it.Paired:
 		return remedy{[]string{"peer", "remove", it.Lost.ID}, whose, ""}
-	case it.Kind == api.InboxDeed && it.Deed.Undo() != nil:
+	case it.Deed.Kind == api.DeedIntroduction, it.Deed.Kind == api.DeedGrant:
 		return remedy{it.Deed.Undo(), whose, ""}
+	case it.Deed.Undo() != nil:
+		return remedy{it.Deed.Undo(), whose, api.GrantManage}
 	case it.Kind == api.InboxPaused && it.MaxTokens > 0:
 		return remedy{[]string{"session", "resume", it.To.ID, "--max-tokens", strconv.FormatInt(it.MaxTokens, 10)}, whose, api.GrantManage}
 	case it.Kind == api.InboxPaused:
@@ -73,7 +75,7 @@ func (in *Inbox) advised(it api.InboxItem, whose api.NodeRef) api.InboxItem {
 	case r.on.ID == in.cfg.Self.ID:
 	case !paired:
 		it.RunOn = r.on.Name
-	case !peer.Gave(r.needs):
+	case !peer.Gave(r.needs), it.Deed.Kind == api.DeedRule && !peer.Gave(api.GrantApprove):
 		it.RunOn = peer.Name
 	case r.needs == api.GrantManage: // an approval's id finds its node by itself
 		r.words = append(r.words, "--peer", in.refOf(peer))

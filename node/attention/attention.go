@@ -65,10 +65,10 @@ type Config struct {
 
 // Inbox lists and clears what waits for the person.
 type Inbox struct {
-	cfg    Config
-	copies copies
-	told   told
-	alone  bool // it leaves out the peers that this node manages
+	cfg     Config
+	copies  copies
+	told    told
+	manager string // the id of the peer that looks at it, if one does
 }
 
 // New returns the node's inbox. Run keeps its rows tidy, and FollowPeers brings the items of managed peers.
@@ -76,8 +76,9 @@ func New(cfg Config) *Inbox {
 	return &Inbox{cfg: cfg, copies: copies{byPeer: map[string]api.Inbox{}}}
 }
 
-// Own returns the inbox without what its managed peers share.
-func (in *Inbox) Own() *Inbox { return &Inbox{cfg: in.cfg, alone: true} }
+// For returns the inbox as a peer that manages this node sees it: without what this node's own managed peers share, and
+// without any question whether that peer is lost.
+func (in *Inbox) For(manager string) *Inbox { return &Inbox{cfg: in.cfg, manager: manager} }
 
 // List returns what waits. With f.Wait it first waits for the list to differ from the one whose cursor is f.Since.
 func (in *Inbox) List(ctx context.Context, f api.Follow) (api.Inbox, error) {

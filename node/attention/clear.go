@@ -117,7 +117,7 @@ func (in *Inbox) Clear(_ context.Context, caller api.Peer, asked []Occurrence) (
 	if len(asked) > maxShared {
 		return api.Dismissed{}, api.Errorf(api.Limit, "at most %d items can be cleared at once", maxShared)
 	}
-	own := in.Own()
+	own := in.For(caller.ID)
 	s, err := own.survey()
 	if err != nil {
 		return api.Dismissed{}, err

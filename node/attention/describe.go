@@ -25,8 +25,8 @@ func withoutAdvice(detail string) string {
 
 func idOf(it api.InboxItem) string {
 	switch kind := string(it.Kind); {
-	case it.Lost.ID != "":
-		return api.ItemID.Derive(kind, it.Lost.ID, string(it.Deed.Kind), it.Deed.ID)
+	case it.Lost.ID != "": // each node has its own to deal with
+		return api.ItemID.Derive(kind, it.To.ID, it.Lost.ID, string(it.Deed.Kind), it.Deed.ID)
 	case it.Kind == api.InboxTask:
 		return api.ItemID.Derive(kind, it.RoomID, it.Task)
 	case it.Kind == api.InboxMention && it.RoomID != "": // a link knows no more of one that has left its cache
@@ -48,9 +48,9 @@ func summary(it api.InboxItem) string {
 	case api.InboxApproval:
 		return fmt.Sprintf("%s on %s needs approval: %s", it.From.Alias, it.Node.Name, it.Detail)
 	case api.InboxLost:
-		return fmt.Sprintf("%s has reported %s lost, so it is cut off; if that is wrong, use `dshnode peer confirm`", it.From.Alias, it.Lost.Name)
+		return fmt.Sprintf("%s has reported %s lost, so it is cut off%s; if that is wrong, use `dshnode peer confirm`", it.From.Alias, it.Lost.Name, where)
 	case api.InboxDeed:
-		return it.Lost.Name + ", which is lost, " + it.Deed.Summary()
+		return it.Lost.Name + ", which is lost, " + it.Deed.Summary() + where
 	case api.InboxPaused:
 		who := it.To.Alias
 		if it.Node.ID != "" {

@@ -128,7 +128,7 @@ func (f follower) keep(list api.Inbox, source string) {
 
 // announceable leaves out what this node doesn't announce of its own either.
 func announceable(it api.InboxItem) bool {
-	return !it.ByHand && (it.Kind != api.InboxMention || it.RoomID != "")
+	return !it.ByHand && it.Kind != api.InboxDeed && (it.Kind != api.InboxMention || it.RoomID != "")
 }
 
 // keepClearing looks for what is owed at once after a dismissal, but only now and then for a busy room.

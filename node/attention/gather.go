@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"dshnode/node/api"
+	"dshnode/node/approval"
 	"dshnode/node/store"
 )
 
@@ -28,6 +29,9 @@ func (in *Inbox) gather() ([]api.InboxItem, error) {
 	}
 	err = in.cfg.Store.View(func(tx *store.Tx) error {
 		for _, a := range approvals {
+			if in.manager != "" && approval.Against(tx, a.ID) == in.manager {
+				continue
+			}
 			items = append(items, api.InboxItem{
 				Kind: api.InboxApproval, Approval: a.ID, Node: a.Node, RoomID: a.Room, Room: in.cfg.Rooms.NameOf(tx, a.Room),
 				From: api.Member{Alias: a.Requester}, Detail: a.Capability, Since: a.Asked, Until: a.ExpiresAt, Futile: a.Futile,

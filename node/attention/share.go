@@ -29,7 +29,7 @@ func (in *Inbox) Share(ctx context.Context, caller api.Peer, ask Watch) (api.Inb
 		if err := in.mayManage(caller); err != nil {
 			return api.Inbox{}, err
 		}
-		list, err := in.shared()
+		list, err := in.For(caller.ID).shared()
 		if err != nil || list.Cursor != ask.Since {
 			return list, err
 		}
@@ -49,7 +49,7 @@ func (in *Inbox) mayManage(caller api.Peer) error {
 
 // shared lists the facts of what waits on this node, without the approvals that it may decide for others.
 func (in *Inbox) shared() (api.Inbox, error) {
-	s, err := in.Own().survey()
+	s, err := in.survey()
 	if err != nil {
 		return api.Inbox{}, err
 	}

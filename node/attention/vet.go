@@ -30,6 +30,9 @@ func vet(peer api.Peer, sent api.Inbox) api.Inbox {
 // vetItem takes only the facts that an item of its kind has. Whatever a peer says, the item names that peer, its ids
 // are ids, and its id and summary are made here.
 func vetItem(peer api.Peer, sent api.InboxItem) (_ api.InboxItem, sound bool) {
+	if sent.Kind == api.InboxLost || sent.Kind == api.InboxDeed {
+		return vetLoss(peer, sent)
+	}
 	it := api.InboxItem{
 		Kind: sent.Kind, Node: peer.Ref(), Since: sent.Since.UTC(),
 		Detail: usertext.InertExcerpt(sent.Detail, api.MaxDetail), Stale: usertext.InertExcerpt(sent.Stale, api.MaxDetail/4),
@@ -59,11 +62,12 @@ func vetItem(peer api.Peer, sent api.InboxItem) (_ api.InboxItem, sound bool) {
 		sound = it.RoomID == "" && it.Message != "" || it.RoomID != "" && it.Seq > 0
 	}
 	endings := []api.DeliveryState{"", api.Done, api.Failed, api.Interrupted, api.Expired, api.Rejected, api.Dropped}
-	fitsJSON := func(t time.Time) bool { return t.Year() > 0 && t.Year() <= 9999 }
 	return describe(it), sound && slices.Contains(endings, it.State) && fitsJSON(it.Since) && fitsJSON(it.Until) &&
 		(it.RoomID == "" || api.RoomID.Valid(it.RoomID)) && (it.Message == "" || api.MessageID.Valid(it.Message)) &&
 		(!it.Retry || api.SessionID.Valid(it.To.ID) && it.Message != "")
 }
+
+func fitsJSON(t time.Time) bool { return t.Year() > 0 && t.Year() <= 9999 }
 
 func vetName(name string) string { return usertext.InertExcerpt(name, 4*api.MaxName) }
 

@@ -61,6 +61,11 @@ func (b *Book) introduced(tx *store.Tx, manager string) (deeds []api.Deed) {
 	return deeds
 }
 
+// mattersAtAnyAge is true of what is still running, or has stopped working because of the loss.
+func mattersAtAnyAge(kind api.DeedKind) bool {
+	return kind == api.DeedTurn || kind == api.DeedPass || kind == api.DeedBrief
+}
+
 // deeds returns what a lost node did here lately and still stands, and counts what did not fit.
 func (b *Book) deeds(tx *store.Tx, l loss) (deeds []api.Deed, omitted int) {
 	all := slices.Concat(b.introduced(tx, l.Node.ID), b.cfg.Bridge.Deeds(tx, l.Node.ID), b.cfg.Rooms.Deeds(tx, l.Node.ID))
@@ -71,7 +76,7 @@ func (b *Book) deeds(tx *store.Tx, l loss) (deeds []api.Deed, omitted int) {
 		for _, d := range all {
 			switch {
 			case d.Kind != kind:
-			case l.Since.Sub(d.At) > lately && kind != api.DeedTurn && kind != api.DeedBrief: // those two matter at any age
+			case l.Since.Sub(d.At) > lately && !mattersAtAnyAge(kind):
 			case listed == maxPerKind:
 				omitted++
 			default:

@@ -45,7 +45,7 @@ func (b *Book) serveReport(_ context.Context, caller api.Peer, r report) (api.He
 	}
 	return store.Write(b.cfg.Store, func(tx *store.Tx) (api.Hearing, error) {
 		from, paired := b.cfg.Weave.Peer(caller.ID)
-		if !paired || tx.Has(losses.Str(from.ID)) { // of two nodes that report each other, the first is believed
+		if !paired || Is(tx, from.ID) { // of two nodes that report each other, the first is believed
 			return "", api.Errorf(api.Forbidden, "the nodes are not paired")
 		}
 		key := reports.Str(from.ID).Str(r.Node.ID)
@@ -61,7 +61,7 @@ func (b *Book) serveReport(_ context.Context, caller api.Peer, r report) (api.He
 			tx.Put(key, h)
 		}
 		switch {
-		case tx.Has(losses.Str(r.Node.ID)):
+		case Is(tx, r.Node.ID):
 			return api.HearingSuspended, nil
 		case h.Approval != "":
 			return api.HearingAsking, nil
@@ -86,12 +86,12 @@ func checkLimits(tx *store.Tx, peer string, earlier heard) error {
 func (b *Book) hear(tx *store.Tx, from api.Peer, said api.NodeRef, h *heard) (err error) {
 	node, relation := b.recognise(tx, said)
 	switch h.Node = node; {
-	case tx.Has(losses.Str(node.ID)):
+	case Is(tx, node.ID):
 	case from.Has(api.GrantManage) || from.IntroducedBy.ID != "":
 		b.cfg.Announce(tx, b.item(b.suspend(tx, node, from.Ref())))
 		h.Approval = "" // suspending has cancelled any
 	case h.Approval == "":
-		// The capability names nobody, since the lost node may be a manager, who can list what waits here.
+		// The capability names nobody, since it is told to this node's managers, and to theirs.
 		h.Approval, err = b.cfg.Approvals.Ask(tx, approval.Record{
 			Approval: api.Approval{
 				Kind: api.AskLost, Requester: from.Name, Capability: "suspend a node that it reports lost",
@@ -130,7 +130,7 @@ func (b *Book) answered(tx *store.Tx, r approval.Record) error {
 	if !ok { // its peer is being unpaired, or damage took the row
 		return nil
 	}
-	if r.State == api.ApprovalCancelled && !tx.Has(losses.Str(r.Against)) {
+	if r.State == api.ApprovalCancelled && !Is(tx, r.Against) {
 		tx.Delete(key) // nobody has decided, so the peer's next call asks again
 		return nil
 	}

@@ -43,6 +43,9 @@ func (l loss) save(tx *store.Tx) {
 	tx.Notify(api.TopicPeer, l.Node.ID)
 }
 
+// Is reports whether a node is taken for lost.
+func Is(tx *store.Tx, node string) bool { return tx.Has(losses.Str(node)) }
+
 // Config is what a Book needs.
 type Config struct {
 	Store     *store.Store
@@ -74,8 +77,18 @@ func New(cfg Config) *Book {
 			b.lift(tx, c.Peer.ID)
 		}
 	})
+	cfg.Weave.OnIntroduction(b.checkIntroducible)
 	cfg.Weave.OnUnpair(b.unpaired)
 	return b
+}
+
+// checkIntroducible keeps a manager from pairing this node with a lost one, which would lift the bar.
+func (b *Book) checkIntroducible(tx *store.Tx, node string) error {
+	if l, known := store.Get[loss](tx, losses.Str(node)); known {
+		return api.Errorf(api.Forbidden, "%s is taken for lost on %s, and no introduction ends that; its person can run `dshnode peer confirm %s`",
+			l.Node.Name, b.self.Name, l.Node.ID)
+	}
+	return nil
 }
 
 // Declare is the person's word that a node is lost. It unpairs and bars that node, owes the news to every other peer, and
@@ -179,7 +192,7 @@ func (b *Book) Confirm(ref string) (api.Peer, error) {
 }
 
 func (b *Book) lift(tx *store.Tx, node string) {
-	if tx.Has(losses.Str(node)) {
+	if Is(tx, node) {
 		tx.Delete(losses.Str(node))
 		tx.Notify(api.TopicPeer, node)
 	}

@@ -53,7 +53,7 @@ func inboxOperations() []declaration {
 // inbox returns the inbox as the caller may see it: a grant is not passed on.
 func (c *call) inbox() *attention.Inbox {
 	if c.manager != nil {
-		return c.Inbox.Own()
+		return c.Inbox.For(c.manager.ID)
 	}
 	return c.Inbox
 }

@@ -17,29 +17,35 @@ func (s *site) confirmPeer(ctx context.Context, f form) (outcome, error) {
 
 // undoDeed does what the deed's command would.
 func (s *site) undoDeed(ctx context.Context, f form) (outcome, error) {
+	node := s.node.On(f.Get("on"))
 	switch id := f.Get("deed"); api.DeedKind(f.Get("kind")) {
 	case api.DeedTurn:
-		return done(s.node.CancelSession(ctx, id))
+		return done(node.CancelSession(ctx, id))
 	case api.DeedIntroduction:
-		return done(s.node.RemovePeer(ctx, id))
+		return done(node.RemovePeer(ctx, id))
 	case api.DeedGrant:
 		var grants []api.Grant
 		for g := range strings.SplitSeq(f.Get("detail"), ",") {
 			grants = append(grants, api.Grant(g))
 		}
-		return done(s.node.SetGrants(ctx, id, grants, false))
+		return done(node.SetGrants(ctx, id, grants, false))
 	case api.DeedSession:
-		return done(s.node.ArchiveSession(ctx, id, true))
+		return done(node.ArchiveSession(ctx, id, true))
+	case api.DeedPass:
+		return done(node.RevokePass(ctx, f.Get("room"), id))
 	case api.DeedRule:
-		return done(s.node.Revoke(ctx, id))
+		return done(node.Revoke(ctx, id))
 	case api.DeedBrief:
-		return done(s.node.ClearBrief(ctx, id))
+		return done(node.ClearBrief(ctx, id))
 	}
 	return outcome{}, api.Errorf(api.Invalid, "the page can't undo that; use the command that the inbox gives")
 }
 
 // Deed says what a lost node did.
 func (f *frame) Deed(lost api.NodeRef, d api.Deed) string {
+	if d.Kind == api.DeedPass {
+		return f.say("deed.pass", lost.Name, d.Name, d.Detail)
+	}
 	if d.Kind == api.DeedGrant || d.Kind == api.DeedRule {
 		return f.say("deed."+string(d.Kind), lost.Name, d.Name, f.said(d.Detail))
 	}

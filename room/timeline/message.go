@@ -1,6 +1,8 @@
 package timeline
 
 import (
+	"slices"
+
 	"dshnode/node/api"
 )
 
@@ -20,6 +22,8 @@ type Envelope struct {
 	Now      bool       `json:"now,omitzero"`
 	Digest   []byte     `json:"digest"`
 
+	// Behind has the ids of the other nodes whose words led to it, or that made the pass of a guest whose words did.
+	Behind []string `json:"behind,omitempty"`
 	// Question is the seq of the message that its author was working on.
 	Question uint64 `json:"question,omitzero"`
 	// TakesNotices says that its author is a model, which is woken if no answer is coming.
@@ -31,6 +35,18 @@ type Envelope struct {
 	Thread api.Thread `json:"thread,omitzero"`
 	// ForGuest says that its wakes count as that guest's. Those of a person's own reply in the thread don't.
 	ForGuest bool `json:"forGuest,omitzero"`
+}
+
+// MaxBehind bounds Envelope.Behind. The earliest stay.
+const MaxBehind = 16
+
+// NoteBehind adds nodes to Behind, unless e names them already.
+func (e *Envelope) NoteBehind(nodes ...string) {
+	for _, node := range nodes {
+		if node != e.Author.Node.ID && len(e.Behind) < MaxBehind && !slices.Contains(e.Behind, node) {
+			e.Behind = append(e.Behind, node)
+		}
+	}
 }
 
 // Posted adds a message. Append it with [Log.Post], which sets its digest.

@@ -15,7 +15,7 @@ func (v View) Wake(seq uint64) (api.Wake, bool) {
 	m, _ := v.Message(seq)
 	w := api.Wake{
 		MessageID: m.ID, From: m.Author, Content: m.Content, SentAt: timeOf(m.At),
-		Now: m.Now, Automatic: m.Automatic, Stall: m.Stall,
+		Now: m.Now, Automatic: m.Automatic, Stall: m.Stall, Behind: m.Behind,
 	}
 	w.Resumes, w.Lapsed = v.resumes(m)
 	if m.ForGuest {
