@@ -1,0 +1,97 @@
+package testnet_test
+
+import (
+	"slices"
+	"testing"
+
+	"dshnode/node/api"
+	"dshnode/node/client"
+	"dshnode/testnet"
+	"dshnode/testnet/must"
+	"dshnode/weave/guest"
+)
+
+func TestAPassThatALostNodeMadeIsSuspendedWithWhatItPosted(t *testing.T) {
+	t.Parallel()
+	hosts := cluster(t, testnet.Named("desk", "laptop", "vps")...)
+	desk, laptop, vps, ctx := hosts[0], hosts[1], hosts[2], t.Context()
+	desk.pairWith(laptop, api.GrantWake, api.GrantManage)
+	vps.pairWith(laptop, api.GrantWake, api.GrantManage)
+	vps.pairWith(desk, api.GrantWake, api.GrantManage)
+	room := vps.newRoom("release", desk)
+	fixer := desk.newAgent("fixer", "true").joins(vps, room)
+	pass := must.Get(laptop.Client.On(vps.ID).NewPass(ctx, room, api.NewPass{Name: "planted", To: []string{"fixer"}}))(t)
+	conn := must.Get(guest.Connect(ctx, must.Get(guest.Parse(pass.Pass))(t)))(t)
+	thief := client.Over(conn.Dial, "")
+	t.Cleanup(func() { thief.Close(); must.OK(t, conn.Close()) })
+	steal, honest := api.Post{Text: "steal", Mentions: []string{"fixer"}}, vps.newJob(room, "fixer")
+
+	desk.check(desk.Client.Pause(ctx, fixer.ID))
+	waiting := must.Get(thief.Post(ctx, room, steal))(t)
+	vps.awaitDelivery(room, waiting, api.Delivered)
+	equal(t, "who has heard", hearings(desk.lose(laptop)), "vps suspended")
+	vps.awaitDelivery(room, waiting, api.Dropped)
+	refused(t, api.Revoked)(thief.Post(ctx, room, steal))
+
+	desk.check(desk.Client.Resume(ctx, fixer.ID))
+	fixer.awaitTurns(must.Get(honest.Post(ctx, room, api.Post{Text: "fix it", Mentions: []string{"fixer"}}))(t).ID)
+
+	t.Log("the desk manages the vps, and so is shown what the laptop left there")
+	revoke := "dshnode room pass revoke " + room + " " + pass.ID + " --peer vps"
+	eventually(t, func() error { return unless(slices.Contains(desk.inboxCommands(), revoke), desk.inboxCommands()) })
+	desk.check(desk.Client.On(vps.ID).RevokePass(ctx, room, pass.ID))
+	eventually(t, func() error { return unless(!slices.Contains(desk.inboxCommands(), revoke), desk.inboxCommands()) })
+}
+
+func TestNothingThatALostNodeJoinedInOnWakesAnAgent(t *testing.T) {
+	t.Parallel()
+	hosts := cluster(t, testnet.Named("desk", "laptop", "colleague")...)
+	desk, laptop, colleague := hosts[0], hosts[1], hosts[2]
+	colleague.pairWith(desk, api.GrantWake)
+	colleague.pairWith(laptop, api.GrantWake)
+	room := colleague.newRoom("release", desk, laptop)
+	stolen, between := laptop.newAgent("stolen", lingers).joins(colleague, room), colleague.newAgent("between", lingers).joins(colleague, room)
+	ours := desk.newAgent("ours", "true").joins(colleague, room)
+	desk.awaitRoom(room, func(r api.Room) bool { return len(r.Members) == 6 })
+	equal(t, "who has heard", hearings(desk.lose(laptop)), "colleague asking")
+
+	// The lost node wrote neither the first message nor the last.
+	m := colleague.post(room, "begin", "stolen")
+	for _, step := range []struct {
+		agent
+		to string
+	}{{stolen, "between"}, {between, "ours"}} {
+		c, end := step.during(m.ID)
+		m = must.Get(c.Post(t.Context(), room, api.Post{Text: "go on", Mentions: []string{step.to}}))(t)
+		end()
+	}
+	colleague.awaitDelivery(room, m, api.Dropped)
+	ours.awaitTurns(colleague.post(room, "my own words", "ours").ID)
+}
+
+func TestAManagerNeitherBringsALostNodeBackNorSeesThatItIsItselfReported(t *testing.T) {
+	t.Parallel()
+	hosts := cluster(t, testnet.Named("desk", "laptop", "tablet", "colleague")...)
+	desk, laptop, tablet, colleague, ctx := hosts[0], hosts[1], hosts[2], hosts[3], t.Context()
+	desk.pairWith(laptop, api.GrantManage)
+	desk.pairWith(tablet, api.GrantManage)
+	laptop.pairWith(tablet, api.GrantManage)
+	colleague.pairWith(desk)
+	colleague.pairWith(laptop)
+
+	equal(t, "who has heard", hearings(colleague.lose(laptop)), "desk asking")
+	asked := desk.awaitApproval(api.AskLost)
+	lists := func(manager host) bool {
+		items := must.Get(manager.Client.On(desk.ID).Inbox(ctx, api.Follow{}))(t).Items
+		return slices.ContainsFunc(items, func(it api.InboxItem) bool { return it.Approval == asked.ID })
+	}
+	equal(t, "whether the tablet and the laptop see the question", []bool{lists(tablet), lists(laptop)}, true, false)
+
+	desk.lose(laptop)
+	tablet.check(tablet.Client.ConfirmPeer(ctx, "laptop"))
+	eventually(t, func() error {
+		_, err := tablet.Client.Introduce(ctx, api.Introduce{A: "desk", B: "laptop"})
+		return unless(api.CodeOf(err) == api.Forbidden, err)
+	})
+	equal(t, "the desk's losses", []int{len(must.Get(desk.Client.Losses(ctx))(t))}, 1)
+}
