@@ -64,9 +64,9 @@ func TestTheOwnersPersonHearsWhenAGuestsWorkStalls(t *testing.T) {
 	t.Parallel()
 	alder, birch, room := linked(t, "")
 	ctx, fixer := t.Context(), birch.newAgent("fixer", "").joins(alder, room)
-	birch.check(birch.Client.Pause(ctx, fixer.ID))
+	birch.check(birch.Client.PauseSession(ctx, fixer.ID))
 	_, ended := startWaiting(t, alder.newJob(room, "fixer"), room, "fixer", api.Attach{})
-	birch.check(birch.Client.Archive(ctx, fixer.ID))
+	birch.check(birch.Client.ArchiveSession(ctx, fixer.ID, true))
 	equal(t, "the waits' errors", ended(), nil, nil)
 	eventually(t, func() error {
 		from := map[api.InboxKind]string{}

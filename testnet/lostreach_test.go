@@ -26,14 +26,14 @@ func TestAPassThatALostNodeMadeIsSuspendedWithWhatItPosted(t *testing.T) {
 	t.Cleanup(func() { thief.Close(); must.OK(t, conn.Close()) })
 	steal, honest := api.Post{Text: "steal", Mentions: []string{"fixer"}}, vps.newJob(room, "fixer")
 
-	desk.check(desk.Client.Pause(ctx, fixer.ID))
+	desk.check(desk.Client.PauseSession(ctx, fixer.ID))
 	waiting := must.Get(thief.Post(ctx, room, steal))(t)
 	vps.awaitDelivery(room, waiting, api.Delivered)
 	equal(t, "who has heard", hearings(desk.lose(laptop)), "vps suspended")
 	vps.awaitDelivery(room, waiting, api.Dropped)
 	refused(t, api.Revoked)(thief.Post(ctx, room, steal))
 
-	desk.check(desk.Client.Resume(ctx, fixer.ID))
+	desk.check(desk.Client.ResumeSession(ctx, fixer.ID))
 	fixer.awaitTurns(must.Get(honest.Post(ctx, room, api.Post{Text: "fix it", Mentions: []string{"fixer"}}))(t).ID)
 
 	t.Log("the desk manages the vps, and so is shown what the laptop left there")

@@ -174,7 +174,7 @@ func TestLimitsRefuseBeforeAByteMoves(t *testing.T) {
 		to.needs.Store("first", files.Gone)
 		to.update(func(tx *store.Tx) { to.Erase(tx, ref("first")) })
 		must.OK(t, pull("second", "abcde"))
-		_, err = to.Upload("pipe", -1, strings.NewReader("1234567"))
+		_, err := to.Upload("pipe", -1, strings.NewReader("1234567"))
 		wantCode(t, err, api.Limit)
 		for _, size := range []int64{2, 4} {
 			_, err = to.Upload("changing", size, strings.NewReader("123"))

@@ -51,9 +51,9 @@ func TestTheLargestPassFits(t *testing.T) {
 	for port := range address.Max {
 		addrs = append(addrs, fmt.Sprintf("/ip6/::1/udp/%d/quic-v1", 4100+port))
 	}
-	id, text, err := Draw(strings.Repeat("r", maxRoomID), time.Now(), sampleNode(t, "o", addrs...), sampleNode(t, "r", addrs...))
+	drawn, text, err := Draw(strings.Repeat("r", maxRoomID), time.Now(), sampleNode(t, "o", addrs...), sampleNode(t, "r", addrs...))
 	must.OK(t, err)
-	if p := must.Get(Parse(text))(t); p.Guest != id || len(p.routes()) != 2*address.Max {
+	if p := must.Get(Parse(text))(t); p.Guest != drawn.Guest || len(p.routes()) != 2*address.Max {
 		t.Errorf("it was read as %+v", p)
 	}
 }
