@@ -94,7 +94,7 @@ func (v visit) cutMember(m api.Member) api.Member {
 func (v visit) cutMessage(m api.Message) api.Message {
 	cut := api.Message{
 		ID: m.ID, Seq: m.Seq, State: m.State, Author: v.cutMember(m.Author), Content: m.Content, SentAt: m.SentAt, Automatic: m.Automatic,
-		Thread: m.Thread,
+		Thread:     m.Thread,
 		Mentions:   slices.DeleteFunc(append([]string{}, m.Mentions...), func(id string) bool { return !v.knows(id) }),
 		Deliveries: v.cutDeliveries(m.Deliveries),
 	}

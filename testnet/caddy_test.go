@@ -43,7 +43,7 @@ func startCaddy(t *testing.T, page string) (origin string, certificate *x509.Cer
 	}
 	free := must.Get(net.Listen("tcp", "127.0.0.1:0"))(t)
 	must.OK(t, free.Close())
-	origin = fmt.Sprintf("https://%s:%d", browser.ProxyHost, free.Addr().(*net.TCPAddr).Port)
+	origin = "https://" + net.JoinHostPort(browser.ProxyHost, fmt.Sprint(free.Addr().(*net.TCPAddr).Port))
 
 	dir := t.TempDir()
 	must.OK(t, os.WriteFile(filepath.Join(dir, "Caddyfile"), fmt.Appendf(nil, caddyfile, origin, page), 0o600))

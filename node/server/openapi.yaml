@@ -544,7 +544,7 @@ components:
           description: Command undoes it, and is safe to paste into a shell. An item of the inbox has its own.
           type: string
         detail:
-          description: The grants, with commas between them; or what a rule allows.
+          description: The grants, with commas between them; what a rule allows; or the name of a pass's room.
           type: string
         id:
           description: Of the peer, session, pass or rule; for a brief, of its room.
@@ -1024,7 +1024,7 @@ components:
         lost:
           allOf:
           - $ref: '#/components/schemas/NodeRef'
-          description: Lost is the node that was reported lost by From, or that did Deed.
+          description: Lost is the node that was reported lost by From, or that did Deed. To is then the person of the node where that is so.
         maxTokens:
           description: MaxTokens is set if a session has spent its tokens. It is a limit that would give it as many again.
           format: int64
@@ -1932,6 +1932,9 @@ components:
         id:
           description: The guest's.
           type: string
+        local:
+          description: Local comes with the secret. It says that the pass has only private addresses, so a job on another network can't use it.
+          type: boolean
         name:
           type: string
         pass:
@@ -1939,6 +1942,9 @@ components:
           type: string
         room:
           $ref: '#/components/schemas/RoomRef'
+        suspended:
+          description: Suspended says that it is refused, for as long as the node that made it is taken for lost.
+          type: boolean
         to:
           description: Those of its members that are still in the room.
           items:
@@ -5412,6 +5418,7 @@ paths:
       tags:
       - Messages and tasks
       x-callers: anyone
+      x-guests: true
   /v1/rooms/{room}/messages/{message}/copies:
     post:
       operationId: localFiles

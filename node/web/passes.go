@@ -17,7 +17,7 @@ func (s *site) passes(ctx context.Context, f *frame, v roomView) []api.Pass {
 	if !v.HasGuests() || !f.Rules(v.Room) || v.State != api.Online {
 		return nil
 	}
-	list, _ := s.node.Passes(ctx, v.Room.ID) // without them the guests are still among the members, and can be removed there
+	list, _ := s.node.Passes(ctx, v.ID) // without them the guests are still among the members, and can be removed there
 	return list
 }
 

@@ -27,7 +27,9 @@ func TestOnePersonSetsUpThreeMachinesAndLosesTheLaptop(t *testing.T) {
 	laptop.Run("room", "create", room, "--on", "vps")
 	workspace := t.TempDir()
 	laptop.Run("session", "new", "builder", "--peer", "desk", "--dir", workspace, "--room", room, "--reply", "--", "sh", "-c", "tee -a heard; echo >>heard")
-	heard := func() []string { return strings.Fields(string(must.Get(os.ReadFile(filepath.Join(workspace, "heard")))(t))) }
+	heard := func() []string {
+		return strings.Fields(string(must.Get(os.ReadFile(filepath.Join(workspace, "heard")))(t)))
+	}
 	awaitDelivery := func(text string, want api.DeliveryState) {
 		t.Helper()
 		l.Await(func() error {

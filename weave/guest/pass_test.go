@@ -41,7 +41,7 @@ func TestAPassSurvivesBeingASecret(t *testing.T) {
 			t.Errorf("%q: got %+v, %v", mangled, got, err)
 		}
 	}
-	if shown := fmt.Sprintf("%v %+v", want, &want); strings.Contains(shown, strings.Trim(fmt.Sprint([]byte(sampleSeed)), "[]")) {
+	if shown := fmt.Sprintf("%v %+v", want, &want); strings.Contains(shown, strings.Trim(fmt.Sprintf("%d", []byte(sampleSeed)), "[]")) {
 		t.Errorf("printing a pass shows its key: %s", shown)
 	}
 }

@@ -28,7 +28,7 @@ func (l guestLimiter) GetPeerLimits(id peer.ID) rcmgr.Limit {
 		return l.Limiter.GetPeerLimits(id)
 	}
 	limits := rcmgr.ResourceLimits{Streams: guestStreams / 2, Memory: 256 << 20}
-	return limits.Build(l.Limiter.GetSystemLimits())
+	return limits.Build(l.GetSystemLimits())
 }
 
 // newResourceManager sets limits that are the same on every machine. Those for one IP address are

@@ -14,15 +14,15 @@ import (
 
 func TestOriginsAsPeopleTypeThem(t *testing.T) {
 	for typed, want := range map[string]string{
-		" HTTPS://Alder.Test:443/\r\n": proxied,
-		"https://alder.test.":          proxied,
-		"ｈｔｔｐｓ：／／ａｌｄｅｒ。test":           proxied,
-		"https://alder.test:08443":     proxied + ":8443",
-		"https://Straße.test":          "https://xn--strae-oqa.test",
-		"https://ПРИМЕР.test":          "https://xn--e1afmkfd.test",
-		"https://my--box.test":         "https://my--box.test",
-		"https://192.0.2.1":            "https://192.0.2.1",
-		"https://[2001:DB8:0::7]:443":  "https://[2001:db8::7]",
+		"\u0020HTTPS://Alder.Test:443/\r\n": proxied,
+		"https://alder.test.":               proxied,
+		"ｈｔｔｐｓ：／／ａｌｄｅｒ。test":                proxied,
+		"https://alder.test:08443":          proxied + ":8443",
+		"https://Straße.test":               "https://xn--strae-oqa.test",
+		"https://ПРИМЕР.test":               "https://xn--e1afmkfd.test",
+		"https://my--box.test":              "https://my--box.test",
+		"https://192.0.2.1":                 "https://192.0.2.1",
+		"https://[2001:DB8:0::7]:443":       "https://[2001:db8::7]",
 	} {
 		if got, err := ParseOrigin(typed); got != want || err != nil {
 			t.Errorf("%q: got %q, %v", typed, got, err)
