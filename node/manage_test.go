@@ -39,7 +39,8 @@ func TestAManagerReachesOnlyTheRoutesThatSaySo(t *testing.T) {
 		"DELETE /v1/sessions/{session}",
 		"POST /v1/rooms/{room}/rename", "POST /v1/rooms/{room}/brief", "DELETE /v1/rooms/{room}/brief", "GET /v1/rooms", "GET /v1/tasks", "GET /v1/search",
 		"GET /v1/rooms/{room}/messages", "POST /v1/rooms/{room}/read", "GET /v1/rooms/{room}/tasks", "GET /v1/rooms/{room}/search",
-		"DELETE /v1/rooms/{room}/transfer", "POST /v1/rooms/{room}/messages/{message}/withdraw", "POST /v1/rooms/{room}/tasks",
+		"DELETE /v1/rooms/{room}/transfer", "POST /v1/rooms/{room}/messages/{message}/withdraw",
+		"POST /v1/rooms/{room}/passes", "GET /v1/rooms/{room}/passes", "GET /v1/passes", "DELETE /v1/rooms/{room}/passes/{pass}",
 	}
 	ctx, vps, laptop := t.Context(), start(t, "vps"), start(t, "laptop")
 	trust(t, vps, laptop, api.GrantWake, api.GrantApprove)
@@ -63,6 +64,7 @@ func TestAManagerReachesOnlyTheRoutesThatSaySo(t *testing.T) {
 			t.Errorf("%s answered %d %s", name, r.Status, r.Body)
 		}
 	}
+	wantError(t, errOf(laptop.person.On("vps").Step(ctx, "none", api.TaskRequest{Action: api.Cancel, Task: "none"})), api.NotFound) // the one step that it may take
 	wantError(t, errOf(laptop.person.On("vps").Sessions(ctx, "laptop", false)), api.Forbidden)
 	wantError(t, errOf(laptop.person.On("vps").NewTicket(ctx, nil, 0)), api.Forbidden, "on that machine")
 	_, token := laptop.agent(t, "agent")

@@ -143,7 +143,8 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	cedar := start(t, "cedar")
 	trust(t, cedar, alder, api.GrantManage)
 	must.Get(a.Introduce(ctx, api.Introduce{A: "alder", B: "cedar"}))(t)
-	must.Get(a.RemovePeer(ctx, "cedar"))(t)
+	must.Get(a.LosePeer(ctx, "cedar"))(t)
+	must.Get(a.Losses(ctx))(t)
 
 	must.Get(a.ServeRelay(ctx))(t)
 	must.Get(b.UseRelay(ctx, "alder"))(t)

@@ -24,6 +24,7 @@ func (r owner) place(e *timeline.Envelope, claimed api.Threads) {
 	if about.ForGuest && e.Automatic != "" { // an answer has its asker go on with the guest's work
 		claimed = claimed.And(about.Thread.Only())
 	}
+	unclear := about.ID == "" && len(claimed.Posts()) > 1
 	switch {
 	case about.ForGuest && e.Task != nil: // whoever takes the step, and a hand passes on the offer's text
 		e.Thread = about.Thread
@@ -43,7 +44,7 @@ func (r owner) place(e *timeline.Envelope, claimed api.Threads) {
 	}
 	e.ForGuest = true
 	// An attached session works on several messages at once, and one job must not get what was meant for another.
-	if claimed != "" && cause.Thread != e.Thread {
+	if unclear || claimed != "" && cause.Thread != e.Thread {
 		e.Cause, e.Question = "", 0
 	}
 }

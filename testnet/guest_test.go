@@ -34,7 +34,6 @@ func TestAWaitEndsWithItsPassAndTheWorkGoesOn(t *testing.T) {
 		"transferred": func(alder, birch host, room string) { alder.transfer(room, birch) },
 	} {
 		t.Run(why, func(t *testing.T) {
-			t.Parallel()
 			alder, birch, room := linked(t, "")
 			ctx, fixer := t.Context(), birch.newAgent("fixer", `cat "$DSHNODE_FILES"/test.log`).joins(alder, room)
 			fixer.hold()
@@ -61,7 +60,6 @@ func TestAWaitEndsWithItsPassAndTheWorkGoesOn(t *testing.T) {
 }
 
 func TestTheOwnersPersonHearsWhenAGuestsWorkStalls(t *testing.T) {
-	t.Parallel()
 	alder, birch, room := linked(t, "")
 	ctx, fixer := t.Context(), birch.newAgent("fixer", "").joins(alder, room)
 	birch.check(birch.Client.PauseSession(ctx, fixer.ID))

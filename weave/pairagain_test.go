@@ -121,5 +121,5 @@ func TestACallThatArrivesWhileItsPeerIsForgottenIsRefused(t *testing.T) {
 	a, b := pairedNodes(t)
 	p := a.peers.get(b.id())
 	a.peers.setUnpaired(p, true)
-	wantError(t, b.Call(bounded(t), a.id(), "echo", "", nil), api.Forbidden, "unpaired")
+	wantError(t, b.Call(bounded(t), a.id(), "echo", "", nil), api.Forbidden, "no longer paired")
 }

@@ -85,7 +85,7 @@ func TestInterruptStopsOnlyItsOwnTurnForGood(t *testing.T) {
 }
 
 func TestATasksPromptSaysHowToReport(t *testing.T) {
-	me := api.Member{Alias: "alder", Kind: api.KindPerson, Node: api.NodeRef{ID: "self"}}
+	me := api.Member{ID: "self", Alias: "alder", Kind: api.KindPerson, Node: api.NodeRef{ID: "self"}}
 	p := prompt.Prompt{Self: "self", Trusted: true, Wake: api.Wake{
 		MessageID: "m_task", From: me, Content: api.Content{Text: "fix it"}, Room: &api.RoomRef{ID: "r_1", Name: "release"},
 		Task: &api.TaskWake{ID: "m_task", State: api.TaskOffered, Offerer: "ci"},

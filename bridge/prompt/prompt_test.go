@@ -105,7 +105,7 @@ func TestNoAgentOrColleagueIsCalledTheUser(t *testing.T) {
 		Contains(t, <-prompts, peer)
 
 		w := a.NewWake(s, "hi")
-		w.From.Node = a.Config.Self
+		w.From.ID, w.From.Node = a.Config.Self.ID, a.Config.Self
 		Contains(t, prompt.Prompt{Wake: w, Self: a.Config.Self.ID, Trusted: true}.Render(), user)
 		Contains(t, prompt.Prompt{Wake: w, Self: a.Config.Self.ID}.Render(), peer)
 	})

@@ -123,11 +123,12 @@ func (g *Guard) DropHeld(tx *store.Tx) bool {
 
 // forgetAll forgets as many of the writes under a prefix as fit into tx, and reports whether that was all.
 func (g *Guard) forgetAll(tx *store.Tx, prefix store.Key) bool {
-	for _, h := range store.Scan[held](tx, store.Range{Prefix: prefix}) {
+	for key, h := range store.Scan[held](tx, store.Range{Prefix: prefix}) {
 		if tx.Full() {
 			return false
 		}
-		g.forget(tx, h)
+		tx.Delete(prefix + key)
+		g.cfg.Files.Drop(tx, h.Write.attach().Uploads)
 		tx.Notify(api.TopicApproval, h.Approval)
 	}
 	return true

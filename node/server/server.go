@@ -127,11 +127,12 @@ func New(life context.Context, parts Parts) *Server {
 	return s
 }
 
-// Start takes connections on the socket, from Client and from guests. If any of those fails while the node runs, it calls stop.
+// Start takes connections on the socket, from Client and from guests. If either of the first two fails while the node runs, it calls stop.
 func (s *Server) Start(socket net.Listener, stop func()) {
-	for l, served := range map[net.Listener]*http.Server{socket: s.http, s.pipes: s.http, s.parts.Weave.Guests(): s.guests} {
+	s.serving.Go(func() { _ = s.guests.Serve(s.parts.Weave.Guests()) }) // that listener fails only by closing with the network
+	for _, l := range []net.Listener{socket, s.pipes} {
 		s.serving.Go(func() {
-			if err := served.Serve(l); s.life.Err() == nil {
+			if err := s.http.Serve(l); s.life.Err() == nil {
 				s.parts.Log.Error().Err(err).Msg("the API no longer takes connections, so the node stops")
 				stop()
 			}

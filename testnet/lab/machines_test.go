@@ -58,7 +58,7 @@ func TestOnePersonSetsUpThreeMachinesAndLosesTheLaptop(t *testing.T) {
 		t.Errorf("it does not say that vps is still to hear:\n%s", told)
 	}
 	vps.Start()
-	awaitDelivery("stolen", api.Rejected)
+	awaitDelivery("stolen", api.Dropped)
 	l.Await(func() error { return unless(vps.Peer(laptop).Unconfirmed, "vps has %+v", vps.Peer(laptop)) })
 
 	// It reaches neither, even from the desk's own network.
