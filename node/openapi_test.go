@@ -143,8 +143,7 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	cedar := start(t, "cedar")
 	trust(t, cedar, alder, api.GrantManage)
 	must.Get(a.Introduce(ctx, api.Introduce{A: "alder", B: "cedar"}))(t)
-	must.Get(a.LosePeer(ctx, "cedar"))(t)
-	must.Get(a.Losses(ctx))(t)
+	must.Get(a.RemovePeer(ctx, "cedar"))(t)
 
 	must.Get(a.ServeRelay(ctx))(t)
 	must.Get(b.UseRelay(ctx, "alder"))(t)
@@ -330,6 +329,8 @@ func TestEveryOperationMatchesOpenAPI(t *testing.T) {
 	must.OK(t, must.Get(b.Backup(ctx))(t).Close())
 	must.Get(b.RenamePeer(ctx, "alder", "old"))(t)
 	must.Get(b.RemovePeer(ctx, "old"))(t)
+	must.Get(b.LosePeer(ctx, "alder"))(t)
+	must.Get(b.Losses(ctx))(t)
 
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -61,8 +61,8 @@ const misfits = `(top => {
 			.filter(e => (r => r.width < 44 || r.height < 44)(e.getBoundingClientRect()))),
 		each("too wide", shown("body, dialog, main, .sheet, .list, .panel, #log").filter(e => e.scrollWidth > e.clientWidth)),
 		each("cut short", shown(":is([data-lost], #passes, #browsers, #tickets) .what > *").filter(e => e.scrollWidth > e.clientWidth)),
-		each("id in use", shown("[id]").filter(e => document.getElementById(e.id) !== e)),
-		document.documentElement.lang === "en" ? [] : top.innerText.replace(/“.*?”/g, "").match(/\b[a-z]+ [a-z]+ [a-z]+.*/gi) ?? [],
+		each("id in use", shown("[id]").filter(e => document.getElementById(e.getAttribute("id")) !== e)),
+		document.documentElement.lang === "en" ? [] : top.innerText.replace(/“.*?”/g, "").match(/(?<![\w-])[a-z]+ [a-z]+ [a-z]+.*/gi) ?? [],
 	].flat();
 })(document.querySelector("dialog[open]") ?? document.body)`
 

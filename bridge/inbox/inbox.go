@@ -232,7 +232,7 @@ func (in *Inboxes) RejectQueued(tx *store.Tx, q Queue[uint64], id string) bool {
 // Label names a sender for this node's person.
 func (in *Inboxes) Label(m api.Member) string {
 	if m.Kind == api.KindGuest {
-		return "the guest " + m.Alias
+		return api.GuestLabel + m.Alias
 	}
 	if m.Kind == api.KindPerson || m.Node.ID == in.cfg.Self.ID {
 		return m.Alias

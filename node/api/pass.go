@@ -79,3 +79,6 @@ type Pass struct {
 	// Local comes with the secret. It says that the pass has only private addresses, so a job on another network can't use it.
 	Local bool `json:"local,omitzero"`
 }
+
+// GuestLabel precedes a guest's alias where a transcript or a log names a sender.
+const GuestLabel = "the guest "

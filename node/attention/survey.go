@@ -73,7 +73,7 @@ func (in *Inbox) givesWay(listed, it api.InboxItem) bool {
 }
 
 func (in *Inbox) managed() []api.Peer {
-	return slices.DeleteFunc(in.cfg.Peers.Peers(), func(p api.Peer) bool { return in.manager != "" || !p.Gave(api.GrantManage) })
+	return slices.DeleteFunc(in.cfg.Peers.Peers(), func(p api.Peer) bool { return in.manager != "" || p.Unconfirmed || !p.Gave(api.GrantManage) })
 }
 
 // elsewhere returns the items of managed peers, those of trusted peers first. An absent one's stay, since they most

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	tags "golang.org/x/text/language"
+
+	"dshnode/node/api"
 )
 
 const (
@@ -35,7 +37,7 @@ func loadLanguages() map[string]*language {
 			l.phrases = append(l.phrases, newPhrasebook(catalogue("said."+tag)))
 		}
 		l.templates = template.Must(template.New("").Funcs(helpers()).Funcs(template.FuncMap{
-			"t": l.say, "word": l.word, "said": l.said, "sentence": l.sentence, "day": l.day, "moment": l.moment,
+			"t": l.say, "word": l.word, "said": l.said, "sender": l.sender, "sentence": l.sentence, "day": l.day, "moment": l.moment,
 		}).ParseFS(files, "templates/*.html"))
 		all[tag] = l
 	}
@@ -95,6 +97,14 @@ func (l *language) said(text any) string {
 		words = book.reword(words)
 	}
 	return words
+}
+
+// sender returns the label of a transcript's message. Only a guest's has words of the node's own.
+func (l *language) sender(label string) string {
+	if alias, guest := strings.CutPrefix(label, api.GuestLabel); guest {
+		return l.say("session.guest", alias)
+	}
+	return label
 }
 
 func (l *language) day(t time.Time) string    { return t.Format(l.words["layout.day"]) }

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"dshnode/node/server"
 )
 
 func TestTheCataloguesHaveTheSameKeysAndArguments(t *testing.T) {
@@ -88,6 +90,15 @@ func TestWhatTheNodeSaysIsReworded(t *testing.T) {
 	} {
 		if got := [2]string{all[english].said(said), all[chinese].said(said)}; got != want {
 			t.Errorf("%q became %q", said, got)
+		}
+	}
+}
+
+func TestTheAuditTranslatesWhateverAManagerDoes(t *testing.T) {
+	said := loadLanguages()[chinese].said
+	for _, op := range server.Operations() {
+		if op.RunsOnPeer() && said(op.Does) == op.Does {
+			t.Errorf("%q has no translation", op.Does)
 		}
 	}
 }
