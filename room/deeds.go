@@ -23,8 +23,10 @@ func (rs *Rooms) Deeds(tx *store.Tx, node string) (deeds []api.Deed) {
 	return deeds
 }
 
+func (r room) lost(node string) bool { return r.rs.cfg.Lost != nil && r.rs.cfg.Lost(r.tx, node) }
+
 // suspended reports whether a pass was made by a node that is taken for lost, whose thief may have the secret.
-func (r room) suspended(p pass) bool { return r.rs.cfg.Lost != nil && r.rs.cfg.Lost(r.tx, p.By.ID) }
+func (r room) suspended(p pass) bool { return r.lost(p.By.ID) }
 
 // Nodes returns the other nodes that have members in this node's rooms, each once.
 func (rs *Rooms) Nodes(tx *store.Tx) (nodes []api.NodeRef) {

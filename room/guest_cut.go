@@ -2,6 +2,7 @@ package room
 
 import (
 	"slices"
+	"strings"
 
 	"dshnode/node/api"
 	"dshnode/node/usertext"
@@ -126,6 +127,8 @@ func (v visit) cutDelivery(d api.Delivery) api.Delivery {
 		cut.Detail = d.Detail
 	case d.State.Open() && present && v.role().absence(m.Node.ID) != "":
 		cut.Detail = "its node is away"
+	case d.State.Open() && strings.HasPrefix(d.Detail, api.WhyPaused):
+		cut.Detail = api.WhyPaused
 	case d.State == api.Held, d.State == api.Running && slices.ContainsFunc(v.timeline().Approvals(), asks):
 		cut.Detail = "waiting for a person's approval"
 	}

@@ -39,6 +39,11 @@ func (q query[Req, Resp]) ask(ctx context.Context, rs *Rooms, rec record, req Re
 	if rs.owns(rec) {
 		return q.here(rs, rec, req)
 	}
+	if _, paired := rs.cfg.Peers.Peer(rec.Owner.ID); !paired {
+		return resp, rs.view(rec.ID, func(r room) error {
+			return api.Errorf(api.NotFound, "%s is not a peer of this node; %s", r.Owner.Name, r.ownerHint())
+		})
+	}
 	ctx, cancel := peercall.WhileMoving(ctx, rs.cfg.Peers, rec.Owner.ID, patience)
 	defer cancel()
 	err = rs.cfg.Peers.Call(ctx, rec.Owner.ID, q.method, question[Req]{rec.credential(), req}, &resp)

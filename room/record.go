@@ -65,9 +65,17 @@ func (r record) transferring() bool {
 func (r room) errEnded() error {
 	err := api.Errorf(api.Revoked, "this node is no longer in room %q: %s", r.Name, r.Ended)
 	if _, paired := r.rs.cfg.Peers.Peer(r.Owner.ID); !paired && !r.owned() {
-		return fmt.Errorf("%w; %s", err, api.IntroduceHint(r.rs.cfg.Self, r.Owner))
+		return fmt.Errorf("%w; %s", err, r.ownerHint())
 	}
 	return err
+}
+
+// ownerHint ends an error that comes of not being paired with the room's owner.
+func (r room) ownerHint() string {
+	if r.lost(r.Owner.ID) {
+		return r.Owner.Name + " was reported lost"
+	}
+	return api.IntroduceHint(r.rs.cfg.Self, r.Owner)
 }
 
 func (r record) errNotMember() error {

@@ -63,7 +63,12 @@ func TestTheOwnersPersonHearsWhenAGuestsWorkStalls(t *testing.T) {
 	alder, birch, room := linked(t, "")
 	ctx, fixer := t.Context(), birch.newAgent("fixer", "").joins(alder, room)
 	birch.check(birch.Client.PauseSession(ctx, fixer.ID))
-	_, ended := startWaiting(t, alder.newJob(room, "fixer"), room, "fixer", api.Attach{})
+	job := alder.newJob(room, "fixer")
+	task, ended := startWaiting(t, job, room, "fixer", api.Attach{})
+	eventually(t, func() error {
+		now := must.Get(job.Task(ctx, room, task.ID, api.Follow{}))(t)
+		return unless(now.Detail == "the session is paused", now)
+	})
 	birch.check(birch.Client.ArchiveSession(ctx, fixer.ID, true))
 	equal(t, "the waits' errors", ended(), nil, nil)
 	eventually(t, func() error {
@@ -73,4 +78,5 @@ func TestTheOwnersPersonHearsWhenAGuestsWorkStalls(t *testing.T) {
 		}
 		return unless(from[api.InboxTask] == "ci" && from[api.InboxDelivery] == "ci", from)
 	})
+	equal(t, "the task", []api.TaskState{alder.step(room, api.TaskRequest{Action: api.Cancel, Task: task.ID}).State}, api.TaskCancelled)
 }

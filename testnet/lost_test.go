@@ -12,8 +12,10 @@ import (
 	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/client"
+	"dshnode/room/timeline"
 	"dshnode/testnet"
 	"dshnode/testnet/must"
+	"dshnode/weave"
 )
 
 func (h host) lose(other host) api.Loss {
@@ -109,6 +111,8 @@ func TestTheRoomOfALostOwnerIsSearchedAndExportedFromTheCache(t *testing.T) {
 	birch.lose(alder)
 	birch.restart()
 
+	_, err := birch.Client.Search(birch.ctx, room, api.Search{Words: "note"})
+	contains(t, "the error without the cache", fmt.Sprint(err), "alder was reported lost")
 	const holds = "the newest 2 of the 3 messages"
 	page := must.Get(birch.Client.Search(birch.ctx, room, api.Search{Words: "note", Cached: true}))(t)
 	equal(t, "the hits", texts(page.Messages), "note three", "note two")
@@ -118,6 +122,9 @@ func TestTheRoomOfALostOwnerIsSearchedAndExportedFromTheCache(t *testing.T) {
 		text := string(must.Get(io.ReadAll(export))(t))
 		must.OK(t, export.Close())
 		must.OK(t, unless(strings.Contains(text, holds) && strings.Contains(text, "note two") && strings.Contains(text, "note three"), text))
+		if format == "jsonl" {
+			refused(t, api.Invalid)(timeline.Verify(strings.NewReader(text), weave.CheckSignature, nil))
+		}
 	}
 }
 
@@ -150,6 +157,6 @@ func TestAnIntroducedNodeSuspendsAtOnceAndListsWhatTheLostOneLeft(t *testing.T) 
 	for _, d := range vps.lose(laptop).Deeds {
 		commands = append(commands, d.Command)
 	}
-	equal(t, "what undoes its deeds", commands, "dshnode peer remove "+desk.ID, "dshnode peer deny "+old.ID+" wake",
+	equal(t, "what undoes its deeds", commands, "dshnode peer lost "+desk.ID, "dshnode peer deny "+old.ID+" wake",
 		"dshnode approval revoke "+rule.ID, "dshnode room brief "+room+" --clear")
 }

@@ -95,3 +95,28 @@ func TestAManagerNeitherBringsALostNodeBackNorSeesThatItIsItselfReported(t *test
 	})
 	equal(t, "the desk's losses", []int{len(must.Get(desk.Client.Losses(ctx))(t))}, 1)
 }
+
+func TestALossCallsOffATransferAndCanNameAPeerThatWasOnlyRemoved(t *testing.T) {
+	t.Parallel()
+	hosts := cluster(t, testnet.Named("desk", "laptop", "vps", "thief")...)
+	desk, laptop, vps, thief, ctx := hosts[0], hosts[1], hosts[2], hosts[3], t.Context()
+	for _, manager := range []host{desk, laptop, thief} {
+		must.Get(manager.Client.Redeem(ctx, must.Get(vps.Client.NewTicket(ctx, []api.Grant{api.GrantManage}, 0))(t).Ticket, nil))(t)
+		vps.awaitOnline(manager)
+	}
+	desk.pairWith(laptop)
+	room := vps.newRoom("release")
+	transferIs := func(state api.TransferState) func(api.Room) bool {
+		return func(r api.Room) bool { return r.Transfer != nil && r.Transfer.State == state }
+	}
+	vps.check(vps.Client.Transfer(ctx, room, "laptop"))
+	vps.awaitRoom(room, transferIs(api.TransferHeld))
+	desk.lose(laptop)
+	vps.awaitRoom(room, transferIs(api.TransferFailed))
+
+	pass := must.Get(thief.Client.On(vps.ID).NewPass(ctx, room, api.NewPass{Name: "planted", To: []string{"vps"}}))(t)
+	vps.check(vps.Client.RemovePeer(ctx, "thief"))
+	deeds := must.Get(vps.Client.LosePeer(ctx, thief.ID))(t).Deeds
+	must.OK(t, unless(len(deeds) == 1 && deeds[0].ID == pass.ID, deeds))
+	refused(t, api.NotFound)(vps.Client.LosePeer(ctx, vps.ID))
+}

@@ -5,6 +5,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/testnet/browser"
+	"dshnode/testnet/must"
 )
 
 func TestPageIntroducesMachinesAndSetsTheirRelay(t *testing.T) {
@@ -27,7 +28,9 @@ func TestPageIntroducesMachinesAndSetsTheirRelay(t *testing.T) {
 	}
 	press(vps, "serve", "relays for its peers")
 	press(desk, "use", "uses the relay vps")
-	press(desk, "stop", "is no relay")
+	s.Click("#relay [value=stop]", "") // on the node that is still chosen
+	s.See("#relay [data-answer]", "is no relay")
+	must.OK(t, unless(must.Get(desk.Client.Relay(desk.ctx))(t).Uses == nil, "the desk still uses a relay"))
 	press(vps, "show", "relays for its peers")
 
 	there := desk.openPage(b)

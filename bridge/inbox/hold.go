@@ -86,11 +86,11 @@ func (in *Inboxes) Draining() (since time.Time, ok bool) {
 func (in *Inboxes) WhyOnHold(tx *store.Tx, session string) string {
 	switch p := PauseOf(tx, session); {
 	case p != nil && p.Tokens:
-		return "the session is paused; " + p.Reason + "; `dshnode session resume --max-tokens N` on its node lets it go on"
+		return api.WhyPaused + "; " + p.Reason + "; `dshnode session resume --max-tokens N` on its node lets it go on"
 	case p != nil && p.Until.IsZero():
-		return "the session is paused; " + p.Reason + "; `dshnode session resume` on its node resumes it"
+		return api.WhyPaused + "; " + p.Reason + "; `dshnode session resume` on its node resumes it"
 	case p != nil:
-		return "the session is paused, and resumes at " + p.Until.Format("2006-01-02 15:04:05 MST") + "; " + p.Reason
+		return api.WhyPaused + ", and resumes at " + p.Until.Format("2006-01-02 15:04:05 MST") + "; " + p.Reason
 	case in.draining.Load() != nil:
 		return whyDraining
 	case catalog.ActivityOf(tx, session).Resetting:

@@ -153,7 +153,11 @@ func (a *app) listTickets(ctx context.Context) error {
 		return err
 	}
 	list(a, tickets, "No open tickets. Make one: dshnode pair", "ID,GRANTS,EXPIRES,ROOM", func(t api.OpenTicket) row {
-		return row{t.ID, grantList(t.Grants), "in " + roundDuration(time.Until(t.ExpiresAt)), cmp.Or(t.Room.Name, t.Room.ID)}
+		room := t.Room.Name
+		if room == "" && t.Room.ID != "" {
+			room = "(deleted or transferred)"
+		}
+		return row{t.ID, grantList(t.Grants), "in " + roundDuration(time.Until(t.ExpiresAt)), room}
 	})
 	return nil
 }

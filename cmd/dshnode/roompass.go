@@ -67,7 +67,7 @@ dshnode room pass new release nightly --to fixer reviewer --ttl 720h`,
 			a.warn(p.Warning)
 			if p.Local {
 				a.warn("the room's owner has no public address and no relay that has one, so this pass works only on its own network; " +
-					"for a job elsewhere, run `dshnode relay use` there, and make the pass again")
+					"for a job elsewhere, set network.publicAddresses there or give it a public relay, and make the pass again")
 			}
 			a.result(p, func() { a.out.printf("%s", p.Pass) })
 			return nil
@@ -91,7 +91,7 @@ func (a *app) roomPassList() command {
 			if err != nil {
 				return err
 			}
-			list(a, passes, "No open passes. Make one: dshnode room pass new ROOM NAME --to MEMBER", "ROOM,NAME,TO,MADE BY,EXPIRES", func(p api.Pass) row {
+			list(a, passes, "No open passes. With no ROOM, only the rooms that the node owns count. Make one: dshnode room pass new ROOM NAME --to MEMBER", "ROOM,NAME,TO,MADE BY,EXPIRES", func(p api.Pass) row {
 				var by any = p.By.Name
 				if p.Suspended {
 					by = red(p.By.Name + ", which is lost, so it is suspended")

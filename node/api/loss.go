@@ -72,8 +72,8 @@ func (d Deed) Undo() []string {
 	switch d.Kind {
 	case DeedTurn:
 		return []string{"session", "cancel", d.ID}
-	case DeedIntroduction:
-		return []string{"peer", "remove", d.ID}
+	case DeedIntroduction: // unpairing alone would leave whatever that peer has done since
+		return []string{"peer", "lost", d.ID}
 	case DeedGrant:
 		return append([]string{"peer", "deny", d.ID}, strings.Split(d.Detail, ",")...)
 	case DeedSession:

@@ -173,7 +173,7 @@ type OpenTicket struct {
 	ID        string    `json:"id"`
 	Grants    []Grant   `json:"grants"` // what its redeemer gets on this node
 	ExpiresAt time.Time `json:"expiresAt"`
-	Room      RoomRef   `json:"room,omitzero"` // that its redeemer joins; it has no name if the room has gone
+	Room      RoomRef   `json:"room,omitzero"` // that its redeemer joins; it has no name if the room has gone, or has another owner
 	// Shares says that the ticket gives no wake, so that its redeemer makes that room shared.
 	Shares bool `json:"shares,omitzero"`
 }

@@ -2,6 +2,9 @@ package api
 
 import "time"
 
+// WhyPaused begins the detail of a delivery that waits for a paused session.
+const WhyPaused = "the session is paused"
+
 // Pause says why a session takes no turn. Its mail waits meanwhile.
 type Pause struct {
 	Since time.Time `json:"since"`

@@ -126,7 +126,7 @@ func (in *Introducer) introduce(ctx context.Context, a, b api.NodeRef, grants []
 		}
 	}
 	if i := slices.Index(nodes[:], in.cfg.Weave.Self()); i >= 0 {
-		return api.AlreadyPaired, in.grantBack(nodes[1-i], grants)
+		return api.AlreadyPaired, in.grantBack(ctx, nodes[1-i], grants)
 	}
 	var offers [2]offer
 	for i, n := range nodes {
@@ -156,16 +156,21 @@ func (in *Introducer) introduce(ctx context.Context, a, b api.NodeRef, grants []
 		a.Name, b.Name, a.Name, usertext.InertExcerpt(tries[0].Unreached, api.MaxDetail), b.Name, usertext.InertExcerpt(tries[1].Unreached, api.MaxDetail), b.Word())
 }
 
-// grantBack is the introduction of this node to a peer. They are paired, and what the peer could give it has already given.
-func (in *Introducer) grantBack(other api.NodeRef, grants []api.Grant) error {
-	peer, _ := in.cfg.Weave.Peer(other.ID)
+// grantBack is the introduction of this node to a peer. If that answers they are paired, and what it could give it has already given.
+func (in *Introducer) grantBack(ctx context.Context, other api.NodeRef, grants []api.Grant) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	peer, _, err := in.cfg.Weave.Probe(ctx, other.ID)
+	if err != nil {
+		return api.Errorf(api.Unreachable, "%s doesn't answer, so it may have unpaired; a node can't introduce itself, so use `dshnode pair` then: %v", other.Name, err)
+	}
 	for _, g := range append([]api.Grant{api.GrantManage}, grants...) {
 		if !peer.Gave(g) {
 			return api.Errorf(api.Forbidden, "%s has not given this node the grant %s; to give it, run on %s: dshnode peer allow %s %s",
 				other.Name, g, other.Name, in.cfg.Weave.Self().Word(), g)
 		}
 	}
-	_, err := in.cfg.Weave.SetGrants(other.ID, grants, true)
+	_, err = in.cfg.Weave.SetGrants(other.ID, grants, true)
 	return err
 }
 

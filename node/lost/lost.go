@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/rand"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -126,7 +127,8 @@ func (b *Book) Declare(ctx context.Context, ref string) (api.Loss, error) {
 }
 
 // find looks among the peers and the lost nodes together, so that a repeat can't hit a new machine that has the old one's
-// name. Failing that it looks in the rooms, since a node that is no peer can wake sessions through one.
+// name. Failing that it looks in the rooms, since a node that is no peer can wake sessions through one. A whole id always
+// does, since a peer that was only removed may have left passes and sessions.
 func (b *Book) find(tx *store.Tx, ref string) (api.NodeRef, error) {
 	known := b.cfg.Weave.Peers()
 	for _, l := range store.All[loss](tx, losses) {
@@ -134,7 +136,7 @@ func (b *Book) find(tx *store.Tx, ref string) (api.NodeRef, error) {
 			known = append(known, former(l.Node))
 		}
 	}
-	const hint = "see `dshnode peer list`"
+	const hint = "see `dshnode peer list`, or give a former peer's whole id, from `dshnode audit --kind pair --json`"
 	found, err := naming.Match(known, ref, "peer", hint)
 	if api.CodeOf(err) == api.NotFound {
 		var others []api.Peer
@@ -142,6 +144,9 @@ func (b *Book) find(tx *store.Tx, ref string) (api.NodeRef, error) {
 			others = append(others, former(n))
 		}
 		found, err = naming.Match(others, ref, "peer", hint)
+	}
+	if id := strings.TrimSpace(ref); api.CodeOf(err) == api.NotFound && weave.IsNodeID(id) && id != b.self.ID {
+		return api.NodeRef{ID: id, Name: id}, nil
 	}
 	return found.Ref(), err
 }
@@ -160,6 +165,7 @@ func (b *Book) bar(tx *store.Tx, node, by api.NodeRef) loss {
 	l = loss{Node: node, By: by, Since: time.Now().UTC()}
 	l.save(tx)
 	b.cfg.Bridge.Bar(tx, node.ID)
+	b.cfg.Rooms.AbortTransfersTo(tx, node.ID)
 	for _, r := range b.cfg.Approvals.Open(tx) {
 		if r.Handler == askHandler && r.Against == node.ID {
 			b.cfg.Approvals.Cancel(tx, r.ID)

@@ -16,6 +16,7 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/audit"
+	"dshnode/node/naming"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
 )
@@ -176,6 +177,9 @@ func (c *call) auditManager(op Operation) error {
 	} else if ref := c.request.PathValue("room"); ref != "" {
 		if room, err := c.Rooms.Show(c.who, ref); err == nil {
 			e.Ref = room.ID
+			if m, err := naming.Match(room.Members, c.request.PathValue("member"), "member", ""); err == nil {
+				e.To = m.Party()
+			}
 		}
 	}
 	record := func() error { return c.Store.Update(func(tx *store.Tx) error { audit.Append(tx, e); return nil }) }

@@ -1773,7 +1773,7 @@ components:
         room:
           allOf:
           - $ref: '#/components/schemas/RoomRef'
-          description: That its redeemer joins; it has no name if the room has gone.
+          description: That its redeemer joins; it has no name if the room has gone, or has another owner.
         shares:
           description: Shares says that the ticket gives no wake, so that its redeemer makes that room shared.
           type: boolean

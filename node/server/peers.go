@@ -143,8 +143,9 @@ func listTickets(c *call, _ none) ([]api.OpenTicket, error) {
 	tickets, err := c.Weave.Tickets()
 	for i, t := range tickets {
 		if t.Room.ID != "" {
-			room, _ := c.Rooms.Show(c.who, t.Room.ID) // one that has gone has no name
-			tickets[i].Room.Name = room.Name
+			if room, _ := c.Rooms.Show(c.who, t.Room.ID); room.Owner.ID == c.Weave.Self().ID {
+				tickets[i].Room.Name = room.Name
+			}
 		}
 	}
 	return tickets, err

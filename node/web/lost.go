@@ -22,7 +22,7 @@ func (s *site) undoDeed(ctx context.Context, f form) (outcome, error) {
 	case api.DeedTurn:
 		return done(node.CancelSession(ctx, id))
 	case api.DeedIntroduction:
-		return done(node.RemovePeer(ctx, id))
+		return done(node.LosePeer(ctx, id))
 	case api.DeedGrant:
 		var grants []api.Grant
 		for g := range strings.SplitSeq(f.Get("detail"), ",") {

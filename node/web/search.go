@@ -27,7 +27,7 @@ type searchView struct {
 func (s *site) search(r *http.Request, f *frame) (any, error) {
 	room, err := s.enter(r, f)
 	query := r.URL.Query()
-	v := searchView{Room: room, Words: strings.TrimSpace(query.Get("q")), OnlyCached: query.Has("cached")}
+	v := searchView{Room: room, Words: strings.TrimSpace(query.Get("q")), OnlyCached: query.Has("cached") || room.State == api.RoomRevoked}
 	if err != nil || v.Words == "" {
 		return v, err
 	}

@@ -35,7 +35,9 @@ func Verify(export io.Reader, check Checker, each func(api.Happening) error) (ap
 			continue
 		}
 		ev, b, err := v.take(lines.Bytes())
-		if err != nil {
+		if err != nil && number == 1 && saysCached(lines.Bytes()) {
+			return api.Verified{}, api.Errorf(api.Invalid, "this export was made from a link's cache, so it has no seal and can't be verified or replayed")
+		} else if err != nil {
 			return api.Verified{}, api.Errorf(api.Corrupt, "the export is damaged at line %d: %v", number, err)
 		}
 		if each != nil && !v.sealed {
@@ -54,6 +56,12 @@ func Verify(export io.Reader, check Checker, each func(api.Happening) error) (ap
 	}
 	v.result.Events, v.result.Head = v.head.Seq, hex.EncodeToString(v.head.Hash)
 	return v.result, nil
+}
+
+// saysCached reports whether a line is the first of a cached export.
+func saysCached(raw []byte) bool {
+	var head struct{ Cached bool }
+	return json.Unmarshal(raw, &head) == nil && head.Cached
 }
 
 type verifier struct {

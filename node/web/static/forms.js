@@ -93,6 +93,7 @@ async function submit(form, submitter) {
   fill(outcome);
   form.ariaBusy = null;
   if (outcome.error) rescue(typedIn(form));
+  if (form.hasAttribute("data-keep")) return; // its fields say what the next press is about
   // A form that is sent on each change must never show a choice that is not in force.
   const instant = form.hasAttribute("data-instant");
   if ((instant || !outcome.error) && reset() && instant && form.isConnected) form.requestSubmit();
