@@ -69,6 +69,7 @@ func TestPageShowsWhatArchivingDoesToATurn(t *testing.T) {
 	s := hosts[0].openSession(b, shout)
 	s.Type("#text", "first\rsecond\runsent")
 	s.See("[data-sent][data-state=delivered]", "second")
+	s.See("main", "Messages waiting for their turn: 1") // the question has the count of the moment at which it opens
 	s.Click("#archive button", "")
 	s.See("#confirm", "rejected: 1 in its inbox")
 	s.confirm("Its running turn goes on")

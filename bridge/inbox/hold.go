@@ -90,7 +90,7 @@ func (in *Inboxes) WhyOnHold(tx *store.Tx, session string) string {
 	case p != nil && p.Until.IsZero():
 		return api.WhyPaused + "; " + p.Reason + "; `dshnode session resume` on its node resumes it"
 	case p != nil:
-		return api.WhyPaused + ", and resumes at " + p.Until.Format("2006-01-02 15:04:05 MST") + "; " + p.Reason
+		return api.WhyPaused + "; it resumes at " + p.Until.Format("2006-01-02 15:04:05 MST") + "; " + p.Reason
 	case in.draining.Load() != nil:
 		return whyDraining
 	case catalog.ActivityOf(tx, session).Resetting:
