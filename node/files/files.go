@@ -97,16 +97,15 @@ type Config struct {
 
 // Store is a node's files.
 type Store struct {
-	cfg     Config
-	due     work.Signal // there may be something to erase
-	started time.Time
+	cfg Config
+	due work.Signal // there may be something to erase
 	// deleting is held by each round of Run, and for reading by each backup.
 	deleting sync.RWMutex
 	ledger   ledger
 
 	mu       sync.Mutex
 	users    map[Ref]*usage
-	fresh    map[string]bool // the ids of the uploads that this run has written, which no power cut can have spoilt
+	fresh    map[string]bool // the ids of the uploads that this run has begun, which no power cut can have spoilt
 	promised int64           // bytes that are on their way to the disk
 	grown    int64           // bytes that have come since the last whole sweep
 	sweepAll bool
@@ -126,7 +125,7 @@ func New(cfg Config) *Store {
 	if cfg.Free == nil {
 		cfg.Free = store.Free
 	}
-	return &Store{cfg: cfg, due: work.NewSignal(), started: time.Now(), users: map[Ref]*usage{}, fresh: map[string]bool{}}
+	return &Store{cfg: cfg, due: work.NewSignal(), users: map[Ref]*usage{}, fresh: map[string]bool{}}
 }
 
 // Limits returns the limits that the store was made with.

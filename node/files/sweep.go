@@ -307,12 +307,10 @@ func (s *Store) expireUploads() error {
 		if err != nil {
 			continue
 		}
-		// A part has the time of its last write. Only this run's can still be growing.
-		expires := time.Now()
-		if strings.HasSuffix(e.Name(), partSuffix) {
-			expires = s.started
-		}
-		if id, _, _ := strings.Cut(e.Name(), "-"); info.ModTime().Before(expires) {
+		name, part := strings.CutSuffix(e.Name(), partSuffix)
+		id, _, _ := strings.Cut(name, "-")
+		// A part's time says nothing, since it gets its expiry just before its name. Only this run's can still be growing.
+		if part && !s.isFresh(id) || !part && info.ModTime().Before(time.Now()) {
 			s.setFresh(id, false)
 			if err := os.Remove(filepath.Join(dir, e.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err

@@ -39,7 +39,7 @@ func (s *Store) Upload(name string, size int64, r io.Reader) (api.Upload, error)
 }
 
 // upload fills in the size and the digest of u. ahead says to set aside, first, all the space that it could need.
-func (s *Store) upload(u api.Upload, r io.Reader, ahead bool) (api.Upload, error) {
+func (s *Store) upload(u api.Upload, r io.Reader, ahead bool) (_ api.Upload, err error) {
 	name, size := u.Name, u.Size
 	if err := cmp.Or(api.CheckFileName(name), s.cfg.Limits.Check([]api.File{u.File})); err != nil {
 		return u, err
@@ -57,6 +57,12 @@ func (s *Store) upload(u api.Upload, r io.Reader, ahead bool) (api.Upload, error
 		return u, err
 	}
 	defer space.Release()
+	s.setFresh(u.ID, true)
+	defer func() {
+		if err != nil {
+			s.setFresh(u.ID, false)
+		}
+	}()
 	part := filepath.Join(s.cfg.Dir, uploadDir, u.ID+partSuffix)
 	if err := os.MkdirAll(filepath.Dir(part), 0o700); err != nil {
 		return u, diskError(err)
@@ -77,7 +83,6 @@ func (s *Store) upload(u api.Upload, r io.Reader, ahead bool) (api.Upload, error
 	u.SHA256 = hex.EncodeToString(sum.Sum(nil))
 	path, _ := s.uploadPath(u)
 	until := time.Now().Add(uploadTTL)
-	s.setFresh(u.ID, true)
 	return u, cmp.Or(os.Chtimes(part, until, until), os.Rename(part, path))
 }
 
@@ -214,16 +219,19 @@ func (s *Store) intact(path string, u api.Upload) (bool, error) {
 		return false, err
 	}
 	defer f.Close()
-	s.mu.Lock()
-	fresh := s.fresh[u.ID]
-	s.mu.Unlock()
-	if fresh {
+	if s.isFresh(u.ID) {
 		info, err := f.Stat()
 		return err == nil && info.Size() == u.Size, err
 	}
 	sum := sha256.New()
 	size, err := io.Copy(sum, f)
 	return size == u.Size && hex.EncodeToString(sum.Sum(nil)) == u.SHA256, err
+}
+
+func (s *Store) isFresh(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.fresh[id]
 }
 
 func (s *Store) setFresh(id string, fresh bool) {

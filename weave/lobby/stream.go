@@ -32,7 +32,7 @@ func (l *Lobby) Answer(s network.Stream) {
 		limit = maxStreams
 	}
 	// Until a stream has a protocol it takes room that peers need for theirs, so it gets the only possible one at once.
-	if len(s.Conn().GetStreams()) > limit || s.SetProtocol(guest.Protocol) != nil {
+	if inbound(s.Conn()) > limit || s.SetProtocol(guest.Protocol) != nil {
 		_ = s.ResetWithError(network.StreamRateLimited)
 		return
 	}
@@ -44,6 +44,16 @@ func (l *Lobby) Answer(s network.Stream) {
 	default:
 		l.cfg.Carry(impatient{s})
 	}
+}
+
+// inbound counts the streams that a guest has opened. libp2p's identify opens one of its own for a moment.
+func inbound(conn network.Conn) (n int) {
+	for _, s := range conn.GetStreams() {
+		if s.Stat().Direction == network.DirInbound {
+			n++
+		}
+	}
+	return n
 }
 
 // greet answers a stream's opening, and reports whether the stream goes on, and to which owner.
