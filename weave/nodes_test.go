@@ -2,7 +2,9 @@ package weave
 
 import (
 	"context"
+	"net"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -46,10 +48,23 @@ func testConfig(t testing.TB, name string) Config {
 	return Config{Home: home, Name: name, Version: "1.0", Listen: "127.0.0.1:0", Store: s, Log: zerolog.Nop()}
 }
 
+var portsTaken atomic.Int32
+
+// steadyAddress returns a free port below those that the system hands out, so that no dialer gets it while its node restarts.
+func steadyAddress() string {
+	for {
+		address := "127.0.0.1:" + strconv.Itoa(20000+int(portsTaken.Add(1))%10000)
+		if l, err := net.Listen("tcp", address); err == nil && l.Close() == nil {
+			return address
+		}
+	}
+}
+
 // newNode makes a node that answers nobody until run.
 func newNode(t testing.TB, name string) *testNode {
 	t.Helper()
 	n := &testNode{t: t, config: testConfig(t, name)}
+	n.config.Listen = steadyAddress()
 	n.config.Blocked = func(string) bool { return n.cutOff.Load() }
 	n.create()
 	t.Cleanup(n.stop)
