@@ -58,3 +58,10 @@ func (t *told) first(news, source string) bool {
 	t.sources[news] = append(t.sources[news], source)
 	return len(t.sources[news]) == 1
 }
+
+// forget makes the next word of something news, from any source. One that missed it before would pass for a late echo.
+func (t *told) forget(news string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.sources, news)
+}

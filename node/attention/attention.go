@@ -67,18 +67,18 @@ type Config struct {
 type Inbox struct {
 	cfg     Config
 	copies  copies
-	told    told
+	told    *told
 	manager string // the id of the peer that looks at it, if one does
 }
 
 // New returns the node's inbox. Run keeps its rows tidy, and FollowPeers brings the items of managed peers.
 func New(cfg Config) *Inbox {
-	return &Inbox{cfg: cfg, copies: copies{byPeer: map[string]api.Inbox{}}}
+	return &Inbox{cfg: cfg, told: &told{}, copies: copies{byPeer: map[string]api.Inbox{}}}
 }
 
 // For returns the inbox as a peer that manages this node sees it: without what this node's own managed peers share, and
 // without any question whether that peer is lost.
-func (in *Inbox) For(manager string) *Inbox { return &Inbox{cfg: in.cfg, manager: manager} }
+func (in *Inbox) For(manager string) *Inbox { return &Inbox{cfg: in.cfg, told: in.told, manager: manager} }
 
 // List returns what waits. With f.Wait it first waits for the list to differ from the one whose cursor is f.Since.
 func (in *Inbox) List(ctx context.Context, f api.Follow) (api.Inbox, error) {

@@ -53,6 +53,7 @@ func (in *Inbox) dismissAll(items []api.InboxItem) error {
 				if it.Node.ID != "" || manages { // an absent peer may have the same, and has yet to say so
 					noteClearing(tx, it)
 				}
+				tx.OnCommit(func() { in.told.forget(matterOf(it)) })
 			}
 			tx.Notify(api.TopicInbox, "")
 			return nil

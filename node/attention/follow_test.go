@@ -69,3 +69,12 @@ func TestNewsIsToldOnceEachTimeThatItHappens(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatHappensAgainAfterADismissalIsNewsFromAnySource(t *testing.T) {
+	var news told
+	news.first("failure", "laptop")
+	news.forget("failure")
+	if !news.first("failure", "desk") || news.first("failure", "laptop") {
+		t.Error("the second failure was not announced just once")
+	}
+}
