@@ -78,7 +78,9 @@ func New(cfg Config) *Inbox {
 
 // For returns the inbox as a peer that manages this node sees it: without what this node's own managed peers share, and
 // without any question whether that peer is lost.
-func (in *Inbox) For(manager string) *Inbox { return &Inbox{cfg: in.cfg, told: in.told, manager: manager} }
+func (in *Inbox) For(manager string) *Inbox {
+	return &Inbox{cfg: in.cfg, told: in.told, manager: manager}
+}
 
 // List returns what waits. With f.Wait it first waits for the list to differ from the one whose cursor is f.Since.
 func (in *Inbox) List(ctx context.Context, f api.Follow) (api.Inbox, error) {
