@@ -31,7 +31,7 @@ func (rs *Rooms) Create(who api.Caller, name string) (api.Room, error) {
 		r.insert()
 		o := newOwner(r)
 		o.log.Append(timeline.Created{Room: r.ID, Name: name, Owner: self})
-		if _, err := o.join(person(self), "", timeline.NodeActor(self)); err != nil {
+		if _, err := o.join(self.Person(), "", timeline.NodeActor(self)); err != nil {
 			return api.Room{}, err
 		}
 		if who.IsAgent() {

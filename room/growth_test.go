@@ -51,7 +51,7 @@ func TestAChangeToEveryRoomMayOutgrowATransaction(t *testing.T) {
 			r := room{rs: alder.Rooms, tx: tx, record: record{ID: id, Name: fmt.Sprint(i), Owner: alder.cfg.Self, Budget: approval.Budget(id)}}
 			r.insert()
 			must.OK(t, r.sessions().add(api.Caller{}, bot.ID, ""))
-			must.Get(newOwner(r).join(person(birch.cfg.Self), "", timeline.NodeActor(alder.cfg.Self)))(t)
+			must.Get(newOwner(r).join(birch.cfg.Self.Person(), "", timeline.NodeActor(alder.cfg.Self)))(t)
 		})
 		update := func(fn func(*store.Tx)) {
 			must.OK(t, alder.store.Update(func(tx *store.Tx) error { fn(tx); return nil }))

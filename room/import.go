@@ -86,7 +86,7 @@ func (rs *Rooms) createImported(tx *store.Tx, id string, in api.ImportedRoom) er
 	r.insert()
 	o := newOwner(r)
 	o.log.AppendAt(in.Created, timeline.Created{Room: id, Name: name, Owner: r.Owner})
-	_, err := o.join(person(r.Owner), "", timeline.NodeActor(r.Owner))
+	_, err := o.join(r.Owner.Person(), "", timeline.NodeActor(r.Owner))
 	return err
 }
 

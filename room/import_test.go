@@ -19,7 +19,7 @@ func TestAnImportWakesNobodyAndCanBeRepeated(t *testing.T) {
 		in := api.ImportedRoom{Source: "x", Name: "R", Created: then, Members: []api.ImportedMember{{Session: s.ID, Alias: "alder"}}}
 		for i := range 5 {
 			in.Messages = append(in.Messages, api.ImportedMessage{
-				Source: fmt.Sprint(i), Author: person(api.NodeRef{ID: "gone", Name: "gone"}),
+				Source: fmt.Sprint(i), Author: api.NodeRef{ID: "gone", Name: "gone"}.Person(),
 				Text: strings.Repeat("x", api.MaxText), At: then, Mentions: []string{s.ID},
 			})
 		}

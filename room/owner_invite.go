@@ -113,7 +113,7 @@ func (rs *Rooms) inviteOnce(ctx context.Context, peer api.Peer, open invitationO
 
 func (r owner) openInvitation(by timeline.Actor, peer api.Peer, s *api.Session, alias string) (invitation, inviteRequest, error) {
 	in, before := invitation{ID: rand.Text(), Room: r.ID}, r.timeline().Head().Seq
-	guests := []api.Member{person(peer.Ref())}
+	guests := []api.Member{peer.Ref().Person()}
 	if s != nil {
 		if !api.SessionID.Valid(s.ID) || !isName(s.Title) {
 			return in, inviteRequest{}, api.Errorf(api.Invalid, "%s described its session in a malformed way", peer.Name)

@@ -122,7 +122,7 @@ func (b *rebuilder) restoreMemberNodes() error {
 			}
 		}
 		if _, present := fresh.log.Member(self.ID); !present {
-			me := person(self)
+			me := self.Person()
 			me.Alias = repaired.roster().uniqueAlias(me.Alias)
 			fresh.log.Append(timeline.MemberSet{Member: me, Actor: timeline.NodeActor(self)})
 		}

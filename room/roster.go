@@ -15,10 +15,6 @@ import (
 // so it works on a replica's cache too.
 type roster struct{ room }
 
-func person(node api.NodeRef) api.Member {
-	return api.Member{ID: node.ID, Alias: node.Name, Kind: api.KindPerson, Node: node, State: api.MemberActive}
-}
-
 func sessionMember(s api.Session, node api.NodeRef) api.Member {
 	return api.Member{ID: s.ID, Alias: s.Title, Kind: api.KindSession, Node: node, State: api.MemberActive, Closed: s.State == api.SessionClosed}
 }

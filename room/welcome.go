@@ -61,7 +61,7 @@ func (rs *Rooms) Welcome(tx *store.Tx, roomID, peer string) error {
 	if !known || r.Owner.ID != r.self() {
 		return api.Errorf(api.NotFound, "the room has been deleted or has changed owners since the ticket was made")
 	}
-	if _, _, err := r.roster().checkJoin(person(api.NodeRef{ID: peer}), ""); err != nil {
+	if _, _, err := r.roster().checkJoin(api.NodeRef{ID: peer}.Person(), ""); err != nil {
 		return api.Errorf(api.Limit, "the room is full")
 	}
 	w := welcome{Peer: peer, Room: roomID}

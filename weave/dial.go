@@ -3,7 +3,6 @@ package weave
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -80,7 +79,7 @@ func (d *dialer) keepConnected(p *remote) {
 				if time.Since(lastDial) >= dialTimeout && time.Since(p.calls.Heard()) < eagerFor {
 					pause = min(pause, eagerPause)
 				}
-				work.Sleep(round, jitter(pause))
+				work.Sleep(round, work.Jitter(pause))
 			}
 		}
 		cancel()
@@ -176,5 +175,3 @@ func (w *Weave) Reconnect(peerID string) {
 	}
 	w.peers.dialNow(p)
 }
-
-func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2) }

@@ -92,7 +92,7 @@ func (w *Weave) keepListing(ctx context.Context) {
 		if w.peers.streamTo(relay) != nil {
 			if err := w.listGuests(ctx, relay, w.lobby.Listings()); err != nil && api.CodeOf(err) != api.Conflict { // a relay says when it starts
 				w.cfg.Log.Debug().Err(err).Stringer("peer", relay).Msg("the relay was not told of the passes")
-				pause = jitter(maxPause)
+				pause = work.Jitter(maxPause)
 			}
 		}
 		if told != relay && w.peers.streamTo(told) != nil {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/peer"
-
 	"dshnode/node/api"
 	"dshnode/node/store"
 	"dshnode/node/usertext"
@@ -18,11 +16,11 @@ const introductionTTL = time.Minute
 // TicketFor makes a ticket at the request of the manager by. Only the node with the id other can redeem it, for a
 // minute, and no other stranger gets past the gate for its sake.
 func (w *Weave) TicketFor(by api.NodeRef, other string, grants []api.Grant) (string, error) {
-	id, err := peer.Decode(other)
-	if err != nil || id.String() != other { // another spelling of an id would slip past the checks
+	if !IsNodeID(other) { // another spelling of an id would slip past the checks
 		return "", api.Errorf(api.Invalid, "the introduction names no valid node")
 	}
-	if grants, err = w.vetIntroduction(by, other, grants); err != nil {
+	grants, err := w.vetIntroduction(by, other, grants)
+	if err != nil {
 		return "", err
 	}
 	t, err := w.issue(issued{Grants: grants, For: other, By: by}, introductionTTL)

@@ -142,7 +142,7 @@ func (c *relayClient) keepReserved(ctx context.Context) {
 		pause := renewEvery
 		if st != nil {
 			if err := c.reserve(ctx, st); err != nil && !errors.Is(err, errNotServing) { // a relay says when it starts
-				pause = jitter(maxPause)
+				pause = work.Jitter(maxPause)
 			}
 		}
 		c.renew.WaitFor(ctx, pause)

@@ -123,7 +123,7 @@ func From(tx *store.Tx, first string) iter.Seq[Session] {
 // its last turn ends.
 func Author(tx *store.Tx, self api.NodeRef, who api.Caller) (api.Member, error) {
 	if !who.IsAgent() {
-		return api.Member{ID: self.ID, Alias: self.Name, Kind: api.KindPerson, Node: self, State: api.MemberActive}, nil
+		return self.Person(), nil
 	}
 	s, err := Lookup(tx, who.Session, api.LookupID, PreferActive)
 	if err == nil && s.Archived && ActivityOf(tx, s.ID).Running == 0 {

@@ -95,7 +95,7 @@ func (ds *Sends) reportStall(tx *store.Tx, n notice, asker catalog.Session) {
 	if ds.cfg.Stalled == nil || n.DecidedAt(n.To.Node.ID) == ds.cfg.Self.ID {
 		return
 	}
-	by := api.Member{ID: ds.cfg.Self.ID, Alias: ds.cfg.Self.Name, Kind: api.KindPerson, Node: ds.cfg.Self, State: api.MemberActive}
+	by := ds.cfg.Self.Person()
 	if asker.ID != "" {
 		by.ID, by.Alias, by.Kind = asker.ID, asker.Title, api.KindSession
 	}

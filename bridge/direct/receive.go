@@ -31,7 +31,7 @@ func (ds *Sends) serveSend(ctx context.Context, caller api.Peer, req Request) (a
 }
 
 func senderOf(peer api.Peer, req Request) api.Member {
-	from := api.Member{ID: peer.ID, Alias: peer.Name, Kind: api.KindPerson, Node: peer.Ref(), State: api.MemberActive}
+	from := peer.Ref().Person()
 	if req.From != "" {
 		from.ID, from.Alias, from.Kind = req.From, req.FromName, api.KindSession
 	}

@@ -189,7 +189,7 @@ func (r Room) author(m chatMessage) api.Member {
 		author.Alias = cmp.Or(tidy(m.Alias), author.Alias)
 		return r.member(author)
 	}
-	return api.Member{ID: node.ID, Alias: node.Name, Kind: api.KindPerson, Node: node, State: api.MemberActive}
+	return node.Person()
 }
 
 // mentions takes `all` to mean those to whom the message went, since others may have joined later.

@@ -32,13 +32,15 @@ type Introduction struct {
 	Error *Error            `json:"error,omitempty"`
 }
 
-// plainWord is what a shell leaves alone, and no command takes for a flag.
 var plainWord = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+
+// IsPlainWord reports whether a shell leaves s alone, and no command takes it for a flag.
+func IsPlainWord(s string) bool { return plainWord.MatchString(s) }
 
 // Word names the node in a command that a person may paste: by its name if that is safe there, or else by its id.
 func (n NodeRef) Word() string {
 	for _, word := range []string{n.Name, n.ID} {
-		if len(word) <= MaxName && plainWord.MatchString(word) {
+		if len(word) <= MaxName && IsPlainWord(word) {
 			return word
 		}
 	}

@@ -79,6 +79,11 @@ type NewOwner struct {
 	Peer string `json:"peer"` // a node's id or name
 }
 
+// Person returns the node's person as a member.
+func (n NodeRef) Person() Member {
+	return Member{ID: n.ID, Alias: n.Name, Kind: KindPerson, Node: n, State: MemberActive}
+}
+
 // MemberKind tells people, sessions and guests apart.
 type MemberKind string
 

@@ -2,16 +2,12 @@ package attention
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"dshnode/node/api"
 )
-
-// plainWord is what a shell leaves alone, and no command takes for a flag.
-var plainWord = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
 
 // Advise gives each item of the inbox of the node whose the command with which this node's person deals with it.
 // Any that an item had is discarded, so a peer's list can't suggest a command of its own.
@@ -67,7 +63,7 @@ func (in *Inbox) advised(it api.InboxItem, whose api.NodeRef) api.InboxItem {
 	r := remedyFor(it, whose)
 	it.Command, it.RunOn, it.Deed.Command = "", "", ""
 	for _, word := range r.words {
-		if !plainWord.MatchString(word) && !slices.Contains([]string{"--message", "--as", "--max-tokens", "--clear"}, word) {
+		if !api.IsPlainWord(word) && !slices.Contains([]string{"--message", "--as", "--max-tokens", "--clear"}, word) {
 			return it // only a peer's malformed id could be such a word
 		}
 	}
@@ -86,7 +82,7 @@ func (in *Inbox) advised(it api.InboxItem, whose api.NodeRef) api.InboxItem {
 
 // refOf returns a peer's name if that finds it and needs no quoting, and otherwise its id.
 func (in *Inbox) refOf(peer api.Peer) string {
-	if found, _ := in.cfg.Peers.FindPeer(peer.Name); found.ID == peer.ID && plainWord.MatchString(peer.Name) {
+	if found, _ := in.cfg.Peers.FindPeer(peer.Name); found.ID == peer.ID && api.IsPlainWord(peer.Name) {
 		return peer.Name
 	}
 	return peer.ID

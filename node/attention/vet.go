@@ -73,7 +73,7 @@ func vetName(name string) string { return usertext.InertExcerpt(name, 4*api.MaxN
 
 func vetMember(m api.Member) api.Member {
 	word := func(s string) string {
-		if len(s) > api.MaxName || !plainWord.MatchString(s) {
+		if len(s) > api.MaxName || !api.IsPlainWord(s) {
 			return ""
 		}
 		return s

@@ -13,7 +13,7 @@ import (
 func vetLoss(peer api.Peer, sent api.InboxItem) (_ api.InboxItem, sound bool) {
 	it := api.InboxItem{
 		Kind: sent.Kind, Node: peer.Ref(), Since: sent.Since.UTC(), Lost: api.NodeRef{ID: sent.Lost.ID, Name: vetName(sent.Lost.Name)},
-		To: api.Member{ID: peer.ID, Alias: peer.Name, Kind: api.KindPerson, Node: peer.Ref(), State: api.MemberActive},
+		To: peer.Ref().Person(),
 	}
 	if sent.Kind == api.InboxLost {
 		it.From, it.Paired, sound = vetMember(sent.From), sent.Paired, true

@@ -44,7 +44,7 @@ func (b *Book) Items(tx *store.Tx) (items []api.InboxItem) {
 		}
 		deeds, _ := b.deeds(tx, l)
 		for _, d := range deeds {
-			items = append(items, api.InboxItem{Kind: api.InboxDeed, To: person(b.self), Lost: l.Node, Deed: d, Since: l.Since.UTC()})
+			items = append(items, api.InboxItem{Kind: api.InboxDeed, To: b.self.Person(), Lost: l.Node, Deed: d, Since: l.Since.UTC()})
 		}
 	}
 	return items
@@ -52,9 +52,5 @@ func (b *Book) Items(tx *store.Tx) (items []api.InboxItem) {
 
 func (b *Book) item(l loss) api.InboxItem {
 	_, paired := b.cfg.Weave.Peer(l.Node.ID)
-	return api.InboxItem{Kind: api.InboxLost, From: person(l.By), To: person(b.self), Lost: l.Node, Paired: paired, Since: l.Since.UTC()}
-}
-
-func person(of api.NodeRef) api.Member {
-	return api.Member{ID: of.ID, Alias: of.Name, Kind: api.KindPerson, Node: of, State: api.MemberActive}
+	return api.InboxItem{Kind: api.InboxLost, From: l.By.Person(), To: b.self.Person(), Lost: l.Node, Paired: paired, Since: l.Since.UTC()}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"sync"
 	"time"
@@ -87,7 +86,7 @@ func (c *Conn) Dial(ctx context.Context) (net.Conn, error) {
 		if !again {
 			return nil, c.explain(ctx, why)
 		}
-		work.Sleep(ctx, jitter(pause))
+		work.Sleep(ctx, work.Jitter(pause))
 	}
 }
 
@@ -114,7 +113,7 @@ func (c *Conn) current(ctx context.Context) (_ *link, err error) {
 func (c *Conn) awaitPlace(ctx context.Context) (*link, error) {
 	got := c.race(ctx, c.pass.routes())
 	for pause, began := firstPause, time.Now(); errors.Is(got.err, errFull) && time.Since(began) < placeTimeout; pause = min(2*pause, maxPlacePause) {
-		work.Sleep(ctx, jitter(pause))
+		work.Sleep(ctx, work.Jitter(pause))
 		switch got = c.race(ctx, []route{got.route}); {
 		case errors.Is(got.err, errDropped): // over TCP, that is how the limits for an address refuse
 			got.err = errFull
@@ -136,5 +135,3 @@ func (c *Conn) shutDown() error {
 	c.link.close()
 	return c.dialer.Close()
 }
-
-func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2) }

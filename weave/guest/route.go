@@ -105,7 +105,7 @@ func (c *Conn) race(ctx context.Context, routes []route) outcome {
 
 // insist follows a route, and again if the other end hangs up with no reason.
 func (c *Conn) insist(ctx context.Context, r route) (*link, error) {
-	for wait, pause := r.delay, firstPause; work.Sleep(ctx, wait); wait, pause = jitter(pause), 2*pause {
+	for wait, pause := r.delay, firstPause; work.Sleep(ctx, wait); wait, pause = work.Jitter(pause), 2*pause {
 		l := &link{}
 		err := c.follow(ctx, r, l)
 		if err == nil {
