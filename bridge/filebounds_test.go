@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -53,10 +54,21 @@ func TestATerminalKeepsTheCopiesOfAllThatItWasHanded(t *testing.T) {
 	})
 }
 
-func TestAReadOnlyFolderSparesNoCopyFromErasing(t *testing.T) {
-	if os.Geteuid() == 0 {
-		t.Skip("no folder is read-only to root")
+// leaveRoot runs the rest of a test as an ordinary user, since no folder is read-only to root.
+// That holds for the whole process, so the test can't be parallel.
+func leaveRoot(t *testing.T) {
+	if os.Geteuid() != 0 {
+		return
 	}
+	const nobody = 65534
+	t.Setenv("TMPDIR", "/tmp") // root's own may be closed to others
+	t.Setenv("GOTMPDIR", "/tmp")
+	must.OK(t, syscall.Seteuid(nobody))
+	t.Cleanup(func() { must.OK(t, syscall.Seteuid(0)) })
+}
+
+func TestAReadOnlyFolderSparesNoCopyFromErasing(t *testing.T) {
+	leaveRoot(t)
 	synctest.Test(t, func(t *testing.T) {
 		r := newFilesRig(t)
 		one, two := r.NewSession("one"), r.NewSession("two")
