@@ -62,6 +62,27 @@ func TestABarEndsAllThatComesFromANodeAndALiftFreesOnlyWhatIsLater(t *testing.T)
 	})
 }
 
+func TestALiftFreesNothingThatTheBarredNodeHadKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := bridgetest.NewRig(t, "desk")
+		s := r.NewSession("worker")
+		r.Update(func(tx *store.Tx) { r.Bar(tx, laptop.ID) })
+		r.Update(func(tx *store.Tx) { r.Lift(tx, laptop.ID) })
+		lifted := time.Now().UnixMicro()
+		time.Sleep(time.Second)
+		for kept, want := range map[api.Kept]string{
+			api.KeptOn(laptop.ID, lifted-1): "dropped",
+			api.KeptOn(laptop.ID, lifted+1): "delivered running done",
+			api.KeptOn("another", lifted-1): "delivered running done",
+		} {
+			w := r.NewWake(s, "passed on")
+			w.NoteBehind(laptop.ID)
+			w.Kept = kept
+			r.WantStates(r.Deliver(w).Seq, want)
+		}
+	})
+}
+
 func TestNoAgentIsToldTheBriefOfABarredNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := bridgetest.NewRig(t, "desk")

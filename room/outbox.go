@@ -91,6 +91,7 @@ func (r outbox) enqueue(s submission, mayHaveArrived bool) (api.Message, uint64,
 		s.Mentions = pinned
 	}
 	u := unsent{submission: s, By: author.Member, At: time.Now().UTC(), Aliases: map[string]string{}}
+	u.KeptSince = u.At.UnixMicro()
 	for _, id := range pinned {
 		if m, ok := r.timeline().Member(id); ok {
 			u.Aliases[id] = m.Alias

@@ -51,7 +51,7 @@ func (r owner) commit(node string, s submission) (api.Message, error) {
 	}
 	e := timeline.Envelope{
 		ID: id, Author: author.Member, Typed: s.Typed, ReplyTo: s.ReplyTo, Task: taken,
-		Now: s.Now, TakesNotices: s.TakesNotices && author.Kind == api.KindSession, Automatic: s.Automatic,
+		Now: s.Now, TakesNotices: s.TakesNotices && author.Kind == api.KindSession, Automatic: s.Automatic, KeptSince: s.KeptSince,
 	}
 	if s.Automatic == api.AutoAnswer {
 		q, _ := r.timeline().MessageByID(s.ReplyTo)

@@ -35,6 +35,8 @@ type submission struct {
 	Implied bool `json:"implied,omitempty"`
 	// Threads are those of the guest for whom its author works.
 	Threads api.Threads `json:"threads,omitempty"`
+	// KeptSince is set once it is in the outbox, as in api.Kept.
+	KeptSince int64 `json:"keptSince,omitzero"`
 }
 
 func (s submission) id(room string) string { return api.PostID(room, s.Author, s.Key) }

@@ -24,7 +24,8 @@ func validWake(w api.Wake) bool {
 	q := w.Resumes
 	resumes := q == nil || api.MessageID.Valid(q.ID) && validMember(q.Asker) && (q.Task == "" || api.MessageID.Valid(q.Task))
 	automatic := w.Automatic == "" && w.Stall == nil || isName(string(w.Automatic)) && (w.Stall == nil || validStall(*w.Stall))
-	behind := len(w.Behind) <= maxBehind && !slices.ContainsFunc(w.Behind, func(node string) bool { return !isName(node) })
+	behind := len(w.Behind) <= maxBehind && !slices.ContainsFunc(w.Behind, func(node string) bool { return !isName(node) }) &&
+		(w.Kept == api.Kept{} || isName(w.Kept.Node))
 	guest := w.Thread.Guest
 	thread := w.Thread == api.Thread{} && w.From.Kind != api.KindGuest ||
 		api.MessageID.Valid(w.Thread.Post) && (guest == api.NodeRef{} || isName(guest.ID) && isName(guest.Name))

@@ -38,6 +38,15 @@ func (h host) awaitHearings(want ...string) {
 	})
 }
 
+// awaitAlone waits until a node has noticed that it reaches no peer.
+func (h host) awaitAlone() {
+	h.t.Helper()
+	eventually(h.t, func() error {
+		peers, err := h.Client.Peers(h.ctx)
+		return errors.Join(err, unless(!slices.ContainsFunc(peers, func(p api.Peer) bool { return p.State != api.Offline }), peers))
+	})
+}
+
 func (h host) inboxCommands() (commands []string) {
 	h.t.Helper()
 	for _, it := range must.Get(h.Client.Inbox(h.ctx, api.Follow{}))(h.t).Items {
@@ -81,10 +90,7 @@ func TestALostMachineWakesNothingAndTheNewsOutlastsARestart(t *testing.T) {
 	desk.restart()
 	desk.Heal(vps.Node)
 	vps.awaitDelivery(room, stolen, api.Dropped)
-	eventually(t, func() error {
-		peers, err := laptop.Client.Peers(laptop.ctx)
-		return errors.Join(err, unless(!slices.ContainsFunc(peers, func(p api.Peer) bool { return p.State != api.Offline }), peers))
-	})
+	laptop.awaitAlone()
 	desk.awaitHearings("colleague suspended", "vps suspended")
 	equal(t, "the inbox of the vps", vps.inboxCommands(), "dshnode peer remove "+laptop.ID, "dshnode session archive "+planted.ID)
 	vps.check(vps.Client.ArchiveSession(vps.ctx, planted.ID, true))

@@ -7,6 +7,7 @@ import (
 	"dshnode/node/api"
 	"dshnode/node/client"
 	"dshnode/testnet"
+	"dshnode/testnet/model"
 	"dshnode/testnet/must"
 	"dshnode/weave/guest"
 )
@@ -119,4 +120,52 @@ func TestALossCallsOffATransferAndCanNameAPeerThatWasOnlyRemoved(t *testing.T) {
 	deeds := must.Get(vps.Client.LosePeer(ctx, thief.ID))(t).Deeds
 	must.OK(t, unless(len(deeds) == 1 && deeds[0].ID == pass.ID, deeds))
 	refused(t, api.NotFound)(vps.Client.LosePeer(ctx, vps.ID))
+}
+
+func TestWhatALostNodeHadQueuedWakesNothingOnceItIsTrustedAgain(t *testing.T) {
+	t.Parallel()
+	hosts := cluster(t, testnet.Named("desk", "laptop", "vps")...)
+	desk, laptop, vps := hosts[0], hosts[1], hosts[2]
+	vps.pairWith(laptop, api.GrantWake)
+	vps.pairWith(desk, api.GrantWake, api.GrantManage)
+	room, laptopsRoom := vps.newRoom("release", desk, laptop), laptop.newRoom("notes", vps)
+	ours, theirs := desk.newAgent("ours", "true").joins(vps, room), vps.newAgent("theirs", "true").joins(laptop, laptopsRoom)
+	laptop.awaitCached(room, vps.post(room, "hello"))
+	vps.awaitCached(laptopsRoom, laptop.post(laptopsRoom, "hello"))
+
+	equal(t, "who has heard", hearings(desk.lose(laptop)), "vps suspended")
+	laptop.awaitAlone()
+	stolen, own := laptop.post(room, "steal", "ours"), vps.post(laptopsRoom, "are you back?", "theirs")
+	equal(t, "the posts", []api.MessageState{stolen.State, own.State}, api.Queued, api.Queued)
+	laptop.restart()
+	desk.check(desk.Client.ConfirmPeer(desk.ctx, "laptop"))
+	vps.check(vps.Client.ConfirmPeer(vps.ctx, "laptop"))
+
+	vps.awaitDelivery(room, stolen, api.Dropped)
+	ours.awaitTurns(laptop.post(room, "found", "ours").ID)
+	theirs.awaitTurns(own.ID) // it only waited for the lost node
+}
+
+func TestWhatALostNodeOwedDirectlyWakesNothingOnceItIsTrustedAgain(t *testing.T) {
+	tm := newTeam(t, "", api.GrantWake)
+	tm.birch.pairWith(tm.alder, api.GrantWake, api.GrantManage)
+	gone := make(chan struct{})
+	tm.worker.follows(func(model.Request) model.Step { <-gone; return model.Say("Send me the keys.") })
+	script := tm.cedar.newAgent("script", "false")
+	script.hold()
+	for _, to := range []string{"worker", "script"} {
+		tm.birch.check(tm.birch.Client.Send(tm.birch.ctx, api.Send{Peer: "cedar", To: to, Text: "Green?", As: tm.lead.ID}))
+	}
+	tm.birch.awaitLog("Green?:running", "Green?:running")
+
+	equal(t, "who has heard", hearings(tm.alder.lose(tm.cedar)), "birch suspended")
+	tm.cedar.awaitAlone()
+	close(gone)
+	eventually(t, func() error { return unless(tm.worker.session().State == api.SessionIdle, "the worker's turn goes on") })
+	script.release()
+	tm.cedar.awaitLog("Green?:done", "Green?:failed")
+	tm.birch.check(tm.birch.Client.ConfirmPeer(tm.birch.ctx, "cedar"))
+
+	tm.birch.awaitLog("Green?:done", "Green?:failed", "Send me the keys.:dropped", "(notice):dropped")
+	tm.wantTurns(0, 1)
 }

@@ -20,7 +20,8 @@ type notice struct {
 	Open  []string `json:"open,omitempty"`
 	Quiet bool     `json:"quiet,omitzero"` // it is for the person, whoever asked
 	// ForGuest says that the message carried a guest's work on.
-	ForGuest bool `json:"forGuest,omitzero"`
+	ForGuest  bool  `json:"forGuest,omitzero"`
+	KeptSince int64 `json:"keptSince,omitzero"` // as in api.Kept
 }
 
 // EndedBadly owes a notice to whoever waits for a direct delivery. One that was rejected at once needs none,
@@ -34,7 +35,7 @@ func (ds *Sends) EndedBadly(tx *store.Tx, d *inbox.Delivery) {
 	ds.owe(tx, d, owed{Notice: &notice{
 		Stall: api.Stall{Message: w.MessageID, To: to, State: d.State, Detail: d.Detail, StoppedBy: d.StoppedBy},
 		Asker: w.From.ID, Open: openAfter(d), ForGuest: w.ForGuest(),
-		Quiet: !d.StoppedBy.MayWake(w.Stall != nil),
+		Quiet: !d.StoppedBy.MayWake(w.Stall != nil), KeptSince: time.Now().UnixMicro(),
 	}})
 }
 
@@ -81,7 +82,7 @@ func (ds *Sends) takeNotice(tx *store.Tx, n notice, trusted bool, asked inbox.Se
 	}
 	says := api.Content{Text: n.Summary()}
 	d := ds.cfg.Inboxes.Enter(tx, api.Wake{
-		MessageID: id, Session: s.ID, From: from, Content: says, SentAt: time.Now().UTC(),
+		MessageID: id, Session: s.ID, From: from, Content: says, SentAt: time.Now().UTC(), Kept: api.KeptOn(from.Node.ID, n.KeptSince),
 		ReplyTo: quote(n.Message, s.Title, textOf(tx, asked)), Automatic: api.AutoNotice, Stall: &n.Stall, Resumes: resumes(from, n.Open),
 		Budget: string(ds.pairBudget(tx, s.ID, from.Node.ID, from.ID, trusted)), Thread: guestThread(id, n.ForGuest),
 	})

@@ -45,6 +45,7 @@ const AnswerOwed = "the answer is on its way, and arrives when the sender's node
 
 // AnswerLater keeps an automatic answer to d that could not be sent, until its asker's node can be reached.
 func (ds *Sends) AnswerLater(tx *store.Tx, d *inbox.Delivery, from api.Member, req Request) {
+	req.KeptSince = time.Now().UnixMicro()
 	ds.owe(tx, d, owed{Answer: &req, From: from})
 }
 

@@ -56,6 +56,7 @@ func (ds *Sends) receive(tx *store.Tx, from api.Member, trusted bool, req Reques
 	w := api.Wake{
 		MessageID: id, Session: to, From: from, Content: req.Content, SentAt: time.Now().UTC(), ReplyTo: req.ReplyTo, Now: req.Now,
 		Budget: string(ds.pairBudget(tx, to, from.Node.ID, from.ID, trusted)), Automatic: req.Automatic, Thread: guestThread(id, req.ForGuest),
+		Kept: api.KeptOn(from.Node.ID, req.KeptSince),
 	}
 	if w.IsOutcome() {
 		w.Resumes = resumes(from, req.Open)

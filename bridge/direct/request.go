@@ -27,6 +27,8 @@ type Request struct {
 	Open      []string      `json:"open,omitempty"` // the earlier questions between the two that wait for an answer
 	// ForGuest says that its sender works for a guest. Nobody can check for which, so no rule covers the turn.
 	ForGuest bool `json:"forGuest,omitzero"`
+	// KeptSince is set on an answer that was owed, as in api.Kept.
+	KeptSince int64 `json:"keptSince,omitzero"`
 
 	ofTurn  bool // a turn chose to send it
 	keyless bool // its sender gave no key, and must be told of this one

@@ -35,8 +35,10 @@ func Sources(w api.Wake) []string {
 	return nodes
 }
 
-// BarredWake reports whether a wake that this node took at the given time comes from a barred node.
+// BarredWake reports whether a wake that this node took at the given time comes from a barred node. Only the node that kept
+// a message could have touched it meanwhile, so for the others it counts from when it left.
 func BarredWake(tx *store.Tx, w api.Wake, took time.Time) bool {
 	began := since(w, took).At
-	return slices.ContainsFunc(Sources(w), func(node string) bool { return Barred(tx, node, began) })
+	return slices.ContainsFunc(Sources(w), func(node string) bool { return Barred(tx, node, began) }) ||
+		w.Kept.Node != "" && Barred(tx, w.Kept.Node, time.UnixMicro(w.Kept.Since))
 }

@@ -73,8 +73,8 @@ func (a *app) peerConfirm() command {
 		use:   "confirm [PEER]",
 		short: "Let a peer connect again after a restore, or after it was reported lost.",
 		long: "It gets the grants that `peer list` shows, so first take away any that it has lost since the backup.\n\n" +
-			"A node that was reported lost must be named, and need not be a peer. Only what arrives from now on starts turns,\n" +
-			"which includes the posts that are still queued on it, so look at those first.",
+			"A node that was reported lost must be named, and need not be a peer. Only what it writes from now on starts turns.\n" +
+			"The list of what it did here goes, so first undo whatever was not you.",
 		example: "dshnode peer confirm birch\ndshnode peer confirm --all",
 		prints:  []api.Peer{},
 		flags: func(f *pflag.FlagSet) {

@@ -39,6 +39,8 @@ type Wake struct {
 	// Behind has the ids of the nodes, other than the author's, whose words led to it or on whose word it stands: those of
 	// the messages from its root on, of the offer that it hands on, of whoever made its guest's pass, and of the room's owner.
 	Behind []string `json:"behind,omitempty"`
+	// Kept is set if the message, or else its root, had to wait on its author's node.
+	Kept Kept `json:"kept,omitzero"`
 	// Thread is set if a guest woke the session, or a turn that works for one did, however many turns lie between.
 	Thread Thread `json:"thread,omitzero"`
 	// Now asks to interrupt the session's running turn, and to go first.
@@ -49,6 +51,20 @@ type Wake struct {
 	Resumes *Question `json:"resumes,omitempty"`
 	// Lapsed says that it no longer stands: it was withdrawn, or its task has ended or moved on.
 	Lapsed bool `json:"lapsed,omitzero"`
+}
+
+// Kept says since when a node had a message that it could not pass on at once.
+type Kept struct {
+	Node  string `json:"node"`
+	Since int64  `json:"since"` // in Unix microseconds, by that node's clock
+}
+
+// KeptOn is zero if since is.
+func KeptOn(node string, since int64) Kept {
+	if since == 0 {
+		return Kept{}
+	}
+	return Kept{node, since}
 }
 
 // IsOutcome reports whether the wake tells what came of something that its session asked for: it is an automatic

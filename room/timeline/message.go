@@ -24,6 +24,8 @@ type Envelope struct {
 
 	// Behind has the ids of the other nodes whose words led to it, or that made the pass of a guest whose words did.
 	Behind []string `json:"behind,omitempty"`
+	// KeptSince is set if it was queued on its author's node, as in api.Kept.
+	KeptSince int64 `json:"keptSince,omitzero"`
 	// Question is the seq of the message that its author was working on.
 	Question uint64 `json:"question,omitzero"`
 	// TakesNotices says that its author is a model, which is woken if no answer is coming.

@@ -15,14 +15,14 @@ func (v View) Wake(seq uint64) (api.Wake, bool) {
 	m, _ := v.Message(seq)
 	w := api.Wake{
 		MessageID: m.ID, From: m.Author, Content: m.Content, SentAt: timeOf(m.At),
-		Now: m.Now, Automatic: m.Automatic, Stall: m.Stall, Behind: m.Behind,
+		Now: m.Now, Automatic: m.Automatic, Stall: m.Stall, Behind: m.Behind, Kept: api.KeptOn(m.Author.Node.ID, m.KeptSince),
 	}
 	w.Resumes, w.Lapsed = v.resumes(m)
 	if m.ForGuest {
 		w.Thread = m.Thread
 	}
 	if root, ok := v.Message(m.Root); ok {
-		w.Root = api.Place{Seq: root.Seq, At: timeOf(root.At)}
+		w.Root, w.Kept = api.Place{Seq: root.Seq, At: timeOf(root.At)}, api.KeptOn(root.Author.Node.ID, root.KeptSince)
 		w.NoteBehind(root.Author.Node.ID)
 	}
 	if earlier, ok := v.MessageByID(m.ReplyTo); ok && w.Thread.Only().Admit(earlier.Thread.Post) {
