@@ -36,6 +36,8 @@ func (rs *Rooms) NeedFiles(tx *store.Tx, ref files.Ref) files.Need {
 		return files.Gone
 	case known && !linked:
 		return files.Kept
+	case linked && !unsent && r.outbox().withdrawing(ref.Message): // the owner will grant it, so no transfer needs them
+		return files.Gone
 	case unsent, linked && (link.awaitsConfirmation() || r.incoming().transfer().Verdict == api.ApprovalAllowed):
 		return files.Pinned
 	case linked:

@@ -48,6 +48,53 @@ func TestAWithdrawalErasesFilesThatATransferHasPinned(t *testing.T) {
 	})
 }
 
+func TestAQueuedWithdrawalErasesFilesThatATransferHasPinned(t *testing.T) {
+	rigWithFiles(t, func(t *testing.T, net *network) {
+		alder, birch := peopleLinked(net)
+		birch.obey(alder)
+		posted, stands := birch.sendFiles("posted"), birch.sendFiles("stands")
+		goOn := net.stall(alder.sendFiles("slow").Files[0])
+		alder.transfer(birch)
+		equal(t, birch.onDisk(), "posted stands")
+		alder.stop()
+		for _, m := range []api.Message{posted, birch.sendFiles("unsent")} {
+			equal(t, must.Get(birch.Withdraw(t.Context(), me, "r", m.ID))(t).State, api.Queued)
+		}
+		equal(t, birch.onDisk(), "stands")
+
+		alder.start()
+		goOn()
+		equal(t, birch.show().Role, api.Owner)
+		equal(t, birch.outcome(posted).Message.State, api.Withdrawn)
+		equal(t, birch.outcome(stands).Message.State, api.Committed)
+		equal(t, birch.onDisk(), "slow stands")
+	})
+}
+
+func TestAFormerOwnerErasesWhatItWithdrawsBeforeTheNewOneConfirms(t *testing.T) {
+	rigWithFiles(t, func(t *testing.T, net *network) {
+		alder, birch := peopleLinked(net)
+		birch.obey(alder)
+		m, _ := alder.sendFiles("regret"), alder.sendFiles("stands")
+		net.setMeddle(func(method string, _ any) error {
+			if method == methodHandover {
+				return api.Errorf(api.Unanswered, "the answer was lost")
+			}
+			return nil
+		})
+		alder.transfer(birch)
+		equal(t, alder.show().Transfer.State, api.TransferMoved)
+		birch.stop()
+		equal(t, must.Get(alder.Withdraw(t.Context(), me, "r", m.ID))(t).State, api.Queued)
+		equal(t, alder.onDisk(), "stands")
+
+		net.setMeddle(nil)
+		birch.start()
+		settle()
+		equal(t, birch.onDisk(), "stands")
+	})
+}
+
 func TestATransferKeepsTheFilesOfAStepWhoseOfferIsWithdrawn(t *testing.T) {
 	rigWithFiles(t, func(t *testing.T, net *network) {
 		alder, birch := peopleLinked(net, func(c *Config) { c.CacheSize = 1 })
