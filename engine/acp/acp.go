@@ -45,6 +45,8 @@ type driver struct {
 	prepare func(s engine.Session) ([]string, error)
 	// arguments returns those to add to the command.
 	arguments func(s engine.Session) []string
+	// filesClosed says why the program's tools can't read the session's files, if they can't, and what to change.
+	filesClosed func(s engine.Session) string
 	// filesInstructions says that prepare hands over the session's instructions.
 	filesInstructions bool
 	// mcpServer names the server whose tool a permission request is about, or returns "". It goes

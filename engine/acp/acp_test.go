@@ -3,7 +3,9 @@ package acp_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -161,5 +163,29 @@ func TestCancelEndsAProgramThatIgnoresIt(t *testing.T) {
 	_, err := a.Run(ctx, engine.Turn{Prompt: "go", Heard: func() {}, Record: func(api.EntryKind, string, string) { cancel() }})
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestGeminiSaysWhyAHomesPathClosesItsFiles(t *testing.T) {
+	for _, c := range []struct {
+		home           string
+		files, notices int
+	}{{"a,b:c", 1, 1}, {"a,b:c", 0, 0}, {"a,b", 1, 0}} {
+		s := newSession(t, nil)
+		puppet(t, s, nil, "")
+		e := must.Get(configure(acp.Gemini(), fmt.Sprintf("command: [%q, puppet]\nenv: {SCRIPT: script, GORACE: atexit_sleep_ms=0}", s.MCP.Command[0])))(t)
+		s.FilesDir, s.MCP = filepath.Join(t.TempDir(), c.home), engine.Server{}
+		notices := 0
+		must.Get(open(t, e, s).Run(t.Context(), engine.Turn{
+			Prompt: "look", Files: make([]api.LocalFile, c.files), Heard: func() {}, Spent: func(api.Tokens) {},
+			Record: func(kind api.EntryKind, _, text string) {
+				if kind == api.EntryNotice && strings.Contains(text, "both a comma and a colon") {
+					notices++
+				}
+			},
+		}))(t)
+		if notices != c.notices {
+			t.Errorf("%+v: got %d notices", c, notices)
+		}
 	}
 }

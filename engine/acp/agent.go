@@ -130,6 +130,11 @@ func (a *agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	if err := a.kept.save(a.session); err != nil {
 		return engine.Result{}, err
 	}
+	if len(t.Files) > 0 && a.driver.filesClosed != nil {
+		if why := a.driver.filesClosed(a.session); why != "" {
+			a.notices = append(a.notices, why)
+		}
+	}
 	for _, notice := range a.notices {
 		t.Record(api.EntryNotice, "", notice)
 	}

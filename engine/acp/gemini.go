@@ -23,7 +23,7 @@ func Gemini() engine.Engine {
 		install: "run `npm install -g @google/gemini-cli`",
 		login:   "set GEMINI_API_KEY, or run `gemini` and choose an API key, Vertex AI or a Code Assist licence; personal Google logins no longer work",
 		prepare: prepareGemini, arguments: geminiArguments, mcpServer: geminiServer, authMethod: geminiAuthMethod, watch: watchGemini, answersLast: true,
-		toolsOff: geminiToolsOff, checkMCPStart: true, subject: geminiSubject,
+		toolsOff: geminiToolsOff, checkMCPStart: true, subject: geminiSubject, filesClosed: geminiFilesClosed,
 		aside: geminiAside, retry: geminiRetry, rollsBack: true,
 	}}
 }
@@ -46,6 +46,15 @@ func geminiArguments(s engine.Session) []string {
 		return nil
 	}
 	return []string{"--include-directories=" + s.FilesDir}
+}
+
+// geminiFilesClosed is for a folder that neither prepareGemini nor geminiArguments can name.
+func geminiFilesClosed(s engine.Session) string {
+	if !strings.Contains(s.FilesDir, ",") || !strings.ContainsRune(s.FilesDir, os.PathListSeparator) {
+		return ""
+	}
+	return "Gemini CLI's file tools can't read this message's files, since the path of the node's home has both a comma and a colon. " +
+		"Move the home to a path that lacks one of them."
 }
 
 // geminiAuthMethod is for a user who has only set a key, with which Gemini starts a conversation but
