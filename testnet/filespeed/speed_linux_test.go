@@ -56,7 +56,7 @@ func TestMemoryDoesNotGrowWithAFile(t *testing.T) {
 
 func BenchmarkRandomBytes(b *testing.B) {
 	// Compressing these would only slow croc down.
-	race(b, ways(b, "--no-compress"), writeFile(b, "random.bin", randomBytes(), sized(512<<20)))
+	race(b, ways(b, "--no-compress"), writeFile(b, "random.bin", randomBytes(), sized(512<<20)), "croc")
 }
 
 func BenchmarkLogAt10Mbits(b *testing.B) {
@@ -74,7 +74,7 @@ func BenchmarkLogAt10Mbits(b *testing.B) {
 			return open
 		}
 	}
-	race(b, all, writeFile(b, "build.log", newLog(), sized(50_000_000)))
+	race(b, all, writeFile(b, "build.log", newLog(), sized(50_000_000)), "croc", "scp")
 }
 
 // sized is size, except in a run that only checks that the benchmarks work.
@@ -93,8 +93,8 @@ func ways(b *testing.B, crocFlags ...string) []way {
 	return []way{ours, newSCP(b), newCroc(b, crocFlags)}
 }
 
-// race has the ways take turns, and reports the median seconds of each.
-func race(b *testing.B, ways []way, path string) {
+// race has the ways take turns, and reports the median seconds of each. It fails if one of toBeat was faster than dshnode.
+func race(b *testing.B, ways []way, path string, toBeat ...string) {
 	took := map[string][]float64{}
 	for b.Loop() {
 		for _, w := range ways {
@@ -107,10 +107,17 @@ func race(b *testing.B, ways []way, path string) {
 		}
 	}
 	b.ReportMetric(0, "ns/op")
+	median := map[string]float64{}
 	for name, seconds := range took {
 		b.Logf("%s: %.2f", name, seconds)
 		slices.Sort(seconds)
-		b.ReportMetric(seconds[len(seconds)/2], name+"-s")
+		median[name] = seconds[len(seconds)/2]
+		b.ReportMetric(median[name], name+"-s")
+	}
+	for _, name := range toBeat {
+		if theirs, ran := median[name]; ran && theirs < median["dshnode"] && !testing.Short() {
+			b.Errorf("%s took %.2f s, and dshnode %.2f", name, theirs, median["dshnode"])
+		}
 	}
 }
 

@@ -126,6 +126,7 @@ func BenchmarkMentionBesideAFile(b *testing.B) {
 				}
 				f.checkUncut()
 				report(b, took)
+				must.OK(b, unless(testing.Short() || slices.Max(took) <= 2, "a mention took more than 2 s: %.2f", took))
 				b.ReportMetric(float64(f.carried()-before)*8/1000/time.Since(began).Seconds(), "kbit/s")
 			})
 		}
