@@ -268,6 +268,20 @@ func TestErasingIsPendingUntilTheCopiesAreGone(t *testing.T) {
 	})
 }
 
+func TestErasingARoomTakesItsCopiesAndNoOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newFilesRig(t)
+		s := r.NewSession("s")
+		w := r.mention(s, "look", r.Upload("first", "x"))
+		r.mention(s, "again", r.Upload("second", "y"))
+		r.elsewhere(api.RoomID.New(), s, "and here", r.Upload("kept", "z"))
+		Equal(t, len(strings.Fields(filesIn(r.FilesDir(s)))), 3)
+		r.Update(func(tx *store.Tx) { r.Erase(tx, api.Erasure{Room: *w.Room}, api.Message{}) })
+		synctest.Wait()
+		Equal(t, filesIn(filepath.Dir(r.FilesDir(s))), "kept")
+	})
+}
+
 func TestACopyThatCannotBeSetAsideIsDeleted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newFilesRig(t)

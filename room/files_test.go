@@ -6,7 +6,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"dshnode/node/api"
 	"dshnode/node/files"
@@ -274,5 +276,54 @@ func TestWhoeverWaitsForAPostHearsThatItWasWithdrawnFromTheOutbox(t *testing.T) 
 		equal(t, must.Get(birch.try(me, post))(t).State, api.Queued)
 		goOn()
 		equal(t, birch.outcome(m).Message.State, api.Committed)
+	})
+}
+
+func TestADigestAloneFetchesNothing(t *testing.T) {
+	rigWithFiles(t, func(t *testing.T, net *network) {
+		alder, birch := peopleLinked(net)
+		cedar, stranger := net.host("cedar"), net.host("stranger")
+		alder.invite(cedar, nil)
+		m, other := birch.sendFiles("secret"), alder.sendFiles("other")
+		must.Get(alder.Create(me, "private"))(t)
+		private := must.Get(alder.Post(t.Context(), me, "private", api.Post{Attach: alder.attach("private")}))(t)
+		fetch := func(by, from *host, c credential, message string, f api.File) string {
+			var got strings.Builder
+			err := by.Fetch(t.Context(), from.id, methodFile, fileRequest{credential: c, Message: message, SHA256: f.SHA256}, f.Size, &got)
+			return got.String() + string(api.CodeOf(err))
+		}
+		wrong := birch.pass()
+		wrong.Capability = "wrong"
+		equal(t, fetch(cedar, alder, cedar.pass(), m.ID, m.Files[0]), "secret")
+		equal(t, fetch(birch, alder, wrong, m.ID, m.Files[0]), string(api.Revoked))
+		equal(t, fetch(stranger, alder, birch.pass(), m.ID, m.Files[0]), string(api.Revoked))
+		equal(t, fetch(cedar, alder, cedar.pass(), other.ID, m.Files[0]), string(api.NotFound))
+		equal(t, fetch(cedar, alder, cedar.pass(), private.ID, private.Files[0]), string(api.NotFound))
+
+		// A link gives its copy only to the room's owner.
+		equal(t, fetch(alder, birch, birch.pass(), m.ID, m.Files[0]), "secret")
+		equal(t, strings.Contains(fetch(alder, birch, wrong, m.ID, m.Files[0]), "secret"), false)
+		equal(t, strings.Contains(fetch(cedar, birch, birch.pass(), m.ID, m.Files[0]), "secret"), false)
+	})
+}
+
+func TestAnOwnerCommitsNoPostWithoutItsFilesAndIsOfferedThemAgain(t *testing.T) {
+	rigWithFiles(t, func(t *testing.T, net *network) {
+		alder, birch := peopleLinked(net)
+		post, id := api.Post{Key: "k", Attach: birch.attach("log")}, alder.show().ID
+		var offers atomic.Int32
+		net.setMeddle(func(method string, _ any) error {
+			if method == methodFiles && offers.Add(1) == 1 { // the owner loses them before the post comes
+				ref := files.Ref{Scope: id, Message: api.PostID(id, birch.id, post.Key)}
+				defer time.Sleep(time.Millisecond) // in which the erasure is carried out
+				return alder.store.Update(func(tx *store.Tx) error { alder.cfg.Files.Erase(tx, ref); return nil })
+			}
+			return nil
+		})
+		m := must.Get(birch.try(me, post))(t)
+		settle()
+		equal(t, birch.outcome(m).Message.State, api.Committed)
+		equal(t, alder.onDisk(), "log")
+		equal(t, offers.Load(), 2)
 	})
 }

@@ -135,6 +135,7 @@ func TestAScriptGetsItsFilesFromARoomAndDirectly(t *testing.T) {
 	equal(t, "replies", texts(alder.wait(room, m).Replies), "_.env:a\nb.log:"+secret+"\n")
 	equal(t, "the reply with no files", texts(alder.wait(room, alder.post(room, "hi ", lister.ID)).Replies), "hi none")
 	equal(t, "the files in the transcript", lister.transcript()[0].Files, m.Files...)
+	equal(t, "the copy in the workspace", []string{holding(lister.Workspace, secret)}, "")
 
 	alder.check(alder.Client.Withdraw(alder.ctx, room, m.ID))
 	eventually(t, func() error {

@@ -33,6 +33,25 @@ func TestANameIsMendedAndNumbered(t *testing.T) {
 	}
 }
 
+func TestAFileCanChooseNoPathAndCollideWithNoOther(t *testing.T) {
+	sum := strings.Repeat("0", 64)
+	check := func(f File) Code { return CodeOf(CheckFiles([]File{{Name: "café.log", SHA256: sum}, f})) }
+	for name, want := range map[string]Code{
+		"other.log": "", "": Invalid, ".": Invalid, "..": Invalid, "a/b": Invalid, `a\b`: Invalid, "a\nb": Invalid, "a\xff": Invalid,
+		"café.log": Invalid, "CAFÉ.LOG": Invalid, "cafe\u0301.log": Invalid, strings.Repeat("x", MaxFileName+1): Limit,
+	} {
+		if got := check(File{Name: name, SHA256: sum}); got != want {
+			t.Errorf("%q: got %q, want %q", name, got, want)
+		}
+	}
+	// A file is stored under its digest, so that could choose a path too.
+	for _, f := range []File{{Name: "a", SHA256: "../" + sum[3:]}, {Name: "a", SHA256: sum[1:]}, {Name: "a", Size: -1, SHA256: sum}} {
+		if got := check(f); got != Invalid {
+			t.Errorf("%+v: got %q", f, got)
+		}
+	}
+}
+
 func TestOnlyTheFileItselfIsReadToItsEnd(t *testing.T) {
 	f := File{Name: "a", Size: 4, SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte("good")))}
 	for content, want := range map[string]Code{"good": "", "goof": Corrupt, "goo": Corrupt, "goods": Corrupt, "": Corrupt} {

@@ -87,3 +87,18 @@ func TestAWriteThatFailsGivesItsSpaceBack(t *testing.T) {
 		}
 	})
 }
+
+func TestAFullDiskRefusesBeforeAByteMoves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		from, to := newRig(t, files.DefaultLimits()), newRig(t, files.DefaultLimits())
+		to.onSmallDisk(3)
+		var moved int64
+		wantCode(t, to.Pull(t.Context(), from.pullOf("m", from.post("m", "1234"), all, &moved)), api.DiskFull)
+		source := strings.NewReader("1234")
+		_, err := to.Upload("a.txt", source.Size(), source)
+		if wantCode(t, err, api.DiskFull); moved > 0 || source.Len() < 4 {
+			t.Errorf("%d bytes were pulled, and %d left unread", moved, source.Len())
+		}
+		to.wantOnDisk()
+	})
+}

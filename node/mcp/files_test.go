@@ -34,8 +34,14 @@ func TestFilesGoOutByPathAndComeBackAsLocalCopies(t *testing.T) {
 
 	a.expect(a.call("session_send", object{"to": "other", "files": []string{"ci.log"}})["delivered"], "true")
 	a.expect(a.call("session_messages", object{})["messages"], "name:ci.log")
-	text, _ := a.raw("chat_send", object{"room": "r", "changes": true})
-	a.expect(text, "git")
+	for tool, args := range map[string]object{
+		"chat_send":    {"room": "r", "changes": true},
+		"session_send": {"to": "other", "changes": true},
+		"chat_task":    {"room": "r", "action": "offer", "to": "alder", "changes": true},
+	} {
+		text, _ := a.raw(tool, args)
+		a.expect(text, "git")
+	}
 }
 
 func TestAPageFetchesLittleAndSaysHowToGetTheRest(t *testing.T) {

@@ -28,6 +28,16 @@ func TestEveryFieldOfContentIsHashedAndStored(t *testing.T) {
 	}
 }
 
+func TestTheDigestCoversEachFilesNameSizeAndBytes(t *testing.T) {
+	salt, first := newSalt(), api.File{Name: "first", Size: 1, SHA256: "aa"}
+	of := func(f api.File) []byte { return digest(salt, api.Content{Files: []api.File{first, f}}) }
+	for _, changed := range []api.File{{Name: "b", Size: 1, SHA256: "aa"}, {Name: "a", Size: 2, SHA256: "aa"}, {Name: "a", Size: 1, SHA256: "bb"}} {
+		if bytes.Equal(of(changed), of(api.File{Name: "a", Size: 1, SHA256: "aa"})) {
+			t.Errorf("%+v passes for another file", changed)
+		}
+	}
+}
+
 // fill gives v a value other than zero.
 func fill(t *testing.T, v reflect.Value) {
 	switch v.Kind() {
