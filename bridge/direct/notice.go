@@ -61,12 +61,24 @@ func (ds *Sends) serveNotice(_ context.Context, caller api.Peer, n notice) (stru
 			now.To, now.State, now.Detail = n.To.ID, n.State, n.Detail
 			ds.recordState(tx, sent.Delivery, now)
 		}
-		return ds.takeNotice(tx, n, peer.Has(api.GrantWake), sentToPeer(caller.ID, n.Asker, n.Message))
+		return ds.takeNotice(tx, n, peer.Has(api.GrantWake), n.quote(tx, sentToPeer(caller.ID, n.Asker, n.Message)))
 	})
 }
 
-// takeNotice wakes the agent that asked, once, or else tells this node's person. asked finds the message that it is about.
-func (ds *Sends) takeNotice(tx *store.Tx, n notice, trusted bool, asked inbox.SeenKey) error {
+// Dropped tells a session that a message of its own, which was waiting to be made, will never reach another of this node's.
+func (ds *Sends) Dropped(tx *store.Tx, asker, messageID string, to catalog.Session, why string, forGuest bool) error {
+	member := api.Member{ID: to.ID, Alias: to.Title, Kind: api.KindSession, Node: ds.cfg.Self, State: api.MemberActive}
+	stall := api.Stall{Message: messageID, To: member, State: api.Dropped, Detail: why}
+	return ds.takeNotice(tx, notice{Stall: stall, Asker: asker, ForGuest: forGuest}, true, nil)
+}
+
+// quote returns the start of the message that n is about, which asked finds.
+func (n notice) quote(tx *store.Tx, asked inbox.SeenKey) *api.Quote {
+	return quote(n.Message, catalog.TitleOf(tx, n.Asker), textOf(tx, asked))
+}
+
+// takeNotice wakes the agent that asked, once, or else tells this node's person.
+func (ds *Sends) takeNotice(tx *store.Tx, n notice, trusted bool, about *api.Quote) error {
 	s, isSession := catalog.Load(tx, n.Asker)
 	if !isSession && api.SessionID.Valid(n.Asker) { // it has been deleted, so nobody waits
 		return nil
@@ -83,7 +95,7 @@ func (ds *Sends) takeNotice(tx *store.Tx, n notice, trusted bool, asked inbox.Se
 	says := api.Content{Text: n.Summary()}
 	d := ds.cfg.Inboxes.Enter(tx, api.Wake{
 		MessageID: id, Session: s.ID, From: from, Content: says, SentAt: time.Now().UTC(), Kept: api.KeptOn(from.Node.ID, n.KeptSince),
-		ReplyTo: quote(n.Message, s.Title, textOf(tx, asked)), Automatic: api.AutoNotice, Stall: &n.Stall, Resumes: resumes(from, n.Open),
+		ReplyTo: about, Automatic: api.AutoNotice, Stall: &n.Stall, Resumes: resumes(from, n.Open),
 		Budget: string(ds.pairBudget(tx, s.ID, from.Node.ID, from.ID, trusted)), Thread: guestThread(id, n.ForGuest),
 	})
 	d.Seen, d.Open = received(from.Node.ID, id), n.Open

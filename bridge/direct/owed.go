@@ -137,7 +137,7 @@ func (ds *Sends) pay(ctx context.Context, node string) bool {
 			if node != ds.cfg.Self.ID {
 				return nil
 			}
-			return ds.takeNotice(tx, *next.Notice, true, received(node, next.Notice.Message))
+			return ds.takeNotice(tx, *next.Notice, true, next.Notice.quote(tx, received(node, next.Notice.Message)))
 		}) {
 			return false
 		}

@@ -31,7 +31,7 @@ func (a *app) newWorker(ctx context.Context, want api.NewSession, task string, g
 			a.note("An earlier request just like this one started it, so nothing new was done.")
 		}
 		if w.Queued {
-			a.out.printf("It joins %s when the room's owner is back.", w.Room.Name)
+			a.out.printf("It joins %s as soon as the room's owner can take it in.", w.Room.Name)
 		}
 		if w.Task != "" {
 			a.out.printf("Its task is %s.", w.Task)

@@ -31,7 +31,7 @@ func sessionNew(ctx context.Context, c *client.Client, a newArgs) (any, error) {
 		shown.Note = "Its branch begins at your last commit. The task's ending wakes you. Don't wait or poll."
 	}
 	if w.Queued {
-		shown.Note += " The room's owner is away, so it joins when that is back, by itself."
+		shown.Note += " The room's owner has yet to take it in, and it then joins by itself."
 	}
 	return shown, err
 }

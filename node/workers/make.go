@@ -123,16 +123,16 @@ func (ws *Workers) show(ctx context.Context, p Plan) (api.Worker, error) {
 
 // Run carries out the allowed plans, and follows the workers that are joining, until ctx ends.
 func (ws *Workers) Run(ctx context.Context) {
-	rooms := ws.cfg.Store.Watch(api.Change{Topic: api.TopicRoom})
-	defer rooms.Close()
+	changes := ws.cfg.Store.Watch(api.Change{Topic: api.TopicRoom}, api.Change{Topic: api.TopicSession})
+	defer changes.Close()
 	for ctx.Err() == nil {
-		rooms.Take()
+		changes.Take()
 		var waiting bool
 		work.Retry(ctx, ws.cfg.Log, "start an allowed worker", func() (err error) {
 			waiting, err = ws.round(ctx)
 			return err
 		})
-		news := rooms.C
+		news := changes.C
 		if !waiting {
 			news = nil
 		}
@@ -202,17 +202,36 @@ func (ws *Workers) follow(key store.Key) (waiting bool, err error) {
 		return waiting, err
 	}
 	return false, ws.cfg.Store.Update(func(tx *store.Tx) error {
-		if now, _ := store.Get[Plan](tx, joining+key); now.Worker.ID != p.Worker.ID {
+		now, _ := store.Get[Plan](tx, joining+key)
+		if now.Worker.ID != p.Worker.ID {
 			return nil
 		}
 		tx.Delete(joining + key)
-		if s, exists := catalog.Load(tx, p.Worker.ID); stray {
-			ws.cfg.Bridge.Note(tx, p.Worker.Lead, fmt.Sprintf("the worker %q could not join its room, and is archived", p.Worker.Title))
-		} else if exists && !s.Archived {
-			if err := ws.offer(tx, p); err != nil {
-				ws.cfg.Bridge.Note(tx, p.Worker.Lead, fmt.Sprintf("the worker %q could not be offered its task: %v", p.Worker.Title, err))
-			}
+		switch s, exists := catalog.Load(tx, p.Worker.ID); {
+		case stray:
+			return ws.giveUp(tx, now, "could not join its room, and is archived", nil)
+		case !exists:
+			return ws.giveUp(tx, now, "was deleted before it got a task", nil)
+		case s.Archived:
+			return ws.giveUp(tx, now, "was archived before it got a task", nil)
+		}
+		if err := ws.offer(tx, now); err != nil {
+			return ws.giveUp(tx, now, "could not be offered its task", err)
 		}
 		return nil
 	})
+}
+
+// giveUp tells a lead what has become of a worker that was joining. One that waits for the task's ending is woken, since
+// the room knows of no such task. The cause may have a peer's words, so only the transcript gets it.
+func (ws *Workers) giveUp(tx *store.Tx, p Plan, fate string, cause error) error {
+	note := fmt.Sprintf("the worker %q %s", p.Worker.Title, fate)
+	if cause != nil {
+		note += ": " + cause.Error()
+	}
+	ws.cfg.Bridge.Note(tx, p.Worker.Lead, note)
+	if p.Task == "" {
+		return nil
+	}
+	return ws.cfg.Bridge.Direct.Dropped(tx, p.Worker.Lead, p.taskID(p.Worker.ID), p.Worker, "the worker "+fate, p.Threads != "")
 }

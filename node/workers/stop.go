@@ -51,6 +51,9 @@ func (ws *Workers) Own(lead, ref string) (catalog.Session, error) {
 func (ws *Workers) Stop(ctx context.Context, lead string, how Stop) (api.Session, error) {
 	worker, err := ws.Own(lead, how.Worker)
 	if err == nil && how.Archive {
+		err = ws.cfg.Store.Update(func(tx *store.Tx) error { dropTask(tx, worker); return nil })
+	}
+	if err == nil && how.Archive {
 		_, err = ws.cfg.Bridge.SetArchived(worker.ID, true)
 	}
 	if err == nil && how.Cancel {

@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"dshnode/bridge"
+	"dshnode/bridge/catalog"
 	"dshnode/node/api"
 	"dshnode/node/approval"
 	"dshnode/node/store"
@@ -77,10 +78,18 @@ func DropPlans(tx *store.Tx) bool {
 // followed, but gets no task. The open requests go with their approvals.
 func ForgetSession(tx *store.Tx, lead string) bool {
 	for _, p := range store.All[Plan](tx, joining.Str(lead)) {
-		p.Task = ""
-		tx.Put(joining+p.key(), p)
+		dropTask(tx, p.Worker)
 	}
 	return tx.DeleteAll(allowed.Str(lead))
+}
+
+// dropTask forgets the task of a worker that is joining, so that it is not offered and nobody is told of that.
+func dropTask(tx *store.Tx, worker catalog.Session) {
+	key := joining + keyOf(worker.Lead, worker.Request)
+	if p, _ := store.Get[Plan](tx, key); p.Worker.ID == worker.ID {
+		p.Task = ""
+		tx.Put(key, p)
+	}
 }
 
 func (ws *Workers) plans(table store.Key) ([]Plan, error) {
