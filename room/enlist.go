@@ -88,5 +88,26 @@ func (rs *Rooms) Offer(tx *store.Tx, by api.Caller, roomID, cause string, t api.
 	session, _ := rs.cfg.Sessions.Session(tx, by.Session)
 	s := submission{Key: t.Key, Content: t.Content(), Action: api.Offer, Mentions: []string{t.To}, TakesNotices: session.Engine != api.ExecEngine}
 	s.Typed, s.Threads = mentionDigest(s.Mentions), by.Threads
-	return rs.postForTurn(tx, api.Wake{Room: &api.RoomRef{ID: roomID}, Session: by.Session, MessageID: cause}, func(room) submission { return s })
+	err := rs.postForTurn(tx, api.Wake{Room: &api.RoomRef{ID: roomID}, Session: by.Session, MessageID: cause}, func(room) submission { return s })
+	if r, ok := rs.open(tx, roomID); ok && err == nil {
+		r.cancelAgain(by.Session, api.PostID(roomID, by.Session, t.Key))
+	}
+	return err
+}
+
+// cancelAgain puts a session's cancel behind the offer of its task, if it was queued before that. A lead has the task's id
+// before there is a task, and the owner refuses to cancel what it doesn't know.
+func (r room) cancelAgain(session, task string) {
+	early := store.All[unsent](r.tx, r.key(refusals))
+	for _, u := range r.outbox().queued() {
+		early = append(early, u)
+	}
+	for _, u := range early {
+		if u.Action == api.Cancel && u.Task == task && u.Author == session {
+			r.outbox().discardPost(u.id(r.ID))
+			if _, err := r.destination().post(u.submission); err == nil {
+				return
+			}
+		}
+	}
 }
