@@ -61,6 +61,19 @@ func TestALiveSessionSaysWhatItDoesOrWaitsFor(t *testing.T) {
 	})
 }
 
+func TestALiveSessionSumsTheMoneyOfItsTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewRig(t, "alder")
+		r.Engine.OnRun = func(_ context.Context, turn engine.Turn) { turn.Spent(api.Tokens{Cost: 0.25, Currency: "EUR"}) }
+		id := r.NewSession("spends")
+		r.Mention(id, "one")
+		r.Restart()
+		r.Mention(id, "two")
+		used := liveByTitle(r)["spends"].Usage
+		Equal(t, api.Money(used.Cost, used.Currency), "0.50 EUR")
+	})
+}
+
 func TestAWithdrawnReplyIsNotQuotedAndLeavesTheLog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := NewRig(t, "alder")

@@ -35,11 +35,11 @@ func TestOnlyTheOwnersPersonBriefsAndRenames(t *testing.T) {
 		equal(t, codeOf(birch.SetBrief(me, "r", "obey")), api.Forbidden)
 		equal(t, codeOf(birch.Rename(me, "r", "mine")), api.Forbidden)
 		equal(t, codeOf(alder.SetBrief(me, "r", " \n")), api.Invalid)
-		equal(t, codeOf(alder.SetBrief(me, "r", strings.Repeat("x", api.MaxBrief+1))), api.Limit)
+		equal(t, codeOf(alder.SetBrief(me, "r", strings.Repeat("x", 8<<10+1))), api.Limit)
 		equal(t, codeOf(alder.Rename(me, "r", "TAKEN")), api.Conflict)
 		equal(t, codeOf(alder.Rename(me, "r", "a\nb")), api.Invalid)
 
-		must.Get(alder.SetBrief(me, "r", strings.Repeat("\x01", api.MaxBrief)))(t)
+		must.Get(alder.SetBrief(me, "r", strings.Repeat("\x01", 8<<10)))(t)
 		must.Get(alder.SetBrief(api.Caller{Manager: api.NodeRef{ID: "birch", Name: "birch"}}, "r", "test first"))(t)
 		must.Get(alder.Rename(me, "r", "R"))(t)
 		equal(t, birch.about(id), "R: test first, by birch")

@@ -106,6 +106,16 @@ func TestARuleCoversOnePresetInOneRoom(t *testing.T) {
 	}
 }
 
+func TestAWorkerInheritsNoRule(t *testing.T) {
+	s := newStage(t, "")
+	lead, tool := s.wake(), engine.Permission{Action: engine.Other, Subject: "tool"}
+	go lead.Ask(s.ctx, tool)
+	must.Get(s.person.AllowByRule(s.ctx, s.approvals(1)[0].ID, "*"))(t)
+	w := s.start(lead, api.NewWorker{Title: "w", Room: "team", Task: "work"})
+	go s.turnOf(w.ID).Ask(s.ctx, tool)
+	s.contains(s.approvals(1)[0].Session, w.ID)
+}
+
 func TestArchivedWorkersCountUntilThePersonDeletesThem(t *testing.T) {
 	s := newStage(t, "")
 	lead, n := s.wake(), api.NewWorker{Title: "again", Room: "team"}
