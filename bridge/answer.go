@@ -23,6 +23,14 @@ func (b *Bridge) Withheld(tx *store.Tx, session string) {
 	}
 }
 
+// ReportHeld records that a session's step which would end or hand on a task has been held. If that task woke a command,
+// the command's exit then leaves it open for the step.
+func (b *Bridge) ReportHeld(tx *store.Tx, session, task string) {
+	if d := inbox.Running(tx, session); d != nil && d.Wake.Task != nil && d.Wake.Task.ID == task {
+		d.MarkReportHeld(tx)
+	}
+}
+
 // underWay returns the deliveries that a session is working on. An attached one may have been handed several.
 func (b *Bridge) underWay(tx *store.Tx, session string) []*inbox.Delivery {
 	all := b.Attached.Followed(tx, session)

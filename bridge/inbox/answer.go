@@ -23,3 +23,9 @@ func (d *Delivery) MarkWithheld(tx *store.Tx) {
 		d.save(tx)
 	}
 }
+
+// MarkReportHeld sets ReportHeld.
+func (d *Delivery) MarkReportHeld(tx *store.Tx) {
+	d.ReportHeld = true
+	d.save(tx)
+}

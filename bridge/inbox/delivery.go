@@ -24,19 +24,20 @@ type Delivery struct {
 	State      api.DeliveryState `json:"state"`
 	Detail     string            `json:"detail,omitempty"`
 	Rev        uint64            `json:"rev"`
-	Delivered  bool              `json:"delivered,omitempty"` // it has reached the inbox
-	Slot       int64             `json:"slot,omitempty"`      // its place in the inbox, while it waits there
-	Seen       SeenKey           `json:"seen,omitempty"`      // where a repeat of its key finds it
-	Remote     *Remote           `json:"away,omitempty"`      // set if we sent it to a peer
-	WhyStopped string            `json:"cut,omitempty"`       // why its room stopped its turn, which then can't be retried
-	StoppedBy  api.Stopper       `json:"stoppedBy,omitempty"` // whose decision ended it; set it before its ending
-	Spoke      bool              `json:"spoke,omitempty"`     // its turn has posted to the room or the sender that woke it
-	Withheld   bool              `json:"withheld,omitempty"`  // its turn has had a write held
-	Open       []string          `json:"open,omitempty"`      // for a direct send: the earlier questions between its two parties that wait for an answer
-	With       []Gathered        `json:"with,omitempty"`      // the notices that share its turn
-	Leader     uint64            `json:"leader,omitempty"`    // the delivery whose turn it shares, and whose state it has
-	Followed   bool              `json:"followed,omitempty"`  // it is handed, and its program may yet tell how the turn ended
-	Briefing   *string           `json:"briefing,omitempty"`  // what its prompt tells of the room's brief, if anything
+	Delivered  bool              `json:"delivered,omitempty"`  // it has reached the inbox
+	Slot       int64             `json:"slot,omitempty"`       // its place in the inbox, while it waits there
+	Seen       SeenKey           `json:"seen,omitempty"`       // where a repeat of its key finds it
+	Remote     *Remote           `json:"away,omitempty"`       // set if we sent it to a peer
+	WhyStopped string            `json:"cut,omitempty"`        // why its room stopped its turn, which then can't be retried
+	StoppedBy  api.Stopper       `json:"stoppedBy,omitempty"`  // whose decision ended it; set it before its ending
+	Spoke      bool              `json:"spoke,omitempty"`      // its turn has posted to the room or the sender that woke it
+	Withheld   bool              `json:"withheld,omitempty"`   // its turn has had a write held
+	ReportHeld bool              `json:"reportHeld,omitempty"` // one of those would end or hand on the task that it gives
+	Open       []string          `json:"open,omitempty"`       // for a direct send: the earlier questions between its two parties that wait for an answer
+	With       []Gathered        `json:"with,omitempty"`       // the notices that share its turn
+	Leader     uint64            `json:"leader,omitempty"`     // the delivery whose turn it shares, and whose state it has
+	Followed   bool              `json:"followed,omitempty"`   // it is handed, and its program may yet tell how the turn ended
+	Briefing   *string           `json:"briefing,omitempty"`   // what its prompt tells of the room's brief, if anything
 
 	Halt       *Halt       `json:"halt,omitempty"`       // its running turn is being stopped
 	Suspension *Suspension `json:"suspension,omitempty"` // a pause has stopped its turn, now or earlier

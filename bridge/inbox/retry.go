@@ -49,7 +49,7 @@ func (in *Inboxes) Retry(tx *store.Tx, ahead bool, list ...*Delivery) {
 	for _, d := range list {
 		d.release(tx)
 		// Withheld stays, since the conversation still has the text that was meant for elsewhere.
-		d.Spoke, d.Ended = false, 0
+		d.Spoke, d.ReportHeld, d.Ended = false, false, 0
 	}
 	if ahead {
 		in.Requeue(tx, list...)

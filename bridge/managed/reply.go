@@ -2,6 +2,7 @@ package managed
 
 import (
 	"context"
+	"strings"
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/direct"
@@ -94,6 +95,9 @@ func (ms *Sessions) concluding(t *turn, end inbox.Ending, result string) inbox.E
 		return end
 	}
 	end.Reply = func(tx *store.Tx, end *inbox.Ending) error {
+		if inbox.Running(tx, t.wake.Session).ReportHeld {
+			return ms.leaveOpen(tx, t, end, result)
+		}
 		if end.State == api.Done {
 			err := ms.cfg.Rooms.Conclude(tx, t.wake, t.replyKey, true, result)
 			if !api.Final(err) {
@@ -108,6 +112,20 @@ func (ms *Sessions) concluding(t *turn, end inbox.Ending, result string) inbox.E
 		return nil
 	}
 	return end
+}
+
+const whyLeftOpen = "its report is held for its person, and the task stays open for that"
+
+// leaveOpen ends the turn of a command whose own report has yet to be allowed. What it printed is an ordinary reply.
+func (ms *Sessions) leaveOpen(tx *store.Tx, t *turn, end *inbox.Ending, result string) error {
+	if end.State != api.Done {
+		end.Detail += "; " + whyLeftOpen
+		return nil
+	}
+	if end.Detail = whyLeftOpen; strings.TrimSpace(result) == "" {
+		return nil
+	}
+	return refusing(end, ms.cfg.Rooms.Reply(tx, t.wake, t.replyKey, result))
 }
 
 func refuseReply(e *inbox.Ending, err error) {

@@ -93,6 +93,9 @@ func (a Agent) hold(ctx context.Context, w Write, got attach.Attached, why strin
 			return api.Errorf(api.Forbidden, "the session was deleted")
 		}
 		g.cfg.Bridge.Withheld(tx, a.Session)
+		if h.Write.reports() && !h.Futile {
+			g.cfg.Bridge.ReportHeld(tx, a.Session, h.Write.Step.Task)
+		}
 		if before, ok := store.Get[held](tx, heldWrites+h.key()); ok {
 			h.Approval = before.Approval
 			return nil

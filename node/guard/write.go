@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"dshnode/bridge/rule"
@@ -49,6 +50,11 @@ func (w Write) attach() *api.Attach {
 
 // namesFiles reports whether it has files that are yet to be read.
 func (w Write) namesFiles() bool { return len(w.attach().Paths) > 0 || w.attach().Changes }
+
+// reports is true of a step with which an assignee is rid of a task.
+func (w Write) reports() bool {
+	return w.Step != nil && slices.Contains([]api.TaskAction{api.Finish, api.Fail, api.Decline, api.Hand}, w.Step.Action)
+}
 
 // checkContent counts the files that are yet to be read.
 func (w Write) checkContent(c api.Content) error {
