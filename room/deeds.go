@@ -28,6 +28,15 @@ func (r room) lost(node string) bool { return r.rs.cfg.Lost != nil && r.rs.cfg.L
 // suspended reports whether a pass was made by a node that is taken for lost, whose thief may have the secret.
 func (r room) suspended(p pass) bool { return r.lost(p.By.ID) }
 
+// RevokePassesOf ends the passes that a node has made. That is for when it is trusted again, since its secrets stay stolen.
+func (rs *Rooms) RevokePassesOf(tx *store.Tx, node string) {
+	for _, p := range store.All[pass](tx, passRows) {
+		if r, ok := rs.open(tx, p.Room); ok && p.By.ID == node {
+			r.revoke(api.Caller{}, p)
+		}
+	}
+}
+
 // Nodes returns the other nodes that have members in this node's rooms, each once.
 func (rs *Rooms) Nodes(tx *store.Tx) (nodes []api.NodeRef) {
 	seen := map[string]bool{rs.cfg.Self.ID: true}

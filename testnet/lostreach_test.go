@@ -44,6 +44,29 @@ func TestAPassThatALostNodeMadeIsSuspendedWithWhatItPosted(t *testing.T) {
 	eventually(t, func() error { return unless(!slices.Contains(desk.inboxCommands(), revoke), desk.inboxCommands()) })
 }
 
+func TestAPassThatALostNodeMadeStaysDeadWhenTheNodeIsTrustedAgain(t *testing.T) {
+	t.Parallel()
+	hosts, ctx := cluster(t, testnet.Named("desk", "laptop", "vps")...), t.Context()
+	desk, laptop, vps := hosts[0], hosts[1], hosts[2]
+	vps.pairWith(laptop, api.GrantManage)
+	vps.pairWith(desk, api.GrantManage)
+	room := vps.newRoom("release")
+	honest := vps.newJob(room, "vps")
+	for _, loseAndTrust := range []func(){
+		func() {
+			desk.check(desk.Client.LosePeer(ctx, laptop.ID))
+			vps.check(vps.Client.ConfirmPeer(ctx, "laptop"))
+		},
+		func() { vps.lose(laptop); vps.pairWith(laptop) },
+	} {
+		laptop.awaitOnline(vps)
+		pass := must.Get(laptop.Client.On(vps.ID).NewPass(ctx, room, api.NewPass{Name: "planted", To: []string{"vps"}}))(t)
+		loseAndTrust()
+		refused(t, api.Revoked)(guest.Connect(ctx, must.Get(guest.Parse(pass.Pass))(t)))
+		vps.check(honest.Post(ctx, room, api.Post{Text: "still here"}))
+	}
+}
+
 func TestNothingThatALostNodeJoinedInOnWakesAnAgent(t *testing.T) {
 	t.Parallel()
 	hosts := cluster(t, testnet.Named("desk", "laptop", "colleague")...)

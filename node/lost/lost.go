@@ -200,6 +200,7 @@ func (b *Book) Confirm(ref string) (api.Peer, error) {
 func (b *Book) lift(tx *store.Tx, node string) {
 	if Is(tx, node) {
 		tx.Delete(losses.Str(node))
+		b.cfg.Rooms.RevokePassesOf(tx, node)
 		tx.Notify(api.TopicPeer, node)
 	}
 	b.cfg.Bridge.Lift(tx, node)
