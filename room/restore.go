@@ -36,7 +36,8 @@ func (rs *Rooms) Restored() error {
 
 func (r ownedRoom) restored() {
 	if r.transferring() {
-		r.abortTransfer("this node was restored from a backup") // which thaws it
+		// The other node must keep its copy, since the handover may have been signed after the backup.
+		r.failTransfer("this node was restored from a backup")
 	}
 	o := newOwner(r.room)
 	o.newEpoch()

@@ -20,8 +20,9 @@ const frozenPatience = 10 * time.Minute
 // transfer is the old owner's record of giving a room away.
 type transfer struct {
 	api.Transfer
-	ID    string `json:"id"`
-	Guest uint64 `json:"guest,omitempty"` // the membership that the new owner's person got for the transfer
+	ID     string `json:"id"`
+	Guest  uint64 `json:"guest,omitempty"`  // the membership that the new owner's person got for the transfer
+	Untold bool   `json:"untold,omitempty"` // it has failed, and the other node has yet to hear that
 }
 
 func errTransferring() error {
@@ -89,8 +90,15 @@ func (rs *Rooms) AbortTransfersTo(tx *store.Tx, node string) {
 	}
 }
 
-// abortTransfer records why the transfer failed, which thaws a frozen room.
+// abortTransfer is failTransfer that has the other node told.
 func (r room) abortTransfer(why string) {
+	r.Transfer.Untold = true
+	r.tx.OnCommit(r.rs.transfers.due.Raise)
+	r.failTransfer(why)
+}
+
+// failTransfer records why the transfer failed, which thaws a frozen room.
+func (r room) failTransfer(why string) {
 	r.Transfer.State, r.Transfer.Detail = api.TransferFailed, why
 	r.save()
 	o, owns := r.asOwner()
@@ -125,13 +133,13 @@ func (tr transferRunner) give(ctx context.Context, id string) {
 		over := false
 		err := tr.rs.view(id, func(r room) error {
 			// A later attempt gets a run of its own, once this one's peer has been told.
-			if over = !r.transferring() || run.t.ID != "" && run.t.ID != r.Transfer.ID; !over {
-				run.t = *r.Transfer
+			if over = r.Transfer == nil || run.t.ID != "" && run.t.ID != r.Transfer.ID; !over {
+				run.t, over = *r.Transfer, !r.transferring()
 			}
 			return nil
 		})
 		if over || api.CodeOf(err) == api.NotFound {
-			run.tellAborted(ctx)
+			run.retract(ctx)
 			return
 		}
 		if err == nil {
@@ -198,14 +206,31 @@ func (run *transferRun) call(ctx context.Context, method string, req, reply any)
 	return run.rs.cfg.Peers.Call(ctx, run.t.To.ID, method, req, reply)
 }
 
-// tellAborted lets the other node drop its question and its copy. If it doesn't hear, the question
-// expires, and the copy goes when it next follows the room.
-func (run *transferRun) tellAborted(ctx context.Context) {
-	if run.t.ID != "" && run.t.State != api.TransferMoved {
-		ctx, cancel := peercall.WhileMoving(ctx, run.rs.cfg.Peers, run.t.To.ID, patience)
-		defer cancel()
-		_ = run.call(ctx, methodPropose, proposal{transferRef: transferRef{run.id, run.t.ID}, Abort: true}, new(bool))
+// retract tells the other node that the transfer is off, as soon as that can be reached. If the room is deleted or
+// offered anew before then, the question there expires, and the copy goes when that node next follows the room.
+func (run *transferRun) retract(ctx context.Context) {
+	changes := run.rs.cfg.Store.Watch(api.Change{Topic: api.TopicPeer, ID: run.t.To.ID}, api.Change{Topic: api.TopicRoom, ID: run.id})
+	defer changes.Close()
+	for run.t.ID != "" && run.t.State != api.TransferMoved {
+		near := run.rs.inReach(run.t.To.ID)
+		if near && run.tellAborted(ctx) {
+			if err := run.update(func(r room) error { r.Transfer.Untold = false; r.save(); return nil }); err == nil {
+				return
+			}
+		}
+		superseded := api.Final(run.view(func(room) error { return nil }))
+		if superseded || near && !work.Sleep(ctx, retryPause) || !near && changes.Wait(ctx) != nil {
+			return
+		}
 	}
+}
+
+// tellAborted lets the other node drop its question and its copy, and reports whether it has answered.
+func (run *transferRun) tellAborted(ctx context.Context) bool {
+	ctx, cancel := peercall.WhileMoving(ctx, run.rs.cfg.Peers, run.t.To.ID, patience)
+	defer cancel()
+	err := run.call(ctx, methodPropose, proposal{transferRef: transferRef{run.id, run.t.ID}, Abort: true}, new(bool))
+	return err == nil || api.Final(err)
 }
 
 func (run *transferRun) proposeAndFreeze(ctx context.Context) error {

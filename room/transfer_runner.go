@@ -35,7 +35,7 @@ func (tr transferRunner) run(ctx context.Context) {
 						name string
 						due  bool
 						run  func(context.Context, string)
-					}{{"give", r.transferring(), tr.give}, {"announce", r.Announce, tr.announce}} {
+					}{{"give", r.transferring() || r.Transfer != nil && r.Transfer.Untold, tr.give}, {"announce", r.Announce, tr.announce}} {
 						if key := task.name + r.ID; task.due {
 							if _, running := busy.LoadOrStore(key, nil); !running {
 								wg.Go(func() { task.run(ctx, r.ID); busy.Delete(key); tr.due.Raise() })

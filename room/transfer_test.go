@@ -211,6 +211,29 @@ func TestARefusedOrAbortedTransferLeavesTheRoomWorking(t *testing.T) {
 	})
 }
 
+func TestAnAbsentNodeHearsLaterThatItsTransferWasCalledOffButNotByARestore(t *testing.T) {
+	rig(t, func(t *testing.T, net *network) {
+		alder, birch, _ := linked(net)
+		questions := func() int { settle(); return len(must.Get(birch.book.List())(t)) }
+		alder.transfer(birch)
+		equal(t, questions(), 1)
+		birch.stop()
+		must.Get(alder.AbortTransfer("r"))(t)
+		settle()
+		alder.stop()
+		alder.start()
+		birch.start()
+		equal(t, questions(), 0)
+		equal(t, len(alder.show().Approvals), 0)
+
+		alder.transfer(birch)
+		settle()
+		alder.backup()()
+		equal(t, alder.show().Transfer.State, api.TransferFailed)
+		equal(t, questions(), 1)
+	})
+}
+
 func TestOnlyTheOwnersSignatureMovesARoom(t *testing.T) {
 	rig(t, func(t *testing.T, net *network) {
 		alder, birch, _ := linked(net)

@@ -137,6 +137,11 @@ func TestALossCallsOffATransferAndCanNameAPeerThatWasOnlyRemoved(t *testing.T) {
 	vps.awaitRoom(room, transferIs(api.TransferHeld))
 	desk.lose(laptop)
 	vps.awaitRoom(room, transferIs(api.TransferFailed))
+	laptop.awaitApproval(api.AskTransfer)
+	vps.restart()
+	vps.check(vps.Client.ConfirmPeer(ctx, "laptop"))
+	laptop.awaitNoApprovals()
+	thief.awaitOnline(vps)
 
 	pass := must.Get(thief.Client.On(vps.ID).NewPass(ctx, room, api.NewPass{Name: "planted", To: []string{"vps"}}))(t)
 	vps.check(vps.Client.RemovePeer(ctx, "thief"))

@@ -70,7 +70,7 @@ type Pass struct {
 	By        NodeRef   `json:"by"` // the node whose person made it
 	CreatedAt time.Time `json:"createdAt"`
 	ExpiresAt time.Time `json:"expiresAt"`
-	// Suspended says that it is refused, for as long as the node that made it is taken for lost.
+	// Suspended says that it is refused, since the node that made it is taken for lost. Trusting that again revokes it.
 	Suspended bool `json:"suspended,omitzero"`
 	// Pass is the secret. It is only in the answer that makes it, and no node keeps it.
 	Pass string `json:"pass,omitempty"`

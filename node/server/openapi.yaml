@@ -1943,7 +1943,7 @@ components:
         room:
           $ref: '#/components/schemas/RoomRef'
         suspended:
-          description: Suspended says that it is refused, for as long as the node that made it is taken for lost.
+          description: Suspended says that it is refused, since the node that made it is taken for lost. Trusting that again revokes it.
           type: boolean
         to:
           description: Those of its members that are still in the room.
