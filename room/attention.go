@@ -102,11 +102,20 @@ func (r attention) mentions() (items []api.InboxItem) {
 		case r.erased(m):
 			continue
 		default:
-			it.Message, it.From, it.Since, it.Text = m.ID, m.Author, m.SentAt(), m.Excerpt(timeline.QuoteBytes)
+			it = r.mention(m)
 		}
 		items = append(items, it)
 	}
 	return items
+}
+
+func (r attention) mention(m timeline.Message) api.InboxItem {
+	it := r.item(api.InboxMention)
+	it.Seq, it.Message, it.From, it.Since, it.Text = m.Seq, m.ID, m.Author, m.SentAt(), m.Excerpt(timeline.QuoteBytes)
+	if t := m.Task; t != nil && t.State != api.TaskAccepted {
+		it.Task, it.TaskState = t.ID, t.State
+	}
+	return it
 }
 
 func (r attention) refusals() (items []api.InboxItem) {

@@ -6,7 +6,6 @@ import (
 
 	"dshnode/node/api"
 	"dshnode/node/store"
-	"dshnode/room/timeline"
 )
 
 // overhearDepth is how many of a room's messages one search for another person's mentions looks at.
@@ -25,9 +24,7 @@ func (rs *Rooms) MentionsOf(tx *store.Tx, person string, since time.Time, search
 				break
 			}
 			if m.Author.ID != person && slices.Contains(m.Mentions, person) {
-				it := attention{r}.item(api.InboxMention)
-				it.Seq, it.Message, it.From, it.Since, it.Text = m.Seq, m.ID, m.Author, m.SentAt(), m.Excerpt(timeline.QuoteBytes)
-				items = append(items, it)
+				items = append(items, attention{r}.mention(m))
 			}
 		}
 		searched[r.ID] = last

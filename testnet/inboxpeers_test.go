@@ -82,6 +82,21 @@ func TestInboxBringsAMentionOfAManagedNodeAndClearsItThere(t *testing.T) {
 	laptop.awaitTold(m.ID, 1)
 }
 
+func TestInboxSaysWhichMentionsGiveOrEndATask(t *testing.T) {
+	laptop, desk, colleague := managing(t)
+	room := colleague.newRoom("release", desk)
+	task := must.Get(colleague.Client.Step(colleague.ctx, room, api.TaskRequest{To: desk.ID, Text: "write the notes"}))(t)
+	contains(t, "the offer", laptop.awaitInbox(api.InboxMention)[0].Summary, "colleague gave you the task "+task.ID+" in release (on desk)")
+
+	s := desk.openPage(browser.Start(t))
+	s.See("[data-item=mention]", "colleague gave you a task")
+	s.Gone("[data-control=cancel-item]", "")
+	s.Click("[data-item=mention] [data-place]", "release")
+	s.See("main", "Decline")
+	desk.check(desk.Client.Step(desk.ctx, room, api.TaskRequest{Action: api.Decline, Task: task.ID, Text: "no time"}))
+	contains(t, "the ending", colleague.awaitInbox(api.InboxMention)[0].Summary, "desk ended your task "+task.ID+" in release as declined")
+}
+
 func TestInboxHasOneMentionForNodesThatManageEachOther(t *testing.T) {
 	laptop, desk, colleague := managing(t, api.GrantManage)
 	room := colleague.newRoom("release", desk, laptop)

@@ -43,6 +43,8 @@ type InboxItem struct {
 	Approval string `json:"approval,omitempty"`
 	From     Member `json:"from,omitzero"` // who wrote the message, or offered the task
 	To       Member `json:"to,omitzero"`   // the recipient, the assignee, or the session that is paused
+	// TaskState is set if a mention gives the person Task, or ends one that they offered. It is the state that it left that in.
+	TaskState TaskState `json:"taskState,omitempty"`
 	// Node is where an approval waits, or the managed peer that the item comes from.
 	Node NodeRef `json:"node,omitzero"`
 	// Text is the start of a mention, a refused post or a task. Reading one item gives all of a mention.

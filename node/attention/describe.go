@@ -73,6 +73,10 @@ func summary(it api.InboxItem) string {
 		return because(it.From.Alias+" sent you a direct message"+where, it.Detail)
 	case it.From.Alias == "":
 		return "you were mentioned" + where
+	case it.TaskState == api.TaskOffered:
+		return fmt.Sprintf("%s gave you the task %s%s", it.From.Alias, it.Task, where)
+	case it.TaskState != "":
+		return fmt.Sprintf("%s ended your task %s%s as %s", it.From.Alias, it.Task, where, it.TaskState)
 	}
 	return it.From.Alias + " mentioned you" + where
 }

@@ -44,7 +44,11 @@ func (in *Inbox) survey() (survey, error) {
 		}
 		for _, it := range theirs {
 			matter := matterOf(it)
-			if it.Kind != api.InboxRefused && it.Text != "" && in.cfg.Rooms.Erased(tx, it.RoomID, cmp.Or(it.Task, it.Message)) {
+			quoted := it.Message
+			if it.Kind == api.InboxTask {
+				quoted = it.Task
+			}
+			if it.Kind != api.InboxRefused && it.Text != "" && in.cfg.Rooms.Erased(tx, it.RoomID, quoted) {
 				continue // the peer is away, or it would have dropped it
 			}
 			if in.dealtWith(tx, it) {

@@ -59,6 +59,10 @@ func vetItem(peer api.Peer, sent api.InboxItem) (_ api.InboxItem, sound bool) {
 	case api.InboxRefused:
 		sound = it.Message != "" && it.RoomID != ""
 	case api.InboxMention:
+		states := []api.TaskState{api.TaskOffered, api.TaskDone, api.TaskFailed, api.TaskDeclined, api.TaskCancelled}
+		if api.MessageID.Valid(sent.Task) && slices.Contains(states, sent.TaskState) {
+			it.Task, it.TaskState = sent.Task, sent.TaskState
+		}
 		sound = it.RoomID == "" && it.Message != "" || it.RoomID != "" && it.Seq > 0
 	}
 	endings := []api.DeliveryState{"", api.Done, api.Failed, api.Interrupted, api.Expired, api.Rejected, api.Dropped}

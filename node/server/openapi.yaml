@@ -1070,6 +1070,10 @@ components:
           type: string
         task:
           type: string
+        taskState:
+          allOf:
+          - $ref: '#/components/schemas/TaskState'
+          description: TaskState is set if a mention gives the person Task, or ends one that they offered. It is the state that it left that in.
         text:
           description: Text is the start of a mention, a refused post or a task. Reading one item gives all of a mention.
           type: string

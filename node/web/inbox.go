@@ -113,6 +113,10 @@ func (f *frame) inboxTitle(it api.InboxItem) string {
 		return f.say("inbox.direct", it.From.Alias)
 	case it.From.Alias == "":
 		return f.say("notify.mention", it.Room)
+	case it.TaskState == api.TaskOffered:
+		return f.say("inbox.offered", it.From.Alias)
+	case it.TaskState != "":
+		return f.say("inbox.ended", it.From.Alias)
 	}
 	return f.say("inbox.mention", it.From.Alias)
 }
