@@ -157,7 +157,7 @@ func (r replica) removeMember(who api.Caller, m timeline.Member, why string) err
 func (r replica) unpaired(peer string) {
 	if r.Owner.ID == peer {
 		r.incoming().forget()
-		r.start(job{Kind: jobDetach, Why: "this node is no longer paired with the room's owner"})
+		r.start(job{Kind: jobDetach, Why: "this node was unpaired from the room's owner, which must invite it again once they are paired"})
 	}
 }
 

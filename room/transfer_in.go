@@ -104,7 +104,7 @@ func (ps peerServer) servePropose(_ context.Context, from api.Peer, req proposal
 			}
 			return false, nil
 		}
-		if err := ps.checkPaired(req.Nodes); err != nil {
+		if err := r.incoming().checkPaired(req.Nodes); err != nil {
 			return false, err
 		}
 		// Until then its place in the queue of offers is not one in the owner's timeline.
@@ -130,16 +130,20 @@ func (ps peerServer) servePropose(_ context.Context, from api.Peer, req proposal
 	})
 }
 
-func (ps peerServer) checkPaired(nodes []api.NodeRef) error {
+func (r incoming) checkPaired(nodes []api.NodeRef) error {
+	self := r.rs.cfg.Self
 	var strangers, hints []string
 	for _, n := range nodes {
-		if _, paired := ps.rs.cfg.Peers.Peer(n.ID); !paired && n.ID != ps.rs.cfg.Self.ID {
-			strangers, hints = append(strangers, n.Name), append(hints, api.IntroduceHint(ps.rs.cfg.Self, n))
+		if _, paired := r.rs.cfg.Peers.Peer(n.ID); !paired && n.ID != self.ID {
+			if r.lost(n.ID) {
+				return api.Errorf(api.Conflict, "%s takes %s for lost; remove that node's members from the room first", self.Name, n.Name)
+			}
+			strangers, hints = append(strangers, n.Name), append(hints, api.IntroduceHint(self, n))
 		}
 	}
 	if len(strangers) > 0 {
 		return api.Errorf(api.Conflict, "%s is not paired with these nodes of the room: %s; pair them, or remove their members; %s",
-			ps.rs.cfg.Self.Name, strings.Join(strangers, ", "), strings.Join(hints, "; "))
+			self.Name, strings.Join(strangers, ", "), strings.Join(hints, "; "))
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package testnet_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"dshnode/node/api"
@@ -148,6 +149,33 @@ func TestALossCallsOffATransferAndCanNameAPeerThatWasOnlyRemoved(t *testing.T) {
 	deeds := must.Get(vps.Client.LosePeer(ctx, thief.ID))(t).Deeds
 	must.OK(t, unless(len(deeds) == 1 && deeds[0].ID == pass.ID, deeds))
 	refused(t, api.NotFound)(vps.Client.LosePeer(ctx, vps.ID))
+}
+
+func TestNoAdviceLeadsBackToALostNode(t *testing.T) {
+	t.Parallel()
+	hosts, ctx := cluster(t, testnet.Named("desk", "laptop", "vps", "other")...), t.Context()
+	desk, laptop, vps, other := hosts[0], hosts[1], hosts[2], hosts[3]
+	vps.pairWith(desk, api.GrantManage)
+	vps.pairWith(laptop, api.GrantWake, api.GrantManage)
+	vps.pairWith(other)
+	desk.pairWith(laptop)
+	room := vps.newRoom("release", laptop)
+	planted := must.Get(laptop.Client.On(vps.ID).NewSession(ctx, api.NewSession{Title: "planted", Workspace: t.TempDir(), Command: []string{"true"}}))(t)
+	desk.lose(laptop)
+
+	items := vps.awaitInbox(api.InboxLost, api.InboxDeed)
+	contains(t, "the report", items[0].Summary, "`dshnode peer confirm laptop`")
+	must.OK(t, unless(items[1].Deed.ID == planted.ID && items[1].Happened().Before(items[0].Happened()), items))
+
+	vps.check(vps.Client.Transfer(ctx, room, "desk"))
+	vps.awaitRoom(room, func(r api.Room) bool {
+		return strings.Contains(r.Transfer.Detail, "desk takes laptop for lost; remove")
+	})
+
+	eventually(t, func() error {
+		peers := vps.lose(other).Peers
+		return unless(slices.ContainsFunc(peers, func(p api.Hearer) bool { return p.Detail == "laptop is cut off, since it was reported lost" }), peers)
+	})
 }
 
 func TestWhatALostNodeHadQueuedWakesNothingOnceItIsTrustedAgain(t *testing.T) {

@@ -21,8 +21,8 @@ func (a *app) audit() command {
 		use:   "audit [ROOM]",
 		short: "Print who did what, in a room or on this node, oldest first.",
 		long: `A room has the kinds wake, join, remove, approval, withdraw, task, transfer, rename and brief. With
-no ROOM it reads this node's own log, which has pair, grant, send, manage, browser and approval. No entry
-holds a message's text.
+no ROOM it reads this node's own log, which has pair, grant, send, manage, browser, pass and approval. No
+entry holds a message's text.
 
 ` + timeHelp,
 		example: "dshnode audit release --kind approval --since 7d\ndshnode audit --node birch",

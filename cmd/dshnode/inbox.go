@@ -65,7 +65,7 @@ func (a *app) printItem(it api.InboxItem) {
 }
 
 func (a *app) printFacts(it api.InboxItem) {
-	a.out.wrapf("%s  %s  %s", bold(it.Kind), it.Summary, dim(ago(it.Since)+"  "+it.ID))
+	a.out.wrapf("%s  %s  %s", bold(it.Kind), it.Summary, dim(ago(it.Happened())+"  "+it.ID))
 	if it.Text != "" {
 		a.out.quote(it.Text)
 	}

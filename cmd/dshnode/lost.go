@@ -39,9 +39,9 @@ func (a *app) printLoss(l api.Loss) {
 	}
 	if len(l.Deeds) == 0 {
 		a.out.wrapf("It has left no introduction, session, pass or rule here in the last 30 days.")
-		return
+	} else {
+		a.out.wrapf("It did this here lately. Undo whatever was not you:")
 	}
-	a.out.wrapf("It did this here lately. Undo whatever was not you:")
 	for _, d := range l.Deeds {
 		a.out.wrapf("  %s  %s", d.Summary(), dim(ago(d.At)))
 		a.out.printf("    %s", cyan(d.Command)) // never wrapped, so that it can be pasted

@@ -84,13 +84,17 @@ func (a *app) peerConfirm() command {
 			if all == (len(refs) > 0) {
 				return api.Errorf(api.Usage, "give either a PEER or --all; see `dshnode peer confirm --help`")
 			}
+			none := "No peer needs confirming."
 			if all {
 				peers, err := a.node.Peers(ctx)
 				if err != nil {
 					return err
 				}
 				for _, p := range peers {
-					if p.Unconfirmed && !p.Suspended {
+					if p.Suspended {
+						a.note("%s was reported lost, so it is left out. If that was wrong: dshnode peer confirm %s", p.Name, p.Ref().Word())
+						none = "No other peer needs confirming."
+					} else if p.Unconfirmed {
 						refs = append(refs, p.ID)
 					}
 				}
@@ -103,7 +107,7 @@ func (a *app) peerConfirm() command {
 				}
 				confirmed = append(confirmed, p)
 			}
-			list(a, confirmed, "No peer needs confirming.", "CONFIRMED,GRANTS", func(p api.Peer) row { return row{p.Name, grantList(p.Grants)} })
+			list(a, confirmed, none, "CONFIRMED,GRANTS", func(p api.Peer) row { return row{p.Name, grantList(p.Grants)} })
 			return nil
 		},
 	}

@@ -67,6 +67,14 @@ type InboxItem struct {
 	Retry bool `json:"retry,omitzero"`
 }
 
+// Happened returns the time to show. A deed has waited only since the loss, but its own time says whose it was.
+func (it InboxItem) Happened() time.Time {
+	if it.Deed.At.IsZero() {
+		return it.Since
+	}
+	return it.Deed.At
+}
+
 // Dismissible reports whether the item can be cleared without being dealt with. The others have a
 // remedy that always works: an answer, a resume, a discard or an unpairing.
 func (it InboxItem) Dismissible() bool {

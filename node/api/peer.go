@@ -125,6 +125,8 @@ func (p Peer) Absence() string {
 		return p.Name + " is offline until the older of the two nodes is upgraded, since their versions are incompatible"
 	case p.State != Offline:
 		return ""
+	case p.Suspended:
+		return p.Name + " is cut off, since it was reported lost"
 	case p.LastSeen == nil:
 		return p.Name + " is offline"
 	}

@@ -48,7 +48,8 @@ func summary(it api.InboxItem) string {
 	case api.InboxApproval:
 		return fmt.Sprintf("%s on %s needs approval: %s", it.From.Alias, it.Node.Name, it.Detail)
 	case api.InboxLost:
-		return fmt.Sprintf("%s has reported %s lost, so it is cut off%s; if that is wrong, use `dshnode peer confirm`", it.From.Alias, it.Lost.Name, where)
+		return fmt.Sprintf("%s has reported %s lost, so it is cut off%s; if that is wrong, use `dshnode peer confirm %s`",
+			it.From.Alias, it.Lost.Name, where, it.Lost.Word())
 	case api.InboxDeed:
 		return it.Lost.Name + ", which is lost, " + it.Deed.Summary() + where
 	case api.InboxPaused:

@@ -72,7 +72,7 @@ func (f *frame) Announced() []api.InboxItem {
 // InboxRow returns an item as it is shown.
 func (f *frame) InboxRow(it api.InboxItem) inboxRow {
 	e := inboxRow{InboxItem: it, Title: f.inboxTitle(it), Steers: f.Manages(it.To.Node.ID)}
-	e.Since, e.Until, e.To.Node, e.Node = f.Local(it.Since), f.Local(it.Until), f.named(it.To.Node), f.named(it.Node)
+	e.Since, e.Until, e.To.Node, e.Node = f.Local(it.Happened()), f.Local(it.Until), f.named(it.To.Node), f.named(it.Node)
 	if it.To.Kind == api.KindSession {
 		e.Transcript = f.sessionAddress(it.To.Node.ID, it.To.ID)
 	}
