@@ -41,9 +41,6 @@ func (w *Weave) openLobby(key crypto.PrivKey) error {
 // NewPass draws the key of a pass for a room, and returns its ID, its text and whether it is Local. It stores nothing, and
 // the pass opens nothing until AdmitGuest.
 func (w *Weave) NewPass(room string, expires time.Time) (api.Pass, error) {
-	if err := w.lobby.CheckRoom(); err != nil {
-		return api.Pass{}, err
-	}
 	p, text, err := guest.Draw(room, expires, peer.AddrInfo{ID: w.host.ID(), Addrs: w.greeter.ownAddrs()}, w.peers.whereRelayIs())
 	return api.Pass{ID: p.Guest, Pass: text, Local: p.Local()}, err
 }

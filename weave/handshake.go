@@ -14,6 +14,7 @@ import (
 	"dshnode/node/store"
 	"dshnode/weave/address"
 	"dshnode/weave/calls"
+	"dshnode/weave/p2p"
 	"dshnode/weave/wire"
 )
 
@@ -124,29 +125,22 @@ func exchange(ctx context.Context, conn network.Conn, id protocol.ID, ask, answe
 
 // negotiate opens a stream, agrees on a protocol and runs greet, if there is one, in the time of
 // a handshake. The host's NewStream is of no use here: it waits for identify, and may choose a dead connection.
-func negotiate(ctx context.Context, conn network.Conn, id protocol.ID, greet func(network.Stream) error) (_ network.Stream, err error) {
+func negotiate(ctx context.Context, conn network.Conn, id protocol.ID, greet func(network.Stream) error) (network.Stream, error) {
 	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
 	defer cancel()
 	s, err := conn.NewStream(ctx)
 	if err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = s.Reset() })
-	defer func() {
-		if !stop() {
-			err = ctx.Err()
+	return s, p2p.Greet(ctx, s, func() error {
+		if err := s.SetProtocol(id); err != nil {
+			return err
 		}
-		if err != nil {
-			_ = s.Reset()
+		if err := multistream.SelectProtoOrFail(id, s); err != nil || greet == nil {
+			return err
 		}
-	}()
-	if err := s.SetProtocol(id); err != nil {
-		return nil, err
-	}
-	if err := multistream.SelectProtoOrFail(id, s); err != nil || greet == nil {
-		return s, err
-	}
-	return s, greet(s)
+		return greet(s)
+	})
 }
 
 // writeLast writes v and waits for the other side to hang up, since ending the stream first could lose it.

@@ -18,6 +18,24 @@ func (w *Weave) FindPeer(ref string) (api.Peer, error) {
 	return p, w.peers.ifNoPeer(err, ref)
 }
 
+// WordFor names a peer in a command for this node: by its id, unless its name finds it and a shell would leave that alone.
+func (w *Weave) WordFor(p api.Peer) string {
+	if found, _ := w.FindPeer(p.Name); found.ID == p.ID {
+		return p.Ref().Word()
+	}
+	return p.ID
+}
+
+// CheckGrant refuses a peer that doesn't have the grant now. It is for manage and approve.
+func (w *Weave) CheckGrant(from api.Peer, grant api.Grant) error {
+	if now, _ := w.Peer(from.ID); now.Has(grant) {
+		return nil
+	}
+	self := w.Self().Name
+	return api.Errorf(api.Forbidden, "%s has not given this node the grant %s, which amounts to a shell there; "+
+		"to give it, run on %s: dshnode peer allow %s %s", self, grant, self, w.WordFor(from), grant)
+}
+
 // Rename sets the name that this node knows a peer by.
 func (w *Weave) Rename(ref, name string) (api.Peer, error) {
 	name, err := naming.Clean("peer name", name)

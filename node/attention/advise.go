@@ -74,16 +74,8 @@ func (in *Inbox) advised(it api.InboxItem, whose api.NodeRef) api.InboxItem {
 	case !peer.Gave(r.needs), it.Deed.Kind == api.DeedRule && !peer.Gave(api.GrantApprove):
 		it.RunOn = peer.Name
 	case r.needs == api.GrantManage: // an approval's id finds its node by itself
-		r.words = append(r.words, "--peer", in.refOf(peer))
+		r.words = append(r.words, "--peer", in.cfg.Peers.WordFor(peer))
 	}
 	it.Command = "dshnode " + strings.Join(r.words, " ")
 	return it
-}
-
-// refOf returns a peer's name if that finds it and needs no quoting, and otherwise its id.
-func (in *Inbox) refOf(peer api.Peer) string {
-	if found, _ := in.cfg.Peers.FindPeer(peer.Name); found.ID == peer.ID && api.IsPlainWord(peer.Name) {
-		return peer.Name
-	}
-	return peer.ID
 }

@@ -43,7 +43,8 @@ type Peers interface {
 	Peers() []api.Peer
 	Peer(id string) (api.Peer, bool)
 	Call(ctx context.Context, peerID, method string, request, response any) error
-	FindPeer(ref string) (api.Peer, error)
+	WordFor(api.Peer) string
+	CheckGrant(api.Peer, api.Grant) error
 }
 
 // Config is what an inbox needs.

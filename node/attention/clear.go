@@ -111,7 +111,7 @@ func (in *Inbox) clearOn(ctx context.Context, peerID string) error {
 
 // Clear dismisses items of this node's own for a peer that manages it. It passes over any that have gone or changed.
 func (in *Inbox) Clear(_ context.Context, caller api.Peer, asked []Occurrence) (api.Dismissed, error) {
-	if err := in.mayManage(caller); err != nil {
+	if err := in.cfg.Peers.CheckGrant(caller, api.GrantManage); err != nil {
 		return api.Dismissed{}, err
 	}
 	if len(asked) > maxShared {

@@ -26,7 +26,7 @@ func (in *Inbox) Share(ctx context.Context, caller api.Peer, ask Watch) (api.Inb
 	defer w.Close()
 	for {
 		w.Take()
-		if err := in.mayManage(caller); err != nil {
+		if err := in.cfg.Peers.CheckGrant(caller, api.GrantManage); err != nil {
 			return api.Inbox{}, err
 		}
 		list, err := in.For(caller.ID).shared()
@@ -38,13 +38,6 @@ func (in *Inbox) Share(ctx context.Context, caller api.Peer, ask Watch) (api.Inb
 			return api.Inbox{}, err
 		}
 	}
-}
-
-func (in *Inbox) mayManage(caller api.Peer) error {
-	if now, _ := in.cfg.Peers.Peer(caller.ID); !now.Has(api.GrantManage) {
-		return api.Errorf(api.Forbidden, "%s has not given this node the grant manage", in.cfg.Self.Name)
-	}
-	return nil
 }
 
 // shared lists the facts of what waits on this node, without the approvals that it may decide for others.

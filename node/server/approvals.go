@@ -93,7 +93,7 @@ func (c *call) mayKeepRules() error {
 	if c.manager == nil {
 		return nil
 	}
-	return c.server.needGrant(*c.manager, api.GrantApprove)
+	return c.Weave.CheckGrant(*c.manager, api.GrantApprove)
 }
 
 // listRules gives each rule's room its present name. A rule holds by the room's id.

@@ -142,29 +142,13 @@ func (s *Server) withNames(from api.NodeRef, refusal string) string {
 		return api.IntroduceCommand + " " + from.ID
 	})
 	for _, p := range s.parts.Weave.Peers() {
-		refusal = strings.ReplaceAll(refusal, p.ID, s.wordFor(p))
+		refusal = strings.ReplaceAll(refusal, p.ID, s.parts.Weave.WordFor(p))
 	}
 	return refusal
 }
 
-// wordFor names a peer in a command for this node: by its id, unless its name finds it and a shell would leave that alone.
-func (s *Server) wordFor(p api.Peer) string {
-	if found, _ := s.parts.Weave.FindPeer(p.Name); found.ID == p.ID {
-		return p.Ref().Word()
-	}
-	return p.ID
-}
-
-func (s *Server) mayManage(from api.Peer) error { return s.needGrant(from, api.GrantManage) }
-
-// needGrant is for the grants manage and approve.
-func (s *Server) needGrant(from api.Peer, grant api.Grant) error {
-	if now, _ := s.parts.Weave.Peer(from.ID); now.Has(grant) {
-		return nil
-	}
-	self := s.parts.Weave.Self().Name
-	return api.Errorf(api.Forbidden, "%s has not given this node the grant %s, which amounts to a shell there; "+
-		"to give it, run on %s: dshnode peer allow %s %s", self, grant, self, s.wordFor(from), grant)
+func (s *Server) mayManage(from api.Peer) error {
+	return s.parts.Weave.CheckGrant(from, api.GrantManage)
 }
 
 // auditManager records a use of the grant before it is run, so that nothing is done unrecorded.

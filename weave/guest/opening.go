@@ -7,6 +7,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/multiformats/go-multistream"
 
+	"dshnode/weave/p2p"
 	"dshnode/weave/wire"
 )
 
@@ -29,31 +30,21 @@ type Answer struct {
 }
 
 // open returns a stream that the other end has taken. Its refusal is an api.Error.
-func open(ctx context.Context, conn network.MuxedConn, opening Opening) (_ network.MuxedStream, err error) {
+func open(ctx context.Context, conn network.MuxedConn, opening Opening) (network.MuxedStream, error) {
 	s, err := conn.OpenStream(ctx)
 	if err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = s.Reset() })
-	defer func() {
-		if !stop() {
-			err = ctx.Err()
-		}
-		if err != nil {
-			_ = s.Reset()
-		}
-	}()
 	opening.Version = Version
-	lazy := multistream.NewMSSelect(s, Protocol) // saves a round trip
-	if err := wire.WriteOpening(lazy, opening); err != nil {
-		return nil, err
-	}
-	var answer Answer
-	if err := wire.ReadOpening(lazy, &answer); err != nil {
-		return nil, err
-	}
-	if answer.Error != nil {
-		return nil, answer.Error.Local()
-	}
-	return s, nil
+	return s, p2p.Greet(ctx, s, func() error {
+		lazy := multistream.NewMSSelect(s, Protocol) // saves a round trip
+		if err := wire.WriteOpening(lazy, opening); err != nil {
+			return err
+		}
+		var answer Answer
+		if err := wire.ReadOpening(lazy, &answer); err != nil || answer.Error == nil {
+			return err
+		}
+		return answer.Error.Local()
+	})
 }

@@ -14,7 +14,6 @@ import (
 const guestRows = store.Key("w/guest/") // guest id → record
 
 const (
-	maxOpen = 1024
 	// A pass that has ended is remembered until passMemory after its expiry, to say what became of it.
 	maxEnded   = 1024
 	passMemory = 24 * time.Hour
@@ -64,22 +63,6 @@ func (l *Lobby) Load(tx *store.Tx) error {
 			return store.Damaged("its guest %q has no valid id", r.ID)
 		}
 		l.passes[l.cfg.Self][id] = r
-	}
-	return nil
-}
-
-// CheckRoom fails if this node may have no further pass.
-func (l *Lobby) CheckRoom() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	open := 0
-	for _, r := range l.passes[l.cfg.Self] {
-		if r.open() {
-			open++
-		}
-	}
-	if open >= maxOpen {
-		return api.Errorf(api.Limit, "the limit of %d open passes on one node is reached; see `dshnode room pass list`, and revoke one", maxOpen)
 	}
 	return nil
 }

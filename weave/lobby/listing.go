@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	maxListings = maxOpen + maxEnded
+	maxListings = api.MaxPasses + maxEnded
 	maxGuestID  = 64 // bytes
 )
 

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
@@ -100,23 +99,3 @@ type circuitConn struct{ StreamConn }
 
 func (circuitConn) LocalMultiaddr() ma.Multiaddr  { return ma.StringCast("/p2p-circuit") }
 func (circuitConn) RemoteMultiaddr() ma.Multiaddr { return ma.StringCast("/p2p-circuit") }
-
-// StreamConn is a stream as a net.Conn.
-type StreamConn struct {
-	network.MuxedStream
-	Local, Remote peer.ID
-}
-
-// LocalAddr is the id of this end.
-func (c StreamConn) LocalAddr() net.Addr { return Addr(c.Local) }
-
-// RemoteAddr is the id that the other end has proved.
-func (c StreamConn) RemoteAddr() net.Addr { return Addr(c.Remote) }
-
-// Addr is an id as a net.Addr.
-type Addr peer.ID
-
-// Network is "libp2p".
-func (Addr) Network() string { return "libp2p" }
-
-func (a Addr) String() string { return peer.ID(a).String() }
