@@ -219,4 +219,5 @@ func BenchmarkGuestPost(b *testing.B) {
 		})
 	}
 	report(b, map[string]float64{"median-ms": taken.quantile(0.5), "p99-ms": taken.quantile(0.99)})
+	must.OK(b, unless(testing.Short() || taken.quantile(0.5) < 500, "a job's post takes more than 0.5 s"))
 }

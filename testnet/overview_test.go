@@ -81,4 +81,5 @@ func BenchmarkOverview(b *testing.B) {
 		took.time(func() { equal(b, "the sessions", []int{api.TotalsOf(overview()).Sessions}, total) })
 	}
 	report(b, map[string]float64{"median-ms": took.quantile(0.5), "p99-ms": took.quantile(0.99)})
+	must.OK(b, unless(testing.Short() || took.quantile(0.5) < 300, "ps takes more than 300 ms"))
 }

@@ -122,6 +122,16 @@ func TestPageAttachesByButtonPasteAndDrop(t *testing.T) {
 	s.Until(`fetch(%s).then(r => r.status === 400)`, address)
 }
 
+func TestPageShowsHowFarAnUploadHasCome(t *testing.T) {
+	b, hosts := browse(t, "alder")
+	s := hosts[0].openRoom(b, hosts[0].newRoom("release"))
+	release := s.Hold("*/do/upload?*", true)
+	s.Choose("#composer [data-attach]", onDesktop(t, "build.log", strings.Repeat("line\n", 100_000)))
+	s.Until(`document.querySelector(".tray [data-state=moving] progress")?.value > 0`)
+	release()
+	s.See(".tray [data-state=ready]", "build.log")
+}
+
 func TestPageRunsNothingThatAFileContains(t *testing.T) {
 	b, hosts := browse(t, "alder")
 	alder := hosts[0]
