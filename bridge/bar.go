@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"slices"
+	"time"
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/inbox"
@@ -17,6 +18,9 @@ func (b *Bridge) Bar(tx *store.Tx, node string) {
 	b.cfg.Approvals.CancelPeer(tx, node)
 	b.dropBarred(tx, "")
 }
+
+// Barred reports whether a wake comes from a barred node.
+func (*Bridge) Barred(tx *store.Tx, w api.Wake) bool { return trust.BarredWake(tx, w, time.Now()) }
 
 // Lift ends a node's bar, if it has one, for what it writes from now on.
 func (*Bridge) Lift(tx *store.Tx, node string) { trust.Lift(tx, node) }

@@ -62,7 +62,7 @@ func (n *Node) wire() (err error) {
 		Store: n.store, Approvals: n.approvals, Files: n.files, Peers: n.weave, Sessions: n.bridge, Self: self, Log: n.logOf("room"),
 		CacheSize: cfg.CacheSize, WakeBudget: cfg.WakeBudget, DeliveryTTL: cfg.DeliveryTTL,
 		Gate: n.weave, Audit: audit.Append, Sign: n.weave.Sign, Check: weave.CheckSignature, Mentioned: func(w api.Wake) { n.inbox.Mentioned(w) },
-		Lost: lost.Is, Stalled: stalled, Refused: func(tx *store.Tx, it api.InboxItem) { n.inbox.Announce(tx, it) },
+		Lost: lost.Is, Barred: n.bridge.Barred, Stalled: stalled, Refused: func(tx *store.Tx, it api.InboxItem) { n.inbox.Announce(tx, it) },
 	})
 	if err != nil {
 		return err

@@ -28,6 +28,23 @@ func (r room) lost(node string) bool { return r.rs.cfg.Lost != nil && r.rs.cfg.L
 // suspended reports whether a pass was made by a node that is taken for lost, whose thief may have the secret.
 func (r room) suspended(p pass) bool { return r.lost(p.By.ID) }
 
+// CutOff is for a node that has just been taken for lost, and barred. In the rooms that this node owns, it calls off a transfer
+// to it and the deliveries that come from it, and stops showing its approvals.
+func (rs *Rooms) CutOff(tx *store.Tx, node string) {
+	for _, r := range rs.all(tx) {
+		if !r.owned() {
+			continue
+		}
+		if r.transferring() && r.Transfer.To.ID == node {
+			r.abortTransfer(r.Transfer.To.Name + " was reported lost")
+		}
+		if o, ok := r.asOwner(); ok && !tx.Full() {
+			o.closeApprovalsOf(node)
+		}
+		r.start(job{Kind: jobBar})
+	}
+}
+
 // RevokePassesOf ends the passes that a node has made. That is for when it is trusted again, since its secrets stay stolen.
 func (rs *Rooms) RevokePassesOf(tx *store.Tx, node string) {
 	for _, p := range store.All[pass](tx, passRows) {

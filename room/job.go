@@ -34,6 +34,8 @@ const (
 	jobStop      jobKind = "stop"     // call off the deliveries of the member Subject
 	jobCallOff   jobKind = "calloff"  // stop the deliveries with which the member Subject goes on with the task given at UpTo
 	jobRetract   jobKind = "retract"  // call off and erase the withdrawn message Subject
+	jobBar       jobKind = "bar"      // call off the deliveries of all that is barred
+	jobBarPost   jobKind = "barpost"  // call off those of the barred message at UpTo
 	jobExpire    jobKind = "expire"   // end the deliveries that have waited too long
 	jobExpel     jobKind = "forsake"  // remove the node Subject for good; On says that it asked
 	jobInterrupt jobKind = "doubt"    // end the deliveries whose outcome a restore has made unknown

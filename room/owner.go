@@ -106,6 +106,10 @@ func (r owner) runJob(j *job) bool {
 		return r.deliveries().callOffResumed(j)
 	case jobRetract:
 		return r.deliveries().retract(j)
+	case jobBar:
+		return r.deliveries().dropBarred(j)
+	case jobBarPost:
+		return r.deliveries().dropBarredPost(j)
 	case jobExpire:
 		return r.deliveries().expire(j)
 	case jobInterrupt:

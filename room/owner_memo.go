@@ -89,7 +89,7 @@ func (r owner) receiveApproval(from api.Peer, a api.Approval) {
 	}})
 }
 
-// closeApprovalsOf stops showing the approvals of a node that is no longer in the room.
+// closeApprovalsOf stops showing the approvals of a node that can no longer say how they end.
 func (r owner) closeApprovalsOf(node string) {
 	for _, a := range r.timeline().ApprovalsOf(node) {
 		a.State = api.ApprovalCancelled

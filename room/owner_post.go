@@ -69,6 +69,9 @@ func (r owner) commit(node string, s submission) (api.Message, error) {
 		r.Budget.Reset(r.tx)
 	}
 	posted := r.append(e, s.Content, mentioned)
+	if len(mentioned) > 0 && r.deliveries().barred(posted.Seq) {
+		r.start(job{Kind: jobBarPost, UpTo: posted.Seq})
+	}
 	if s.Action == api.Cancel {
 		r.deliveries().callOff(taken.Gave, taken.Assignee.ID, whyCancelled(author.Member))
 	}

@@ -83,6 +83,8 @@ type Config struct {
 	Audit func(*store.Tx, api.AuditEntry)
 	// Lost, which may be nil, reports whether a node is taken for lost.
 	Lost func(tx *store.Tx, node string) bool
+	// Barred, which may be nil, reports whether a wake comes from what a node wrote while it was, or before.
+	Barred func(*store.Tx, api.Wake) bool
 	// Mentioned, which may be nil, is told of each mention of the node's person. It must not block.
 	Mentioned func(api.Wake)
 	// Refused, which may be nil, is told of each queued post that the owner will not take.

@@ -81,15 +81,6 @@ func (rs *Rooms) AbortTransfer(ref string) (api.Room, error) {
 	})
 }
 
-// AbortTransfersTo keeps every room that is on its way to a lost node, unless the handover has been signed.
-func (rs *Rooms) AbortTransfersTo(tx *store.Tx, node string) {
-	for _, r := range rs.all(tx) {
-		if r.transferring() && r.Transfer.To.ID == node && r.Transfer.State != api.TransferMoved {
-			r.abortTransfer(r.Transfer.To.Name + " was reported lost")
-		}
-	}
-}
-
 // abortTransfer is failTransfer that has the other node told.
 func (r room) abortTransfer(why string) {
 	r.Transfer.Untold = true

@@ -139,6 +139,7 @@ func TestALossCallsOffATransferAndCanNameAPeerThatWasOnlyRemoved(t *testing.T) {
 	desk.lose(laptop)
 	vps.awaitRoom(room, transferIs(api.TransferFailed))
 	laptop.awaitApproval(api.AskTransfer)
+	vps.awaitRoom(room, func(r api.Room) bool { return len(r.Approvals) == 0 })
 	vps.restart()
 	vps.check(vps.Client.ConfirmPeer(ctx, "laptop"))
 	laptop.awaitNoApprovals()
@@ -180,26 +181,51 @@ func TestNoAdviceLeadsBackToALostNode(t *testing.T) {
 
 func TestWhatALostNodeHadQueuedWakesNothingOnceItIsTrustedAgain(t *testing.T) {
 	t.Parallel()
-	hosts := cluster(t, testnet.Named("desk", "laptop", "vps")...)
-	desk, laptop, vps := hosts[0], hosts[1], hosts[2]
+	hosts := cluster(t, testnet.Named("desk", "laptop", "vps", "colleague")...)
+	desk, laptop, vps, colleague := hosts[0], hosts[1], hosts[2], hosts[3]
 	vps.pairWith(laptop, api.GrantWake)
 	vps.pairWith(desk, api.GrantWake, api.GrantManage)
+	vps.pairWith(colleague, api.GrantWake)
 	room, laptopsRoom := vps.newRoom("release", desk, laptop), laptop.newRoom("notes", vps)
 	ours, theirs := desk.newAgent("ours", "true").joins(vps, room), vps.newAgent("theirs", "true").joins(laptop, laptopsRoom)
+	colleague.newAgent("untold", "true").joins(vps, room)
 	laptop.awaitCached(room, vps.post(room, "hello"))
 	vps.awaitCached(laptopsRoom, laptop.post(laptopsRoom, "hello"))
 
 	equal(t, "who has heard", hearings(desk.lose(laptop)), "vps suspended")
 	laptop.awaitAlone()
 	stolen, own := laptop.post(room, "steal", "ours"), vps.post(laptopsRoom, "are you back?", "theirs")
+	unheard := laptop.post(room, "steal", "untold")
 	equal(t, "the posts", []api.MessageState{stolen.State, own.State}, api.Queued, api.Queued)
 	laptop.restart()
 	desk.check(desk.Client.ConfirmPeer(desk.ctx, "laptop"))
 	vps.check(vps.Client.ConfirmPeer(vps.ctx, "laptop"))
 
 	vps.awaitDelivery(room, stolen, api.Dropped)
+	vps.awaitDelivery(room, unheard, api.Dropped)
 	ours.awaitTurns(laptop.post(room, "found", "ours").ID)
 	theirs.awaitTurns(own.ID) // it only waited for the lost node
+}
+
+func TestAnOwnerThatHasHeardOfALossWakesNobodyWithWhatThatNodeWrote(t *testing.T) {
+	t.Parallel()
+	hosts := cluster(t, testnet.Named("laptop", "vps", "desk")...)
+	laptop, vps, desk := hosts[0], hosts[1], hosts[2]
+	vps.pairWith(laptop, api.GrantWake)
+	vps.pairWith(desk, api.GrantWake)
+	room := vps.newRoom("release", desk, laptop)
+	ours := desk.newAgent("ours", "true").joins(vps, room)
+	laptop.awaitCached(room, vps.post(room, "hello"))
+	desk.stop()
+	vps.awaitAbsence()
+	stolen, honest := laptop.post(room, "steal", "ours"), vps.post(room, "work", "ours")
+	vps.awaitDelivery(room, stolen, api.Pending)
+
+	equal(t, "who has heard", hearings(vps.lose(laptop)), "desk waiting")
+	vps.pairWith(laptop) // so the desk never will
+	desk.start()
+	vps.awaitDelivery(room, stolen, api.Dropped)
+	ours.awaitTurns(honest.ID)
 }
 
 func TestWhatALostNodeOwedDirectlyWakesNothingOnceItIsTrustedAgain(t *testing.T) {

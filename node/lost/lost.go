@@ -165,7 +165,7 @@ func (b *Book) bar(tx *store.Tx, node, by api.NodeRef) loss {
 	l = loss{Node: node, By: by, Since: time.Now().UTC()}
 	l.save(tx)
 	b.cfg.Bridge.Bar(tx, node.ID)
-	b.cfg.Rooms.AbortTransfersTo(tx, node.ID)
+	b.cfg.Rooms.CutOff(tx, node.ID)
 	for _, r := range b.cfg.Approvals.Open(tx) {
 		if r.Handler == askHandler && r.Against == node.ID {
 			b.cfg.Approvals.Cancel(tx, r.ID)
