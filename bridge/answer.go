@@ -23,12 +23,16 @@ func (b *Bridge) Withheld(tx *store.Tx, session string) {
 	}
 }
 
-// ReportHeld records that a session's step which would end or hand on a task has been held. If that task woke a command,
-// the command's exit then leaves it open for the step.
-func (b *Bridge) ReportHeld(tx *store.Tx, session, task string) {
-	if d := inbox.Running(tx, session); d != nil && d.Wake.Task != nil && d.Wake.Task.ID == task {
-		d.MarkReportHeld(tx)
+// ReportHeld records that a session's step which would end or hand on a task has been held, and reports whether the session
+// is working for that task. A command's exit then leaves it open for the step.
+func (b *Bridge) ReportHeld(tx *store.Tx, session, task string) (working bool) {
+	for _, d := range b.underWay(tx, session) {
+		if w := d.Wake; w.Task != nil && w.Task.ID == task || w.Resumes != nil && w.Resumes.Task == task {
+			d.MarkReportHeld(tx)
+			working = true
+		}
 	}
+	return working
 }
 
 // underWay returns the deliveries that a session is working on. An attached one may have been handed several.

@@ -142,6 +142,7 @@ func (l *Limited) Unwrap() error { return l.Err }
 type Failure struct {
 	Reason string
 	Err    error
+	Status int // with which a command exited, if that is the reason
 }
 
 func (f *Failure) Error() string {

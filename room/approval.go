@@ -29,6 +29,13 @@ func (rs *Rooms) budgetAnswered(tx *store.Tx, a approval.Record) error {
 
 // showApproval lets a room see one of this node's approvals, without what only a decider may see.
 func (rs *Rooms) showApproval(tx *store.Tx, a approval.Record) {
+	if a.Task == "" || a.State != api.ApprovalAllowed { // or else the report has yet to be made
+		rs.ShowApproval(tx, a)
+	}
+}
+
+// ShowApproval is for the allowed approval of a report, once that has been made or has failed.
+func (rs *Rooms) ShowApproval(tx *store.Tx, a approval.Record) {
 	r, ok := rs.open(tx, a.Room)
 	if !ok || a.Handler == askedAdd { // until it is allowed, that session is nothing to the room
 		return

@@ -63,8 +63,10 @@ func (v visit) task(id string) (api.Task, error) {
 			Text: e.Text, Files: e.Files, Withdrawn: e.Withdrawn,
 		})
 	}
-	switch {
+	switch _, held := v.timeline().HeldReport(t.ID, t.Assignee.ID); {
 	case !t.State.Open():
+	case held && !t.Stuck:
+		cut.Detail = "its report waits for a person's approval"
 	case t.Unreported:
 		cut.Detail = "its turn ended without a report"
 	case t.Stuck && t.Delivery != nil && !t.Delivery.State.Open():

@@ -24,6 +24,12 @@ type memo struct {
 	After   uint64 `json:"after,omitempty"` // it must not overtake the outbox's posts up to this one
 }
 
+// concerns reports whether the memo is about one of this node's members.
+func (n memo) concerns(member string) bool {
+	return n.Leave || n.Receipt != nil && n.Receipt.Session == member || n.Change != nil && n.Change.Member == member ||
+		n.Approval != nil && n.Approval.Session == member
+}
+
 // memberChange is about one of the sending node's own members.
 type memberChange struct {
 	Member   string          `json:"member"`
@@ -62,7 +68,14 @@ func (r outbox) changeMember(c memberChange) {
 	r.notify("", n)
 }
 
-func (r outbox) showApproval(a api.Approval) { r.notify(store.Key(a.ID), memo{Approval: &a}) }
+func (r outbox) showApproval(a api.Approval) {
+	if a.Task != "" && a.State != api.ApprovalOpen {
+		// The room must see that a report is held before it sees the turn end, and see the report before it is held no more.
+		r.notify("", memo{Approval: &a, After: r.state().Tail})
+		return
+	}
+	r.notify(store.Key(a.ID), memo{Approval: &a})
+}
 
 // notify queues a memo. If it has a subject, it replaces an unsent one on that subject.
 func (r outbox) notify(subject store.Key, n memo) {

@@ -1,6 +1,8 @@
 package room
 
 import (
+	"cmp"
+
 	"dshnode/node/api"
 	"dshnode/node/approval"
 	"dshnode/node/usertext"
@@ -9,7 +11,19 @@ import (
 
 func (r owner) report(receipt api.Receipt)  { r.deliveries().receive(r.self(), receipt) }
 func (r owner) changeMember(c memberChange) { r.receiveChange(r.rs.asPeer(), c) }
-func (r owner) showApproval(a api.Approval) { r.log.Append(timeline.Asked{Approval: a}) }
+
+// showApproval also tells a task's offerer if a report that was held has come to nothing.
+func (r owner) showApproval(a api.Approval) {
+	r.log.Append(timeline.Asked{Approval: a})
+	_, last, known := r.timeline().TaskSteps(a.Task)
+	if !known || a.State == api.ApprovalOpen || !last.Task.State.Open() || last.Task.Assignee.ID != a.Session {
+		return
+	}
+	gave := cmp.Or(last.Task.Gave, last.Seq)
+	if d, _ := r.timeline().Delivery(gave, a.Session); d.State == api.Done {
+		r.deliveries().ended(ending{DeliveryChanged: timeline.DeliveryChanged{Seq: gave, To: a.Session, State: api.Done}})
+	}
+}
 
 // receiveMemo acts on a memo from a link. One that makes no sense any more is ignored, since
 // the link could do nothing better than drop it.
@@ -81,19 +95,22 @@ func (r owner) receiveApproval(from api.Peer, a api.Approval) {
 	if m, ok := r.timeline().Member(a.Session); !ok || m.Node.ID != from.ID {
 		a.Session = ""
 	}
+	if a.Session == "" || !api.MessageID.Valid(a.Task) {
+		a.Task = ""
+	}
 	short := func(s string) string { return usertext.Excerpt(sanitize(s), 2*api.MaxName) }
-	r.log.Append(timeline.Asked{Approval: api.Approval{
+	r.showApproval(api.Approval{
 		ID: a.ID, Kind: api.ApprovalKind(short(string(a.Kind))), Node: from.Ref(), Requester: short(a.Requester),
 		Capability: short(a.Capability), State: api.ApprovalState(short(string(a.State))), ExpiresAt: a.ExpiresAt,
-		Action: short(a.Action), Room: r.ID, Session: a.Session, DecidedBy: short(a.DecidedBy),
-	}})
+		Action: short(a.Action), Room: r.ID, Session: a.Session, DecidedBy: short(a.DecidedBy), Task: a.Task,
+	})
 }
 
 // closeApprovalsOf stops showing the approvals of a node that can no longer say how they end.
 func (r owner) closeApprovalsOf(node string) {
 	for _, a := range r.timeline().ApprovalsOf(node) {
 		a.State = api.ApprovalCancelled
-		r.log.Append(timeline.Asked{Approval: a})
+		r.showApproval(a)
 	}
 }
 

@@ -205,7 +205,7 @@ func (rep *replicator) gather(r outbox) batch {
 func dueMemos(r outbox, reached uint64, blockedAt map[string]uint64) (due []memo) {
 	waits := func(n memo) bool {
 		for author, at := range blockedAt {
-			if at <= n.After && (n.Leave || n.Receipt != nil && n.Receipt.Session == author || n.Change != nil && n.Change.Member == author) {
+			if at <= n.After && n.concerns(author) {
 				return true
 			}
 		}

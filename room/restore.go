@@ -92,6 +92,7 @@ func (ps peerServer) allowForRestore(from api.Peer, p credential) error {
 		}
 		j := job{Room: r.ID, Kind: jobInterrupt, Subject: from.ID, Why: "its node"}
 		if !tx.Has(jobTable + j.Key()) {
+			r.closeApprovalsOf(from.ID)
 			r.start(j)
 		}
 		unfinished = tx.Has(jobTable + j.Key())

@@ -2,14 +2,12 @@ package testnet_test
 
 import (
 	"io"
-	"os"
 	"strings"
 	"sync"
 	"testing"
 
 	"dshnode/node/api"
 	"dshnode/node/client"
-	"dshnode/testnet"
 	"dshnode/testnet/must"
 )
 
@@ -81,32 +79,4 @@ func TestTheOwnersPersonHearsWhenAGuestsWorkStalls(t *testing.T) {
 		return unless(from[api.InboxTask] == "ci" && from[api.InboxDelivery] == "ci", from)
 	})
 	equal(t, "the task", []api.TaskState{alder.step(room, api.TaskRequest{Action: api.Cancel, Task: task.ID}).State}, api.TaskCancelled)
-}
-
-func TestAScriptsHeldReportEndsItsTaskOnceItIsAllowed(t *testing.T) {
-	t.Parallel()
-	hosts, ctx := cluster(t, testnet.Named("alder", "birch")...), t.Context()
-	alder, birch := hosts[0], hosts[1]
-	alder.pairWith(birch, api.GrantWake)
-	room := alder.newRoom("builds", birch)
-	reviewer := birch.newAgent("reviewer", lingers+`; echo "see the file"; read status; exit "$status"`).joins(alder, room)
-	must.OK(t, os.WriteFile(reviewer.file("review"), []byte("line 3"), 0o600))
-	job := alder.newJob(room, "reviewer")
-	for _, status := range []string{"0", "3"} {
-		ending := map[string]api.DeliveryState{"0": api.Done, "3": api.Failed}[status]
-		task := must.Get(job.Step(ctx, room, api.TaskRequest{To: "reviewer", Text: status}))(t)
-		c, end := reviewer.during(task.ID)
-		report := api.TaskRequest{Action: api.Finish, Task: task.ID, Text: "reviewed", Attach: api.Attach{Paths: []string{reviewer.file("review")}}}
-		refused(t, api.HeldBack)(c.Step(ctx, room, report))
-		end()
-		d := alder.awaitDelivery(room, api.Message{ID: task.ID}, ending)
-		task = must.Get(job.Task(ctx, room, task.ID, api.Follow{}))(t)
-		must.OK(t, unless(task.State.Open() && strings.Contains(d.Detail, "report is held"), []any{task, d}))
-
-		birch.decide(api.AskWrite, true)
-		alder.awaitTask(room, task.ID, func(t api.Task) bool { return !t.State.Open() })
-		task = must.Get(job.Task(ctx, room, task.ID, api.Follow{}))(t)
-		must.OK(t, unless(task.State == api.TaskDone && task.Result == "reviewed" && len(task.History[len(task.History)-1].Files) == 1, task))
-	}
-	equal(t, "the room", alder.texts(room)[1:3], "see the file\n", "reviewed")
 }

@@ -2,11 +2,13 @@ package managed
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"dshnode/bridge/catalog"
 	"dshnode/bridge/direct"
 	"dshnode/bridge/inbox"
+	"dshnode/engine"
 	"dshnode/node/api"
 	"dshnode/node/store"
 )
@@ -114,12 +116,23 @@ func (ms *Sessions) concluding(t *turn, end inbox.Ending, result string) inbox.E
 	return end
 }
 
-const whyLeftOpen = "its report is held for its person, and the task stays open for that"
+const whyLeftOpen = "its report needed approval"
+
+// exitHeld is the status with which the command line ends when its request is held.
+const exitHeld = 3
+
+// endedOnHeldReport reports whether a command has only passed on the status of its own report.
+func (ms *Sessions) endedOnHeldReport(t *turn, err error) bool {
+	if f, ok := errors.AsType[*engine.Failure](err); !ok || f.Status != exitHeld || !t.concludes {
+		return false
+	}
+	held, _ := store.Read(ms.cfg.Store, func(tx *store.Tx) (bool, error) { return inbox.Running(tx, t.wake.Session).ReportHeld, nil })
+	return held
+}
 
 // leaveOpen ends the turn of a command whose own report has yet to be allowed. What it printed is an ordinary reply.
 func (ms *Sessions) leaveOpen(tx *store.Tx, t *turn, end *inbox.Ending, result string) error {
 	if end.State != api.Done {
-		end.Detail += "; " + whyLeftOpen
 		return nil
 	}
 	if end.Detail = whyLeftOpen; strings.TrimSpace(result) == "" {

@@ -219,7 +219,7 @@ func (ms *Sessions) runAgent(ctx context.Context, agent engine.Agent, t *turn) i
 		end = failed(cause)
 	case cause != nil:
 		end = nodeStopped()
-	case err != nil:
+	case err != nil && !ms.endedOnHeldReport(t, err):
 		end, t.limit = failed(err), limitOf(err)
 	case t.concludes:
 		end = inbox.Ending{State: api.Done}

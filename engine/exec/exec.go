@@ -91,7 +91,7 @@ func (a agent) Run(ctx context.Context, t engine.Turn) (engine.Result, error) {
 	case answer.overflowed:
 		return engine.Result{}, &engine.Failure{Reason: "the command's reply is longer than the limit of 256 KiB"}
 	case errors.As(err, &exit):
-		return engine.Result{}, &engine.Failure{Reason: "the command ended with " + exit.Error()}
+		return engine.Result{}, &engine.Failure{Reason: "the command ended with " + exit.Error(), Status: exit.Status.ExitStatus()}
 	}
 	if err := errors.Join(err, outErr, errErr); err != nil {
 		return engine.Result{}, err

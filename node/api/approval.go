@@ -48,6 +48,8 @@ type Approval struct {
 	Session    string        `json:"session,omitempty"` // the session that it concerns
 	Action     string        `json:"action,omitempty"`  // of a permission: read, write, execute, fetch, worker or other
 	DecidedBy  string        `json:"decidedBy,omitempty"`
+	// Task is set if a held write is its session's report on the task that woke it. Its room sees it as open until it is done.
+	Task string `json:"task,omitempty"`
 	// Rule is the pattern that allowing a permission always would store or, in the answer, has stored.
 	// Like Detail, it is only for those who may decide.
 	Rule string `json:"rule,omitempty"`

@@ -121,11 +121,14 @@ func (b *Book) Open(tx *store.Tx) []Record {
 	return list
 }
 
-// Against returns the id of the node from which an approval is hidden, if there is one.
-func Against(tx *store.Tx, id string) string {
+// Load returns an approval's record, or the zero one.
+func Load(tx *store.Tx, id string) Record {
 	r, _ := store.Get[Record](tx, records.Str(id))
-	return r.Against
+	return r
 }
+
+// Against returns the id of the node from which an approval is hidden, if there is one.
+func Against(tx *store.Tx, id string) string { return Load(tx, id).Against }
 
 // Decide answers an approval. The first answer wins.
 func (b *Book) Decide(id string, d Decision) (api.Approval, error) {

@@ -33,6 +33,7 @@ func (g *Guard) Run(ctx context.Context) {
 	defer w.Close()
 	var wg sync.WaitGroup
 	defer wg.Wait()
+	wg.Go(func() { g.followReports(ctx) })
 	busy, settled := map[string]bool{}, make(chan string)
 	for ctx.Err() == nil {
 		w.Take()
@@ -101,6 +102,7 @@ func (g *Guard) settle(ctx context.Context, h held) error {
 		h.Futile, h.Detail = true, "It can't be done, so deny it: its files are no longer kept, and the session must attach them again"
 	}
 	return g.cfg.Store.Update(func(tx *store.Tx) error {
+		defer g.reportSettled(tx, h) // after any new approval, so that its room sees no gap
 		tx.Delete(allowedRows + h.key())
 		tx.Notify(api.TopicApproval, h.Approval)
 		if h.Failure != nil && tx.Has(heldWrites+h.key()) { // or else it has gone with its session
@@ -128,6 +130,7 @@ func (g *Guard) forgetAll(tx *store.Tx, prefix store.Key) bool {
 			return false
 		}
 		tx.Delete(prefix + key)
+		g.reportSettled(tx, h)
 		g.cfg.Files.Drop(tx, h.Write.attach().Uploads)
 		tx.Notify(api.TopicApproval, h.Approval)
 	}

@@ -30,6 +30,7 @@ type held struct {
 	Write    Write      `json:"write"`
 	Approval string     `json:"approval"`
 	Detail   string     `json:"detail"`
+	Report   bool       `json:"report,omitempty"`  // it ends or hands on the task that its turn worked for, so that task's room sees its approval
 	Futile   bool       `json:"futile,omitempty"`  // it was never pinned, so it can only be denied
 	Failure  *api.Error `json:"failure,omitempty"` // why the last attempt failed
 }
@@ -93,9 +94,7 @@ func (a Agent) hold(ctx context.Context, w Write, got attach.Attached, why strin
 			return api.Errorf(api.Forbidden, "the session was deleted")
 		}
 		g.cfg.Bridge.Withheld(tx, a.Session)
-		if h.Write.reports() && !h.Futile {
-			g.cfg.Bridge.ReportHeld(tx, a.Session, h.Write.Step.Task)
-		}
+		h.Report = h.Write.reports() && !h.Futile && g.cfg.Bridge.ReportHeld(tx, a.Session, h.Write.Step.Task)
 		if before, ok := store.Get[held](tx, heldWrites+h.key()); ok {
 			h.Approval = before.Approval
 			return nil
@@ -127,13 +126,14 @@ func (g *Guard) askAbout(tx *store.Tx, h *held) (err error) {
 			usertext.Inert(h.Failure.Message), detail)
 	}
 	session, _ := g.cfg.Bridge.Session(tx, h.Session)
-	h.Approval, err = g.cfg.Approvals.Ask(tx, approval.Record{
-		Approval: api.Approval{
-			Kind: api.AskWrite, Requester: session.Title, Session: h.Session, Capability: h.Write.capability(), Detail: detail, Futile: h.Futile,
-			ForGuest: h.Write.Threads != "",
-		},
-		Handler: heldHandler, Subject: h.Identity,
-	}, g.cfg.HoldFor)
+	a := api.Approval{
+		Kind: api.AskWrite, Requester: session.Title, Session: h.Session, Capability: h.Write.capability(), Detail: detail, Futile: h.Futile,
+		ForGuest: h.Write.Threads != "",
+	}
+	if h.Report {
+		a.Room, a.Task = h.Write.Room, h.Write.Step.Task
+	}
+	h.Approval, err = g.cfg.Approvals.Ask(tx, approval.Record{Approval: a, Handler: heldHandler, Subject: h.Identity}, g.cfg.HoldFor)
 	tx.Put(heldWrites+h.key(), h)
 	return err
 }

@@ -116,6 +116,9 @@ components:
           type: string
         state:
           $ref: '#/components/schemas/ApprovalState'
+        task:
+          description: Task is set if a held write is its session's report on the task that woke it. Its room sees it as open until it is done.
+          type: string
         workspace:
           description: Workspace is where a permission would be used. It too is only for those who may decide.
           type: string

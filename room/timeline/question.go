@@ -74,7 +74,18 @@ type DeliveryRef struct {
 	To  string
 }
 
-// InProgress reports whether any delivery that q has led to, but for one, has yet to end. It needs a whole log.
+// HeldReport returns the approval for which a member's report on a task waits, if there is one.
+func (v View) HeldReport(task, member string) (api.Approval, bool) {
+	for _, a := range v.Approvals() {
+		if a.Task == task && a.Session == member {
+			return a, true
+		}
+	}
+	return api.Approval{}, false
+}
+
+// InProgress reports whether any delivery that q has led to, but for one, has yet to end, or has left a report that is held.
+// It needs a whole log.
 func (v View) InProgress(q Message, except DeliveryRef) bool {
 	seen, todo := map[uint64]bool{}, []uint64{q.Seq}
 	for len(todo) > 0 {
@@ -86,6 +97,11 @@ func (v View) InProgress(q Message, except DeliveryRef) bool {
 		m, _ := v.Message(seq)
 		for _, d := range v.DeliveriesOf(m) {
 			if d.awaited() && (DeliveryRef{seq, d.To}) != except {
+				return true
+			}
+		}
+		if m.Gives() {
+			if _, held := v.HeldReport(m.Task.ID, m.Task.Assignee.ID); held {
 				return true
 			}
 		}

@@ -73,5 +73,8 @@ func (v View) Standstill(task string, seq, step uint64) (Standstill, bool) {
 	case !delivered || d.State.Open():
 		return s, false
 	}
+	if _, held := v.HeldReport(task, m.ID); held {
+		return s, false
+	}
 	return s, m.State == api.MemberArchived || (unmoved || last.Seq == step) && d.State != api.Handed
 }

@@ -155,9 +155,12 @@ func (v View) explain(t *api.Task) {
 		}
 	}
 	who, d := t.Assignee.Alias, t.Delivery
+	report, held := v.HeldReport(t.ID, t.Assignee.ID)
 	switch m, present := v.Member(t.Assignee.ID); {
 	case !present:
 		t.Detail, t.Stuck = fmt.Sprintf("%s is no longer in the room; %s", who, remedy), true
+	case held:
+		t.Detail = fmt.Sprintf("%s's report waits for approval on %s", who, report.Node.Name)
 	case d == nil:
 		t.Detail = fmt.Sprintf("waiting for %s to report", who)
 	case d.State.Open():
