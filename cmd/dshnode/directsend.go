@@ -164,7 +164,7 @@ unless you give --limit, which may not be above the setting bridge.maxMessagesPe
 					a.out.wrapf("%s %s  %s", dim(localTime(d.CreatedAt)), bold(d.FromName), dim(d.ID+"  "+string(d.Transport)))
 					a.out.quote(d.Text)
 					a.printFiles(d.Files)
-					if len(d.Files) > 0 && d.Transport != api.ViaRoom {
+					if len(d.Files) > 0 && d.Transport != api.ViaRoom && (d.Delivered || d.State.Open()) { // or else they have been erased
 						a.out.wrapf("  %s", dim("Save: dshnode file get "+api.DirectRoom+" "+d.ID))
 					}
 					a.out.wrapf("%s", delivery(api.Delivery{Alias: d.ToName, State: d.State, Detail: d.Detail}))

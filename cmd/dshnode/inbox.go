@@ -141,6 +141,7 @@ func (a *app) inboxRead() command {
 				}
 				for _, it := range items {
 					a.printFacts(it)
+					a.adviseOnTask(it)
 				}
 			})
 			if err := a.out.flush(); err != nil || len(read.IDs) == 0 { // what could not be printed stays unread
@@ -150,6 +151,15 @@ func (a *app) inboxRead() command {
 			return cmp.Or(err, failure)
 		},
 	}
+}
+
+// adviseOnTask gives the next step for a task that the person has been given, since reading it takes it out of the inbox.
+func (a *app) adviseOnTask(it api.InboxItem) {
+	if it.TaskState != api.TaskOffered {
+		return
+	}
+	a.out.wrapf("  %s", dim("`dshnode task list` keeps it. To end it, or with decline to refuse it, run on "+cmp.Or(it.Node.Name, "this node")+":"))
+	a.out.printf("  %s", cyan("dshnode task done "+it.RoomID+" "+it.Task+" RESULT"))
 }
 
 func (a *app) unreadMentions(ctx context.Context) (ids []string, _ error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -85,11 +86,11 @@ func (a *app) peerConfirm() command {
 				return api.Errorf(api.Usage, "give either a PEER or --all; see `dshnode peer confirm --help`")
 			}
 			none := "No peer needs confirming."
+			peers, err := a.node.Peers(ctx)
+			if err != nil {
+				return err
+			}
 			if all {
-				peers, err := a.node.Peers(ctx)
-				if err != nil {
-					return err
-				}
 				for _, p := range peers {
 					if p.Suspended {
 						a.note("%s was reported lost, so it is left out. If that was wrong: dshnode peer confirm %s", p.Name, p.Ref().Word())
@@ -104,6 +105,9 @@ func (a *app) peerConfirm() command {
 				p, err := a.node.ConfirmPeer(ctx, ref)
 				if err != nil {
 					return err
+				}
+				if !slices.ContainsFunc(peers, func(known api.Peer) bool { return known.ID == p.ID }) {
+					a.note("%s is no peer of this node until you pair them: dshnode pair", p.Name)
 				}
 				confirmed = append(confirmed, p)
 			}

@@ -10,8 +10,11 @@ import (
 
 // newWorker is `session new` in an agent's shell.
 func (a *app) newWorker(ctx context.Context, want api.NewSession, task string, given *pflag.FlagSet) error {
-	if want.Room == "" || len(want.Command) > 0 {
-		return api.Errorf(api.Forbidden, "an agent may not create a session, but for a worker of its own; give --room, and no command")
+	switch {
+	case len(want.Command) > 0:
+		return api.Errorf(api.Forbidden, "an agent may not create a session that runs a command; its worker needs --room, and runs on a preset")
+	case want.Room == "":
+		return api.Errorf(api.Forbidden, "an agent may not create a session, but for a worker of its own; give --room")
 	}
 	for _, flag := range []string{"dir", "model", "parent", "reply", "max-tokens"} {
 		if given.Changed(flag) {

@@ -46,7 +46,7 @@ func summary(it api.InboxItem) string {
 	}
 	switch it.Kind {
 	case api.InboxApproval:
-		return fmt.Sprintf("%s on %s needs approval: %s", it.From.Alias, it.Node.Name, it.Detail)
+		return fmt.Sprintf("%s needs approval on %s: %s", it.From.Alias, it.Node.Name, it.Detail)
 	case api.InboxLost:
 		return fmt.Sprintf("%s has reported %s lost, so it is cut off%s; if that is wrong, use `dshnode peer confirm %s`",
 			it.From.Alias, it.Lost.Name, where, it.Lost.Word())

@@ -77,7 +77,7 @@ func (t *Notifier) Waits(it api.InboxItem) {
 }
 
 func (t *Notifier) asked(a api.Approval) {
-	t.add(notification{Kind: "approval", Summary: fmt.Sprintf("%s on %s needs approval: %s", a.Requester, a.Node.Name, a.Capability), Approval: &a})
+	t.add(notification{Kind: "approval", Summary: fmt.Sprintf("%s needs approval on %s: %s", a.Requester, a.Node.Name, a.Capability), Approval: &a})
 }
 
 // Observe announces each of this node's approvals as it opens.
