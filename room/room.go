@@ -83,7 +83,7 @@ type Config struct {
 	Audit func(*store.Tx, api.AuditEntry)
 	// Lost, which may be nil, reports whether a node is taken for lost.
 	Lost func(tx *store.Tx, node string) bool
-	// Barred, which may be nil, reports whether a wake comes from what a node wrote while it was, or before.
+	// Barred, which may be nil, reports whether a wake comes from a node that is taken for lost, or was when it wrote that or since.
 	Barred func(*store.Tx, api.Wake) bool
 	// Mentioned, which may be nil, is told of each mention of the node's person. It must not block.
 	Mentioned func(api.Wake)

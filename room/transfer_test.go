@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"dshnode/node/api"
+	"dshnode/node/approval"
 	"dshnode/node/store"
 	"dshnode/room/timeline"
 	"dshnode/testnet/must"
@@ -285,9 +286,13 @@ func TestARestoredLinkRunsNothingAgain(t *testing.T) {
 		birch.add("later")
 		taken := alder.say("taken after the backup", "bot")
 		birch.turn(bot, api.Running, "")
+		question := approval.Record{Approval: api.Approval{Kind: api.AskPermission, Room: alder.show().ID, Session: bot.ID}}
+		must.Get(store.Write(birch.store, func(tx *store.Tx) (string, error) { return birch.book.Ask(tx, question, time.Hour) }))(t)
+		equal(t, len(alder.show().Approvals), 1)
 		birch.stop()
 		fresh := alder.say("never sent", "bot")
 		restore()
+		equal(t, len(alder.show().Approvals), 0)
 		equal(t, alder.delivery(taken).State, api.Interrupted)
 		equal(t, alder.delivery(fresh).State, api.Delivered)
 		equal(t, len(birch.inbox(bot)), 1)

@@ -14,16 +14,16 @@ import (
 
 // review is a shared room with a script whose report has a file, and is therefore held.
 type review struct {
-	owner    host
-	room     string
-	reviewer agent
-	job      *client.Client
+	owner, link host
+	room        string
+	reviewer    agent
+	job         *client.Client
 }
 
 func newReview(t *testing.T, on string) review {
 	t.Parallel()
 	hosts := cluster(t, testnet.Spec{Name: "owner", Config: `notify: [sh, -c, "cat >>told"]`}, testnet.Spec{Name: "link"})
-	r := review{owner: hosts[0]}
+	r := review{owner: hosts[0], link: hosts[1]}
 	r.owner.pairWith(hosts[1], api.GrantWake)
 	r.room = r.owner.newRoom("builds", hosts[1])
 	script := lingers + `; echo "see the file"; read status; exit "$status"`
@@ -100,7 +100,7 @@ func TestATaskWaitsForItsHeldReport(t *testing.T) {
 
 func TestAnOwnerThatWasAwayNeverTakesAHeldReportForNone(t *testing.T) {
 	r := newReview(t, "link")
-	link := r.reviewer.host
+	link := r.link
 	task, report := r.offer("3")
 	link.awaitCached(r.room, api.Message{ID: task.ID, Seq: task.Seq})
 	r.owner.Partition(link.Node)
@@ -115,4 +115,22 @@ func TestAnOwnerThatWasAwayNeverTakesAHeldReportForNone(t *testing.T) {
 	link.post(r.room, "told?", "owner")
 	r.owner.awaitTold("link mentioned you", 1) // notifications are in order
 	r.wantNoStall()
+}
+
+func TestAHeldReportOutlastsATransferButNotAWithdrawal(t *testing.T) {
+	r := newReview(t, "owner")
+	former := r.owner
+	withdrawn, ended := r.held("3")
+	former.check(former.Client.Withdraw(t.Context(), r.room, withdrawn.ID))
+	<-ended
+	former.awaitNoApprovals()
+
+	task, ended := r.held("3")
+	former.transfer(r.room, r.link)
+	<-ended // with its pass
+	equal(t, "what it waits for", []string{must.Get(r.link.Client.Task(t.Context(), r.room, task.ID, api.Follow{}))(t).Detail},
+		"reviewer's report waits for approval on owner")
+	former.decide(api.AskWrite, true)
+	r.link.awaitTask(r.room, task.ID, func(t api.Task) bool { return t.State == api.TaskDone && len(t.History[1].Files) == 1 })
+	r.link.awaitRoom(r.room, func(room api.Room) bool { return len(room.Approvals) == 0 })
 }

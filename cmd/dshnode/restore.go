@@ -107,7 +107,7 @@ func (a *app) peerConfirm() command {
 					return err
 				}
 				if !slices.ContainsFunc(peers, func(known api.Peer) bool { return known.ID == p.ID }) {
-					a.note("%s is no peer of this node until you pair them: dshnode pair", p.Name)
+					a.note("%s is no peer of this node. If it should be, pair them: dshnode pair", p.Name)
 				}
 				confirmed = append(confirmed, p)
 			}
