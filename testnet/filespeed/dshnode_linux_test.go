@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/v1"
@@ -35,6 +36,11 @@ func newPair(t testing.TB) pair {
 		return err
 	})
 	return p
+}
+
+// linkPort is the one on which the link listens, with QUIC and with TCP.
+func (p pair) linkPort() string {
+	return strings.Split(must.Get(p.link.Client.Status(p.t.Context()))(p.t).Addrs[0], "/")[4] // of /ip4/ADDRESS/udp/PORT
 }
 
 // send relies on the promise that a post is committed only after the owner has synced its files.

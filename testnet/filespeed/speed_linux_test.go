@@ -56,12 +56,12 @@ func TestMemoryDoesNotGrowWithAFile(t *testing.T) {
 
 func BenchmarkRandomBytes(b *testing.B) {
 	// Compressing these would only slow croc down.
-	race(b, ways(b, "--no-compress"), writeFile(b, "random.bin", randomBytes(), sized(512<<20)), "croc")
+	race(b, ways(b, newPair(b), "--no-compress"), writeFile(b, "random.bin", randomBytes(), sized(512<<20)), "croc")
 }
 
 func BenchmarkLogAt10Mbits(b *testing.B) {
-	all := ways(b)
-	carried := throttle(b, "10mbit")
+	ours := newPair(b)
+	all, carried := ways(b, ours), throttle(b, "10mbit", ours.linkPort())
 	for i, w := range all {
 		all[i].send = func(path string) func() io.ReadCloser {
 			before := carried()
@@ -85,8 +85,8 @@ func sized(size int64) int64 {
 	return size
 }
 
-func ways(b *testing.B, crocFlags ...string) []way {
-	ours := way{"dshnode", newPair(b).send}
+func ways(b *testing.B, p pair, crocFlags ...string) []way {
+	ours := way{"dshnode", p.send}
 	if *rivals == "" {
 		return []way{ours}
 	}
@@ -142,8 +142,9 @@ func checkCopy(t testing.TB, path string, open func() io.ReadCloser) {
 	}
 }
 
-// throttle limits what goes to far, in packets of a cable's size. It returns a count of the bytes that have.
-func throttle(b *testing.B, rate string) (carried func() int64) {
+// throttle limits what goes to far, in packets of a cable's size. It returns a count of the bytes that have. What leaves the
+// link's port counts too, since the owner's own connection for a large file comes from near, as any that loopback dials does.
+func throttle(b *testing.B, rate, linkPort string) (carried func() int64) {
 	rig.Dshnode(b) // it skips unless this loopback is the test's own
 	run := func(line string) string {
 		words := strings.Fields(line)
@@ -163,6 +164,7 @@ func throttle(b *testing.B, rate string) (carried func() int64) {
 	run("tc class add dev lo parent 1: classid 1:1 htb rate 10gbit quantum 1500")
 	run("tc qdisc add dev lo parent 1:1 handle 2: tbf rate " + rate + " burst 8kb latency 400ms")
 	run("tc filter add dev lo parent 1: protocol ip u32 match ip dst " + far + " flowid 1:1")
+	run("tc filter add dev lo parent 1: protocol ip u32 match ip sport " + linkPort + " 0xffff flowid 1:1")
 	return func() int64 {
 		var qdiscs [1]struct{ Bytes int64 }
 		must.OK(b, json.Unmarshal([]byte(run("tc -json -statistics qdisc show dev lo parent 1:1")), &qdiscs))
