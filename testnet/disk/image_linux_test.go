@@ -88,7 +88,7 @@ func newMachine(t *testing.T) *machine {
 	m.Node = procs.New(t, options)
 	run(t, "mkfs.ext4", "-q", "-b", "4096", "-m", "0", "-N", "1024", "-E", "lazy_itable_init=0", m.image, "400M")
 	m.mount()
-	t.Cleanup(m.unmount)
+	t.Cleanup(func() { m.Kill(); m.unmount() }) // in this order, since a node stops by itself when its store goes
 	m.Start()
 	_, err := m.Client.CreateRoom(t.Context(), room)
 	must.OK(t, err)
