@@ -128,6 +128,8 @@ func TestPageAllowsNothingThatIsPartlyHidden(t *testing.T) {
 	s.Until(`(d => d.scrollHeight <= d.clientHeight)(document.querySelector(%s))`, openCard+" .detail")
 	s.Click(openCard+" [data-show-rest]", "")
 	s.inSight(openCard+" .capability", "")
+	// Aiming scrolls away again, and what was never drawn has not been seen.
+	s.Until(`!document.querySelector(%s).disabled`, openCard+" [value=allow]")
 	s.Click(openCard+" [value=allow]", "")
 	s.See("[data-message]", "ran")
 	s.keepsFocus()
