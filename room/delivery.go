@@ -97,8 +97,22 @@ func (r deliverer) stop(seq uint64, to string, t tracking, state api.DeliverySta
 	}
 }
 
-// eachOpen calls fn for a member's deliveries from j.From on, until the transaction is full.
-func (r deliverer) eachOpen(j *job, fn func(seq uint64, t tracking)) bool {
+// eachOpen calls fn for the room's open deliveries from j.From on, until the transaction is full. It reports whether that was all.
+func (r deliverer) eachOpen(j *job, fn func(seq uint64, to string, t tracking)) bool {
+	for key, t := range store.Scan[tracking](r.tx, store.Range{Prefix: r.key(openDeliveries), From: j.From}) {
+		if r.tx.Full() {
+			j.From = key
+			return false
+		}
+		to, rest := key.CutStr()
+		seq, _ := rest.CutNum()
+		fn(seq, to, t)
+	}
+	return true
+}
+
+// eachOpenOf calls fn for a member's deliveries from j.From on, until the transaction is full.
+func (r deliverer) eachOpenOf(j *job, fn func(seq uint64, t tracking)) bool {
 	defer r.dispatch()
 	for key, t := range store.Scan[tracking](r.tx, store.Range{Prefix: r.key(openDeliveries).Str(j.Subject), From: j.From}) {
 		if r.tx.Full() {
@@ -112,7 +126,7 @@ func (r deliverer) eachOpen(j *job, fn func(seq uint64, t tracking)) bool {
 }
 
 func (r deliverer) stopAll(j *job) bool {
-	return r.eachOpen(j, func(seq uint64, t tracking) {
+	return r.eachOpenOf(j, func(seq uint64, t tracking) {
 		if seq < j.UpTo {
 			r.stop(seq, j.Subject, t, j.State, j.Why)
 		}
@@ -160,7 +174,7 @@ func (r deliverer) callOff(gave uint64, assignee, why string) {
 
 // callOffResumed is jobCallOff.
 func (r deliverer) callOffResumed(j *job) bool {
-	return r.eachOpen(j, func(seq uint64, t tracking) {
+	return r.eachOpenOf(j, func(seq uint64, t tracking) {
 		if seq <= j.UpTo || t.Interrupt {
 			return
 		}

@@ -1,9 +1,6 @@
 package room
 
-import (
-	"dshnode/node/api"
-	"dshnode/node/store"
-)
+import "dshnode/node/api"
 
 // whyBarred doesn't say that a node is taken for lost, since its thief may read it.
 const whyBarred = "the room's owner has cut off a node that this came from"
@@ -21,17 +18,11 @@ func (r deliverer) barred(seq uint64) bool {
 // dropBarred is jobBar.
 func (r deliverer) dropBarred(j *job) bool {
 	defer r.dispatch()
-	for key := range store.Keys(r.tx, store.Range{Prefix: r.key(openDeliveries), From: j.From}) {
-		if r.tx.Full() {
-			j.From = key
-			return false
-		}
-		to, rest := key.CutStr()
-		if seq, _ := rest.CutNum(); r.barred(seq) {
+	return r.eachOpen(j, func(seq uint64, to string, _ tracking) {
+		if r.barred(seq) {
 			r.dropUnstarted(seq, to)
 		}
-	}
-	return true
+	})
 }
 
 // dropBarredPost is jobBarPost.

@@ -67,13 +67,9 @@ func (e expirer) expireDue() (time.Time, error) {
 }
 
 func (r deliverer) expire(j *job) bool {
-	for key, t := range store.Scan[tracking](r.tx, store.Range{Prefix: r.key(openDeliveries), From: j.From}) {
-		if r.tx.Full() {
-			j.From = key
-			return false
-		}
+	return r.eachOpen(j, func(seq uint64, to string, t tracking) {
 		if t.Waiting.IsZero() || time.Since(t.Waiting) < r.rs.cfg.DeliveryTTL {
-			continue
+			return
 		}
 		why, by := "its node did not take it in time", api.Stopper("")
 		if t.Hold == heldForBudget {
@@ -84,9 +80,6 @@ func (r deliverer) expire(j *job) bool {
 		} else if r.mayHaveArrived(t) {
 			why = "it was sent to its node, which never confirmed it: it may have run"
 		}
-		to, rest := key.CutStr()
-		seq, _ := rest.CutNum()
 		r.end(seq, to, api.Expired, why, by)
-	}
-	return true
+	})
 }

@@ -169,7 +169,7 @@ func (r deliverer) release(j *job) bool {
 // admitHeld lets go of what waited for a member's invitation.
 func (r deliverer) admitHeld(j *job) bool {
 	m, present := r.timeline().Member(j.Subject)
-	return !present || r.eachOpen(j, func(seq uint64, t tracking) {
+	return !present || r.eachOpenOf(j, func(seq uint64, t tracking) {
 		if t.Hold == heldForInvite && seq > m.Joined {
 			msg, _ := r.timeline().Message(seq)
 			r.resume(seq, m, r.holdFor(msg.Author, m))

@@ -100,24 +100,19 @@ func (r owner) expel(j *job) bool {
 	if !r.removeMembersOf(j) {
 		return false
 	}
-	for key, t := range store.Scan[tracking](r.tx, store.Range{Prefix: r.key(openDeliveries), From: j.From}) {
-		to, rest := key.CutStr()
-		seq, _ := rest.CutNum()
+	finished := r.deliveries().eachOpen(j, func(seq uint64, to string, t tracking) {
 		switch {
-		case r.tx.Full():
-			j.From = key
-			return false
 		case t.Node != j.Subject || seq > j.UpTo:
 		case r.deliveries().mayHaveArrived(t):
 			r.deliveries().end(seq, to, api.Interrupted, j.Why+", so the outcome is unknown: it may have run", "")
 		default:
 			r.deliveries().end(seq, to, api.Dropped, j.Why, "")
 		}
-	}
-	if s, _ := r.memberNode(j.Subject); s.Members == 0 {
+	})
+	if s, _ := r.memberNode(j.Subject); finished && s.Members == 0 {
 		r.tx.Delete(r.key(memberNodes).Str(j.Subject))
 	}
-	return true
+	return finished
 }
 
 // removeMembersOf removes the members of a node that joined up to j.UpTo, until the transaction is full.

@@ -67,18 +67,11 @@ func (r owner) newEpoch() {
 // interrupt ends the deliveries whose outcome a restore has made unknowable: all of them or, if
 // j.Subject is a node, those that it may have had. A receipt can still say better.
 func (r deliverer) interrupt(j *job) bool {
-	for key, t := range store.Scan[tracking](r.tx, store.Range{Prefix: r.key(openDeliveries), From: j.From}) {
-		if r.tx.Full() {
-			j.From = key
-			return false
-		}
+	return r.eachOpen(j, func(seq uint64, to string, t tracking) {
 		if j.Subject == "" || t.Node == j.Subject && r.mayHaveArrived(t) {
-			to, rest := key.CutStr()
-			seq, _ := rest.CutNum()
 			r.end(seq, to, api.Interrupted, j.Why+" was restored from a backup, so it may have run", api.StoppedByRestore)
 		}
-	}
-	return true
+	})
 }
 
 // allowForRestore interrupts what a restored link may have taken. Until that is done the link is offered
