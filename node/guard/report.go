@@ -22,24 +22,10 @@ func (g *Guard) followReports(ctx context.Context) {
 	approvals, rooms := g.cfg.Store.Watch(api.Change{Topic: api.TopicApproval}), g.cfg.Store.Watch(api.Change{Topic: api.TopicRoom})
 	defer approvals.Close()
 	defer rooms.Close()
-	for ctx.Err() == nil {
+	work.Follow(ctx, g.cfg.Log, "withdraw a needless report", approvals.C, rooms, func() (bool, error) {
 		approvals.Take()
-		rooms.Take()
-		var waiting bool
-		work.Retry(ctx, g.cfg.Log, "withdraw a needless report", func() (err error) {
-			waiting, err = g.cancelNeedlessReports()
-			return err
-		})
-		news := rooms.C
-		if !waiting {
-			news = nil
-		}
-		select {
-		case <-approvals.C:
-		case <-news:
-		case <-ctx.Done():
-		}
-	}
+		return g.cancelNeedlessReports()
+	})
 }
 
 // cancelNeedlessReports reports whether any others are held.

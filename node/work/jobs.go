@@ -30,6 +30,28 @@ func Retry(ctx context.Context, log zerolog.Logger, what string, step func() err
 	}
 }
 
+// Follow does step as Retry does, and then again each time that it is due, until ctx ends. While step says that it is
+// waiting, each change that news sees makes it due too.
+func Follow(ctx context.Context, log zerolog.Logger, what string, due <-chan struct{}, news *store.Watcher, step func() (waiting bool, _ error)) {
+	for ctx.Err() == nil {
+		news.Take()
+		var waiting bool
+		Retry(ctx, log, what, func() (err error) {
+			waiting, err = step()
+			return err
+		})
+		changed := news.C
+		if !waiting {
+			changed = nil
+		}
+		select {
+		case <-due:
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
 // Job is a change that may be too large for one transaction.
 type Job interface {
 	// Key names it within its table. Postponing another of that name replaces it.

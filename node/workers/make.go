@@ -125,23 +125,7 @@ func (ws *Workers) show(ctx context.Context, p Plan) (api.Worker, error) {
 func (ws *Workers) Run(ctx context.Context) {
 	changes := ws.cfg.Store.Watch(api.Change{Topic: api.TopicRoom}, api.Change{Topic: api.TopicSession})
 	defer changes.Close()
-	for ctx.Err() == nil {
-		changes.Take()
-		var waiting bool
-		work.Retry(ctx, ws.cfg.Log, "start an allowed worker", func() (err error) {
-			waiting, err = ws.round(ctx)
-			return err
-		})
-		news := changes.C
-		if !waiting {
-			news = nil
-		}
-		select {
-		case <-ws.due:
-		case <-news:
-		case <-ctx.Done():
-		}
-	}
+	work.Follow(ctx, ws.cfg.Log, "start an allowed worker", ws.due, changes, func() (bool, error) { return ws.round(ctx) })
 }
 
 // round does all that can be done now, and reports whether any worker still waits for a room's owner.
