@@ -16,10 +16,33 @@ const submoduleMode = "160000"
 
 // Undo takes back a worktree that no session has had, with its branch if that has not moved.
 func (m *Maker) Undo(ctx context.Context, t Tree) {
+	if t.GitDir == "" {
+		t.GitDir = unfinishedRecord(t)
+	}
 	if discard(t) == nil {
 		_, _ = m.shared(t).Line(ctx, "update-ref", "-d", "refs/heads/"+t.Branch, t.Began) // a branch that stays does no harm
 	}
 	m.forgetUnclaimed(t)
+}
+
+// unfinishedRecord finds git's record of a worktree whose making was cut short, if it had come to one. The person may have an
+// older record of that folder, whose HEAD is neither unset nor this branch.
+func unfinishedRecord(t Tree) string {
+	records, _ := os.ReadDir(filepath.Join(t.Common, "worktrees"))
+	for _, record := range records {
+		t.GitDir = filepath.Join(t.Common, "worktrees", record.Name())
+		head, _ := os.ReadFile(filepath.Join(t.GitDir, "HEAD"))
+		if isRecorded(t) && (strings.Trim(string(head), "0\n") == "" || string(head) == "ref: refs/heads/"+t.Branch+"\n") {
+			return t.GitDir
+		}
+	}
+	return ""
+}
+
+// isRecorded reports whether git's record in t.GitDir is that of t.Dir.
+func isRecorded(t Tree) bool {
+	back, _ := os.ReadFile(filepath.Join(t.GitDir, "gitdir"))
+	return strings.TrimSuffix(string(back), "\n") == filepath.Join(t.Dir, ".git")
 }
 
 // CheckClean refuses a worktree whose removal would lose work. One that is gone has none.
@@ -91,8 +114,7 @@ func discard(t Tree) error {
 	}
 	_ = os.Remove(filepath.Dir(t.Dir)) // if this was the last
 	// If the person has moved or removed it, the record may be that of a worktree which lives.
-	back, _ := os.ReadFile(filepath.Join(t.GitDir, "gitdir"))
-	if dotGit := strings.TrimSuffix(string(back), "\n"); dotGit != filepath.Join(t.Dir, ".git") {
+	if !isRecorded(t) {
 		return nil
 	}
 	return os.RemoveAll(t.GitDir)

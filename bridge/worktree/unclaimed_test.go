@@ -33,3 +33,22 @@ func TestAStartUndoesOnlyWhatNoSessionCanHaveHad(t *testing.T) {
 		t.Fatal(left)
 	}
 }
+
+func TestAWorktreeThatWasCutShortLeavesItsNameFree(t *testing.T) {
+	repo, m := filepath.Join(t.TempDir(), "app"), &worktree.Maker{Home: t.TempDir()}
+	sh := func(script string) string {
+		return string(must.Get(exec.Command("sh", "-c", script, repo).Output())(t))
+	}
+	sh(`git init -q "$0" && git -C "$0" -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first`)
+	for _, stage := range []string{"true", "printf '%040d\\n' 0 >HEAD", "rm HEAD", "true"} {
+		tree := must.Get(m.Add(t.Context(), repo, "w"))(t)
+		sh(`cd "$0/.git/worktrees/w" && echo initializing >locked && ` + stage)
+		tree.GitDir = "" // as before git has answered
+		m.Undo(t.Context(), tree)
+	}
+
+	sh(`git -C "$0" worktree add -q --detach "$0.worktrees/theirs" && rm -r "$0.worktrees/theirs"`)
+	if _, err := m.Add(t.Context(), repo, "theirs"); err == nil || sh(`ls "$0/.git/worktrees"`) != "theirs\n" {
+		t.Fatalf("the person's own record did not stay: %v", err)
+	}
+}
